@@ -1,0 +1,1 @@
+"""Write LLM personas, chat with them, and watch two of them talk."""

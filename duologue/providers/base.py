@@ -1,0 +1,100 @@
+"""What every provider takes and gives."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+from typing import Literal, TypedDict
+
+from pydantic import JsonValue
+
+from duologue.message import Source, Usage
+
+#: The window taken for a model whose own is not known.
+ASSUMED_WINDOW = 8192
+
+
+class Turn(TypedDict):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True)
+class Request:
+    """At most one system turn, then alternating turns that start and end with the user's.
+
+    None is blank.
+    """
+
+    model: str  # Without the provider's prefix.
+    messages: list[Turn]
+    window: int
+    room: int  # What the window has left for the reply, for servers that must be given a cap.
+    temperature: float | None = None
+    max_tokens: int | None = None
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    window: int = ASSUMED_WINDOW
+    window_known: bool = False
+    max_window: int | None = None  # The most that a user may raise the window to.
+    takes_system: bool = True
+    takes_temperature: bool = True
+    takes_max_tokens: bool = True
+    max_temperature: float = 2.0
+
+
+@dataclass(frozen=True)
+class Sent:
+    """A request is going out. `settings` is all of its body but the messages, and has no key."""
+
+    protocol: str
+    settings: dict[str, JsonValue]
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+
+
+@dataclass(frozen=True)
+class Reasoning:
+    text: str
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A setting was changed or did not apply."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class End:
+    """The service's own proof that the reply is whole."""
+
+    reason: Literal["complete", "length"]
+
+
+Event = Sent | Text | Reasoning | Notice | Source | Usage | End
+
+
+class Provider(ABC):
+    """One connection to a service. Its methods run on the loop in `duologue.jobs`.
+
+    They raise nothing but ProviderError.
+    """
+
+    @abstractmethod
+    async def list_models(self) -> list[str]:
+        """The chat models on offer, without the provider's prefix."""
+
+    @abstractmethod
+    async def describe(self, model: str) -> ModelInfo: ...
+
+    @abstractmethod
+    def stream(self, request: Request) -> AsyncGenerator[Event, None]:
+        """Yield Sent before each attempt, then the reply. With no End, the reply was cut short.
+
+        Cancelling or closing the generator closes the connection.
+        """
