@@ -1,9 +1,22 @@
 """A persona: who a model is asked to be. Its fields are the keys of a persona's TOML file."""
 
 import hashlib
+import json
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, StringConstraints, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    JsonValue,
+    SerializationInfo,
+    StringConstraints,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import from_json
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 Temperature = Annotated[float, Field(ge=0, le=2)]
@@ -66,8 +79,8 @@ class LoreEntry(Frozen):
     constant: bool = False
     case_sensitive: bool = False
     position: Literal["before", "after"] = "after"
-    order: float = 0
-    priority: float = 0
+    order: FiniteFloat = 0
+    priority: FiniteFloat = 0
 
 
 class Lorebook(Frozen):
@@ -96,6 +109,16 @@ class Persona(Frozen):
     lore: Lorebook = Lorebook()
     checks: tuple[Check, ...] = ()
     extra: dict[str, JsonValue] = {}  # What an imported file held besides; never sent.
+
+    @field_serializer("extra")
+    def _extra_as_text(self, extra: dict[str, JsonValue], info: SerializationInfo) -> object:
+        """TOML has no null, so there `extra` is written as JSON text."""
+        return json.dumps(extra, ensure_ascii=False) if info.context == "toml" else extra
+
+    @field_validator("extra", mode="before")
+    @classmethod
+    def _extra_from_text(cls, extra: object) -> object:
+        return from_json(extra, allow_inf_nan=False) if isinstance(extra, str) else extra
 
     @property
     def called(self) -> str:

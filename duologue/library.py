@@ -1,0 +1,156 @@
+"""The personas that someone can use: those that ship, those in their folder and those saved."""
+
+import os
+import secrets
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from duologue import paths
+from duologue.errors import FormatError, NotFoundError
+from duologue.formats import persona_toml
+from duologue.formats.text import decode, slug
+from duologue.persona import Persona
+from duologue.store import Document, Store
+
+_KIND = "persona"
+_FILE_LIMIT = 10_000_000
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: str
+    persona: Persona
+    shipped: bool = False
+    version: int = 0  # Counts saves from 1. A persona that is read from a file has none.
+    created: float = 0  # When this version was saved.
+
+    @property
+    def saved(self) -> bool:
+        """Whether it is in the database. Duologue never changes or deletes a persona's file."""
+        return self.version > 0
+
+
+class Library:
+    def __init__(self, store: Store, trusted: bool = True) -> None:
+        self._store = store
+        self._trusted = trusted
+        self._parsed: dict[tuple[str, int, float], Entry] = {}
+
+    def personas(self) -> list[Entry]:
+        """The saved ones, newest first, then those in files."""
+        saved = [self._entry(document) for document in self._store.documents.all(_KIND)]
+        self._parsed = {(entry.id, entry.version, entry.created): entry for entry in saved}
+        return sorted(saved, key=lambda entry: -entry.created) + self._files()[0]
+
+    @property
+    def problems(self) -> list[str]:
+        """The files that did not load, each with its line and cause."""
+        return self._files()[1]
+
+    def entry(self, id: str) -> Entry:
+        for entry in self._files()[0]:
+            if entry.id == id:
+                return entry
+        try:
+            return self._entry(self._store.documents.get(_KIND, id))
+        except NotFoundError:
+            raise NotFoundError("That persona is not in the library. Choose another.") from None
+
+    def persona(self, id: str) -> Persona:
+        return self.entry(id).persona
+
+    def find_persona(self, wanted: str | Path) -> Entry:
+        """A persona by id or by name or, for the machine's owner, from a file of any format."""
+        if isinstance(wanted, str):
+            entries = self.personas()
+            named = [e for e in entries if e.persona.name.casefold() == wanted.strip().casefold()]
+            matches = (
+                [entry for entry in entries if entry.id == wanted]
+                or [entry for entry in named if entry.saved]
+                or named
+                or [entry for entry in entries if entry.id == wanted.strip().lower()]
+            )
+            if len(matches) > 1:
+                ids = ", ".join(entry.id for entry in matches)
+                raise NotFoundError(f'Several personas are called "{wanted}". Use an id: {ids}.')
+            if matches:
+                return matches[0]
+        if self._trusted and os.path.isfile(path := os.path.expanduser(wanted)):  # noqa: PTH111, PTH113
+            return Entry("", _only_persona(Path(path)))
+        files, problems = self._files()
+        known = ", ".join(entry.id for entry in files)
+        advice = f'There is no persona or file called "{wanted}". Try one of: {known}.'
+        raise NotFoundError(" ".join([advice, *problems]))
+
+    def save_persona(self, persona: Persona, id: str | None = None) -> Entry:
+        """Save a new version. With no id, or that of a file, save it as a new persona."""
+        if not id or any(entry.id == id for entry in self._files()[0]):
+            id = f"{slug(persona.name)}-{secrets.token_hex(4)}"
+        body = persona.model_dump_json(exclude_defaults=True)
+        version = self._store.documents.put(_KIND, id, persona.name, body)
+        return self._entry(self._store.documents.get(_KIND, id, version))
+
+    def persona_versions(self, id: str) -> list[Entry]:
+        """Every save of a persona, newest first."""
+        entries = map(self._entry, self._store.documents.versions(_KIND, id))
+        return sorted(entries, key=lambda entry: -entry.version)
+
+    def delete_persona(self, id: str) -> None:
+        """Delete a saved persona and its versions. Conversations keep their own copies."""
+        if not self.entry(id).saved:
+            raise FormatError("That persona comes from a file. Remove the file to be rid of it.")
+        self._store.documents.delete(_KIND, id)
+
+    def _entry(self, document: Document) -> Entry:
+        return self._parsed.get((document.id, document.version, document.created)) or Entry(
+            document.id,
+            Persona.model_validate_json(document.body),
+            version=document.version,
+            created=document.created,
+        )
+
+    def _files(self) -> tuple[list[Entry], list[str]]:
+        shipped = paths.APP / "personas"
+        entries: dict[str, Entry] = {}
+        problems = []
+        for folder in [shipped, paths.home() / "personas"] if self._trusted else [shipped]:
+            for path in sorted(folder.glob("[!.]*.[tT][oO][mM][lL]")):
+                id = f"my-{path.stem}" if path.stem in entries else path.stem
+                loaded = _load(path)
+                if isinstance(loaded, Persona):
+                    entries[id] = Entry(id, loaded, shipped=folder == shipped)
+                else:
+                    problems.append(f"{path if self._trusted else path.name}: {loaded}")
+        return list(entries.values()), problems
+
+
+def _load(path: Path) -> Persona | str:
+    """The persona in a TOML file, or why there is none."""
+    try:
+        status = path.stat()
+        return _parse(path, status.st_mtime_ns, status.st_size)
+    except OSError as error:
+        return f"It could not be opened: {error.strerror}."
+
+
+@lru_cache(maxsize=2048)
+def _parse(path: Path, changed: int, size: int) -> Persona | str:
+    if size > _FILE_LIMIT:
+        return f"It is over the limit of {_FILE_LIMIT // 10**6} MB for a persona."
+    try:
+        return persona_toml.loads(decode(path.read_bytes()))
+    except FormatError as error:
+        return str(error)
+
+
+def _only_persona(path: Path) -> Persona:
+    from duologue.formats import read_file
+
+    personas = [item.value for item in read_file(path).items if isinstance(item.value, Persona)]
+    if len(personas) != 1:
+        raise FormatError(
+            f"{path.name} holds {len(personas) or 'no'} personas, and one is needed. "
+            "Use duologue import to store what it holds."
+        )
+    return personas[0]

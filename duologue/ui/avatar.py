@@ -1,0 +1,30 @@
+"""A persona's face."""
+
+import base64
+from functools import lru_cache
+
+from streamlit.string_util import is_emoji
+
+from duologue.errors import FormatError
+from duologue.formats import picture
+from duologue.persona import Persona
+
+_PLAIN = "🎭"
+
+
+def avatar(persona: Persona) -> str:
+    """An emoji, or a small picture as a data URI. Never an address, which would be fetched."""
+    return (persona.picture and _thumbnail(persona.picture)) or emoji(persona)
+
+
+def emoji(persona: Persona) -> str:
+    return persona.avatar if is_emoji(persona.avatar) else _PLAIN
+
+
+@lru_cache(maxsize=256)
+def _thumbnail(encoded: str) -> str:
+    try:
+        small = picture.square(picture.unpack(encoded), 96)
+    except FormatError:
+        return ""
+    return "data:image/webp;base64," + base64.b64encode(small).decode()
