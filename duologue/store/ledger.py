@@ -1,0 +1,148 @@
+"""The usage ledger: the tokens and cost of every call to a model, with none of its text."""
+
+import hashlib
+import json
+import time
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from duologue.message import Message, Receipt, Usage
+from duologue.store.backend import Part, insert, upsert
+from duologue.store.tables import charges, conversations, ledger
+
+
+class Totals(NamedTuple):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    estimated: bool = False  # Whether any of the counts is an estimate.
+    cost: float = 0.0  # US dollars, for the calls whose price is known.
+    unpriced: int = 0  # How many calls have no known price.
+    replies: int = 0
+
+
+class Call(NamedTuple):
+    conversation: str | None  # None for a call outside any, or if it has been deleted.
+    title: str | None
+    created: float
+    kind: str  # "reply", "summary" or "note", or what `record` was told, such as "check".
+    name: str
+    model: str
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+    reasoning_tokens: int
+    estimated: bool
+    cost: float | None
+    imported: bool  # Made in another app, so not spent here.
+
+
+_MEASURES = ("model", "cost", *Usage.model_fields)
+
+_TOTALS = (
+    sa.select(
+        sa.func.sum(ledger.c.input_tokens),
+        sa.func.sum(ledger.c.output_tokens),
+        sa.func.count().filter(ledger.c.estimated),
+        sa.func.sum(ledger.c.cost),
+        sa.func.count(ledger.c.cost),
+        sa.func.count(),
+    )
+    .join_from(conversations, ledger)
+    .where(conversations.c.owner == sa.bindparam("owner"), conversations.c.id == sa.bindparam("id"))
+)
+
+
+class Ledger(Part):
+    def record(self, id: str, name: str, kind: str, receipt: Receipt) -> None:
+        """Count a call made outside any conversation. The same id again replaces its counts."""
+        if receipt.usage:
+            row = _row(self._owner, _entry(id), receipt)
+            row.update(kind=kind, name=name, created=time.time(), imported=False)
+            with self._backend.write() as db:
+                db.execute(upsert(db, ledger, ("owner", "id"), *_MEASURES), row)
+
+    def totals(self, conversation_id: str) -> Totals:
+        """All that a conversation has used, with its discarded and deleted replies."""
+        with self._backend.read() as db:
+            row = db.execute(_TOTALS, {"owner": self._owner, "id": conversation_id}).one()
+        sent, received, estimated, cost, priced, calls = (value or 0 for value in row)
+        return Totals(sent, received, bool(estimated), float(cost), calls - priced, calls)
+
+    def rows(self, conversation_id: str | None = None, *, since: float = 0) -> list[Call]:
+        """The calls of one conversation, or all of them, oldest first."""
+        query = (
+            sa.select(conversations.c.id, conversations.c.title, *ledger.c[Call._fields[2:]])
+            .outerjoin_from(ledger, conversations)
+            .order_by(ledger.c.created)
+        )
+        if conversation_id is None:
+            query = query.where(ledger.c.owner == self._owner)
+        else:
+            mine = conversations.c.owner == self._owner
+            query = query.where(mine, conversations.c.id == conversation_id)
+        if since:
+            query = query.where(ledger.c.created >= since)
+        with self._backend.read() as db:
+            return [Call(*row) for row in db.execute(query)]
+
+    def charge(self, tokens: int) -> None:
+        """Add to today's count of tokens on the host's keys. Nothing else changes that count."""
+        with self._backend.write() as db:
+            first = insert(db, charges).values(owner=self._owner, day=_today(), tokens=tokens)
+            more = {"tokens": charges.c.tokens + tokens}
+            db.execute(first.on_conflict_do_update(index_elements=("owner", "day"), set_=more))
+
+    def charged_today(self) -> int:
+        """Tokens charged since midnight, UTC."""
+        query = sa.select(charges.c.tokens).filter_by(owner=self._owner, day=_today())
+        with self._backend.read() as db:
+            return db.scalar(query) or 0
+
+
+def count(
+    db: sa.Connection,
+    owner: str,
+    number: int,
+    conversation_id: str,
+    messages: Iterable[Message],
+    *,
+    live: bool,
+) -> None:
+    """Enter the receipts of messages. Unless made `live`, only one with a recipe is our own."""
+    rows = []
+    for message in messages:
+        if not (receipt := message.receipt):
+            continue
+        entry = _entry(conversation_id, message.id)
+        if receipt.usage:
+            kind = message.kind if message.kind in ("summary", "note") else "reply"
+            row = _row(owner, entry, receipt)
+            row.update(conversation=number, kind=kind, name=message.name, created=message.created)
+            rows.append(row | {"imported": not (live or receipt.recipe)})
+        elif live:  # It failed, after being saved with an estimate.
+            db.execute(ledger.delete().filter_by(owner=owner, id=entry))
+    if rows:
+        db.execute(upsert(db, ledger, ("owner", "id"), "conversation", "name", *_MEASURES), rows)
+
+
+def anonymise(db: sa.Connection, number: int) -> None:
+    """Cut a conversation's entries loose from it, and drop those that were not spent here."""
+    db.execute(ledger.delete().filter_by(conversation=number, imported=True))
+    db.execute(ledger.update().filter_by(conversation=number).values(conversation=None, name=""))
+
+
+def _entry(*ids: str) -> str:
+    """A hash, so that a deleted conversation leaves no id, yet is counted once if it returns."""
+    return hashlib.sha256(json.dumps(ids).encode()).hexdigest()[:24]
+
+
+def _row(owner: str, entry: str, receipt: Receipt) -> dict[str, Any]:
+    counts = dict(receipt.usage or ())
+    return {"owner": owner, "id": entry, "model": receipt.model, "cost": receipt.cost, **counts}
+
+
+def _today() -> str:
+    return datetime.now(UTC).date().isoformat()

@@ -1,0 +1,166 @@
+"""The schema as it is now. A change here needs a migration; a test holds the two together."""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+from duologue.store.values import AnyText
+
+#: The newest migration.
+HEAD = "0001"
+
+metadata = MetaData()
+
+# SQLite numbers rows by itself only in a column declared INTEGER, which has 64 bits there.
+_Key = BigInteger().with_variant(Integer(), "sqlite")
+
+
+def _owner(*, primary_key: bool = False) -> Column[str]:
+    return Column("owner", AnyText, nullable=False, primary_key=primary_key)
+
+
+def _conversation(*, primary_key: bool = False) -> Column[int]:
+    target = ForeignKey("conversations.number", ondelete="CASCADE")
+    return Column("conversation", _Key, target, nullable=False, primary_key=primary_key)
+
+
+#: What a list shows and each save touches. It is kept narrow: the rest is in `fields`.
+conversations = Table(
+    "conversations",
+    metadata,
+    Column("number", _Key, primary_key=True),
+    _owner(),
+    Column("id", AnyText, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("title", AnyText, nullable=False),
+    Column("tip", AnyText),
+    Column("updated", Double, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    UniqueConstraint("owner", "id", name="conversations_by_id"),
+    Index("conversations_by_time", "owner", "updated", "number"),
+)
+
+#: A row of JSON for each other field of a conversation, so that writers need not clash.
+fields = Table(
+    "fields",
+    metadata,
+    _owner(),
+    _conversation(primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("body", Text, nullable=False),
+)
+
+prompts = Table(
+    "prompts",
+    metadata,
+    _owner(),
+    _conversation(primary_key=True),
+    Column("fingerprint", AnyText, primary_key=True),
+    Column("body", Text, nullable=False),
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    Column("number", _Key, primary_key=True),  # Rising, so a parent comes before its children.
+    _owner(),
+    _conversation(),
+    Column("id", AnyText, nullable=False),
+    Column("parent", AnyText),
+    Column("pinned", Boolean, nullable=False),
+    Column("body", Text, nullable=False),
+    UniqueConstraint("conversation", "id", name="messages_by_id"),
+)
+
+#: The search terms of each message, and of the title where `message` is empty.
+passages = Table(
+    "passages",
+    metadata,
+    Column("number", _Key, primary_key=True),
+    _owner(),
+    _conversation(),
+    Column("message", AnyText, nullable=False),
+    Column("terms", Text, nullable=False),
+    Index("passages_by_message", "conversation", "message"),
+)
+
+#: The full-text index on `passages`, which is the one part that differs by database.
+SEARCH_INDEX = {
+    "sqlite": (
+        "CREATE VIRTUAL TABLE passage_index USING fts5(terms, content=passages,"
+        " content_rowid=number, tokenize=\"ascii tokenchars '_'\", prefix='1 2 3',"
+        " detail=none, columnsize=0)",
+        "CREATE TRIGGER passage_added AFTER INSERT ON passages BEGIN"
+        " INSERT INTO passage_index(rowid, terms) VALUES (new.number, new.terms); END",
+        "CREATE TRIGGER passage_removed AFTER DELETE ON passages BEGIN"
+        " INSERT INTO passage_index(passage_index, rowid, terms)"
+        " VALUES ('delete', old.number, old.terms); END",
+    ),
+    "postgresql": (
+        "CREATE INDEX passage_index ON passages"
+        " USING gin (array_to_tsvector(string_to_array(terms, ' ')))",
+    ),
+}
+
+#: One row for each call to a model. It holds no text, and outlives what it counts.
+ledger = Table(
+    "ledger",
+    metadata,
+    _owner(primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("conversation", _Key, ForeignKey("conversations.number")),
+    Column("kind", AnyText, nullable=False),
+    Column("name", AnyText, nullable=False),
+    Column("model", AnyText, nullable=False),
+    Column("created", Double, nullable=False),
+    Column("input_tokens", Integer, nullable=False),
+    Column("output_tokens", Integer, nullable=False),
+    Column("cached_tokens", Integer, nullable=False),
+    Column("reasoning_tokens", Integer, nullable=False),
+    Column("estimated", Boolean, nullable=False),
+    Column("cost", Double),
+    Column("imported", Boolean, nullable=False),
+    # It has all that a conversation's totals need, so they are added up without the table.
+    Index(
+        "ledger_by_conversation",
+        *("conversation", "input_tokens", "output_tokens", "estimated", "cost"),
+    ),
+)
+
+charges = Table(
+    "charges",
+    metadata,
+    _owner(primary_key=True),
+    Column("day", Text, primary_key=True),
+    Column("tokens", BigInteger, nullable=False),
+)
+
+documents = Table(
+    "documents",
+    metadata,
+    _owner(primary_key=True),
+    Column("kind", AnyText, primary_key=True),
+    Column("id", AnyText, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("name", AnyText, nullable=False),
+    Column("created", Double, nullable=False),
+    Column("body", AnyText, nullable=False),
+)
+
+preferences = Table(
+    "preferences",
+    metadata,
+    _owner(primary_key=True),
+    Column("name", AnyText, primary_key=True),
+    Column("value", AnyText, nullable=False),
+)

@@ -1,0 +1,65 @@
+"""Cutting text into search terms. It is done here so that both databases find the same things."""
+
+import unicodedata
+
+import regex
+
+#: Longer words are cut to this, in the index and in a query alike.
+LONGEST = 32
+
+# Scripts in which spaces do not set words apart. They are indexed as overlapping pairs.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_LETTER = r"[\p{L}\p{N}\p{M}]"
+_WORD = regex.compile(
+    rf"([{_LETTER}&&{_UNSPACED}]+)|([{_LETTER}--{_UNSPACED}]+|\p{{So}})", regex.VERSION1
+)
+_ASCII_WORD = regex.compile(r"[a-z0-9]+")
+# Accents, Hebrew and Arabic vowel points, the soft hyphen and emoji variation selectors.
+_MARKS = regex.compile("[\u0300-\u036f\u05b0-\u05bd\u064b-\u0652\u00ad\ufe0e\ufe0f]")
+# Letters whose stroke or ligature Unicode does not take apart.
+_PLAIN = {"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe"}
+_STROKED = regex.compile(f"[{''.join(_PLAIN)}]")
+
+
+def fold(text: str) -> str:
+    """Text without case, accents or differences of width."""
+    bare = _MARKS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return unicodedata.normalize("NFC", _STROKED.sub(lambda found: _PLAIN[found[0]], bare))
+
+
+def of_text(text: str) -> list[str]:
+    """The distinct terms under which a text is indexed."""
+    terms = []
+    if text.isascii():
+        terms = [word[:LONGEST] for word in _ASCII_WORD.findall(text.lower())]
+    else:
+        for run, word in _WORD.findall(fold(text)):
+            # A run's last character stands alone, so that every character starts a term.
+            terms += [run[at : at + 2] for at in range(len(run))] or [word[:LONGEST]]
+    return list(dict.fromkeys(terms))
+
+
+def of_query(text: str) -> list[tuple[str, ...]]:
+    """For each word of a query, the beginnings of terms that a passage must have to hold it."""
+    words = []
+    for run, word in _WORD.findall(fold(text)):
+        pairs = tuple(run[at : at + 2] for at in range(len(run) - 1))
+        words.append(pairs or (run or word[:LONGEST],))
+    return list(dict.fromkeys(words))
+
+
+def excerpt(text: str, term: str, width: int = 90) -> str:
+    """A line of the text from just before the first word that starts with the term."""
+    text = " ".join(text.split())
+    folded = fold(text)
+    inside_a_run = regex.match(_UNSPACED, term)
+    lead = "" if inside_a_run else rf"(?<![{_LETTER}--{_UNSPACED}])"
+    found = regex.search(lead + regex.escape(term), folded, regex.VERSION1)
+    # Folding can change the length, so go back to the original by way of the spaces.
+    before = folded[: found.start()] if found else ""
+    *words, _ = text.split(" ", before.count(" "))
+    at = sum(len(word) + 1 for word in words) + len(before.rpartition(" ")[2])
+    start = max(at - (8 if inside_a_run else 20), 0)
+    if start:
+        start = text.find(" ", start - 1, at) + 1 or start
+    return "…" * (start > 0) + text[start : start + width] + "…" * (start + width < len(text))

@@ -1,0 +1,138 @@
+"""The rows of one conversation, read and written inside a transaction that the caller holds."""
+
+import json
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from duologue.conversation import Conversation
+from duologue.errors import NotFoundError, StoreError
+from duologue.message import Message
+from duologue.persona import Persona
+from duologue.store import ledger, search
+from duologue.store.backend import upsert
+from duologue.store.tables import conversations, fields, messages, prompts
+from duologue.store.values import to_json
+
+#: Fields of a Conversation that have a column or a table of their own.
+_OWN_PLACE = {"id", "kind", "title", "tip", "messages", "prompts"}
+
+_HAS_MESSAGE = sa.select(messages.c.number).filter_by(
+    conversation=sa.bindparam("conversation"), id=sa.bindparam("id")
+)
+
+
+@dataclass(frozen=True)
+class Tree:
+    db: sa.Connection
+    owner: str
+    number: int
+    id: str
+
+    @classmethod
+    def plant(
+        cls, db: sa.Connection, owner: str, whole: Conversation, updated: float | None = None
+    ) -> "Tree | None":
+        """Write a whole conversation, unless the owner has one with its id."""
+        if updated is None:
+            times = (message.created for message in whole.messages.values())
+            updated = min(max(times, default=whole.created), time.time())
+        head = {name: getattr(whole, name) for name in ("id", "kind", "title", "tip")}
+        new = upsert(db, conversations, ("owner", "id")).returning(conversations.c.number)
+        number = db.scalar(new, {**head, "owner": owner, "updated": updated, "revision": 1})
+        if number is None:
+            return None
+        tree = cls(db, owner, number, whole.id)
+        tree.put_fields(dict(whole))
+        tree.put_prompts(whole.prompts)
+        tree.put_messages(list(whole.messages.values()), live=False)
+        search.add(db, owner, number, {search.TITLE: whole.title})
+        return tree
+
+    def read(self) -> Conversation:
+        try:
+            return self._assemble()
+        except ValueError:  # Its words would quote the text.
+            raise StoreError(
+                "This conversation is damaged, or was saved by a newer release of Duologue. "
+                "It has been left as it is. Upgrade, or delete it and restore it from a backup."
+            ) from None
+
+    def _assemble(self) -> Conversation:
+        head = sa.select(*conversations.c["id", "kind", "title", "tip"])
+        whole = self.db.execute(head.filter_by(number=self.number)).one()._asdict()
+        whole |= {name: json.loads(body) for name, body in self._rows(fields, "name", "body")}
+        whole["prompts"] = {
+            key: Persona.model_validate_json(body)
+            for key, body in self._rows(prompts, "fingerprint", "body")
+        }
+        whole["messages"] = {}
+        rows = self._rows(messages, "number", "pinned", "body")
+        for _, pinned, body in sorted(rows, key=lambda row: row[0]):
+            message = Message.model_validate_json(body)
+            if message.pinned != pinned:
+                message.pinned = pinned
+            whole["messages"][message.id] = message
+        return Conversation.model_validate(whole)
+
+    def put_fields(self, values: Mapping[str, object]) -> None:
+        rows = [
+            self._row(name=name, body=to_json(value))
+            for name, value in values.items()
+            if name not in _OWN_PLACE
+        ]
+        if rows:
+            self.db.execute(upsert(self.db, fields, ("conversation", "name"), "body"), rows)
+
+    def put_prompts(self, personas: Mapping[str, Persona]) -> None:
+        if rows := [self._row(fingerprint=key, body=to_json(p)) for key, p in personas.items()]:
+            self.db.execute(upsert(self.db, prompts, ("conversation", "fingerprint")), rows)
+
+    def put_messages(self, batch: Collection[Message], *, live: bool) -> None:
+        """Add messages, parents first. One that is there already keeps its place and its pin."""
+        if not batch:
+            return
+        rows = [
+            self._row(id=m.id, parent=m.parent, pinned=m.pinned, body=to_json(m)) for m in batch
+        ]
+        self.db.execute(upsert(self.db, messages, ("conversation", "id"), "body"), rows)
+        if live:
+            self.reindex({message.id: message.text for message in batch})
+        else:
+            search.add(self.db, self.owner, self.number, {m.id: m.text for m in batch})
+        ledger.count(self.db, self.owner, self.number, self.id, batch, live=live)
+
+    def reindex(self, texts: Mapping[str, str]) -> None:
+        search.remove(self.db, self.number, texts)
+        search.add(self.db, self.owner, self.number, texts)
+
+    def require(self, message_ids: Iterable[object]) -> None:
+        """Refuse to build on a message that another tab or process has deleted."""
+        for id in message_ids:
+            key = {"conversation": self.number, "id": id}
+            if id is not None and self.db.scalar(_HAS_MESSAGE, key) is None:
+                raise NotFoundError("That message has been deleted. Reload the page to catch up.")
+
+    def prune(self, message_ids: Iterable[str]) -> None:
+        """Delete messages and all that follows from them, whoever added it."""
+        children = defaultdict(list)
+        for id, parent in self._rows(messages, "id", "parent"):
+            children[parent].append(id)
+        gone = list(message_ids)
+        for id in gone:
+            gone += children.pop(id, ())
+        if ids := set(gone):
+            delete = messages.delete().filter_by(conversation=self.number, id=sa.bindparam("gone"))
+            self.db.execute(delete, [{"gone": id} for id in ids])
+            search.remove(self.db, self.number, ids)
+
+    def _row(self, **values: object) -> dict[str, object]:
+        return {"owner": self.owner, "conversation": self.number, **values}
+
+    def _rows(self, table: sa.Table, *columns: str) -> Sequence[Any]:
+        query = sa.select(*table.c[columns]).filter_by(conversation=self.number)
+        return self.db.execute(query).all()

@@ -1,0 +1,38 @@
+"""Turning any Python text into values that both databases accept."""
+
+import json
+
+import pydantic_core
+from sqlalchemy import Dialect, Text, TypeDecorator
+
+_ESCAPE = "\uffff"  # A non-character, so ordinary text is stored as it is.
+
+
+def well_formed(text: str) -> str:
+    """Replace lone surrogates, which UTF-8 cannot hold, with the replacement character."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def to_json(value: object) -> str:
+    try:
+        return pydantic_core.to_json(value).decode()
+    except pydantic_core.PydanticSerializationError:
+        plain = pydantic_core.SchemaSerializer({"type": "any"}).to_python(value)
+        return well_formed(json.dumps(plain, ensure_ascii=False))
+
+
+class AnyText(TypeDecorator[str]):
+    """Text that may hold NUL, which PostgreSQL refuses. JSON needs none of this."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        if value is None:
+            return None
+        return well_formed(value).replace(_ESCAPE, _ESCAPE + "1").replace("\0", _ESCAPE + "0")
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> str | None:
+        if value is None:
+            return None
+        return value.replace(_ESCAPE + "0", "\0").replace(_ESCAPE + "1", _ESCAPE)
