@@ -4,9 +4,17 @@ import time
 from collections.abc import Iterator
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, PrivateAttr, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    PrivateAttr,
+    ValidationError,
+    model_validator,
+)
 
-from duologue.errors import NotFoundError
+from duologue.errors import FormatError, NotFoundError, explain
 from duologue.message import Message, Side, new_id
 from duologue.persona import Frozen, Persona, ReplyLimit, Temperature
 from duologue.scenario import Scenario
@@ -30,6 +38,12 @@ class Speaker(Frozen):
     temperature: Temperature | None = None
     max_tokens: ReplyLimit | None = None
     memory: Memory = Memory()
+
+    def changed(self, **changes: object) -> "Speaker":
+        try:
+            return Speaker.model_validate(dict(self) | changes)
+        except ValidationError as error:
+            raise FormatError(f"That setting cannot be used: {explain(error)}.") from None
 
 
 class Conversation(BaseModel):
@@ -83,19 +97,29 @@ class Conversation(BaseModel):
             self.tip = message.id
         return message
 
-    def remove(self, message_id: str) -> list[str]:
-        """Drop a message and all that follows from it. Returns their ids."""
-        top = self.get(message_id)
-        gone = [top]
-        for message in gone:
-            gone.extend(self._children[message.id])
-        ids = [message.id for message in gone]
+    def subtree(self, message_id: str) -> list[Message]:
+        """A message and all that follows from it, on every branch."""
+        found = [self.get(message_id)]
+        for message in found:
+            found.extend(self._children[message.id])
+        return found
+
+    def remove(self, message_id: str) -> None:
+        """Drop a message's subtree."""
+        gone = self.subtree(message_id)
+        top = gone[0]
         self._children[top.parent] = [m for m in self._children[top.parent] if m is not top]
-        if self.tip in ids:
+        if any(message.id == self.tip for message in gone):
             self.tip = top.parent
-        for key in ids:
-            del self.messages[key], self._children[key]
-        return ids
+        for message in gone:
+            del self.messages[message.id], self._children[message.id]
+
+    def snapshot(self) -> "Conversation":
+        """A copy to save or export, which a running reply cannot change meanwhile."""
+        tip = self.tip
+        messages = {key: message.snapshot() for key, message in dict(self.messages).items()}
+        now = {"tip": tip, "messages": messages, "prompts": dict(self.prompts)}
+        return Conversation.model_validate(dict(self) | now)
 
     def lineage(self, message_id: str | None) -> Iterator[Message]:
         """A message and its ancestors, newest first."""

@@ -58,7 +58,8 @@ class Recipe(Frozen):
     carried: int = 0  # How many characters of the reply were there already, to be continued.
     window: int
     budget: int  # The most that the request was allowed to take.
-    tokens: dict[str, int] = {}  # tiktoken's count by part, before any correction.
+    turns: int | None = None  # The limit on earlier exchanges, if there was one.
+    tokens: dict[str, int]  # tiktoken's count by part, before any correction.
 
 
 class Receipt(BaseModel):
@@ -76,6 +77,7 @@ class Receipt(BaseModel):
     seconds: float | None = None
     notices: list[str] = []  # What was changed or did not apply, such as a refused temperature.
     sources: list[Source] = []
+    thinks_untagged: bool = False  # The model's thinking came with a closing tag alone.
     error: str = ""
     fault: str = ""
 
@@ -101,3 +103,7 @@ class Message(BaseModel):
     receipt: Receipt | None = None
     created: float = Field(default_factory=time.time, allow_inf_nan=False)
     extra: dict[str, JsonValue] = {}  # What an imported file held besides.
+
+    def snapshot(self) -> "Message":
+        """A copy that a running reply cannot change."""
+        return self.model_copy(update={"receipt": self.receipt and self.receipt.model_copy()})

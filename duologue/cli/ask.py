@@ -1,0 +1,80 @@
+"""duologue ask: one turn of a chat."""
+
+import sys
+
+import click
+
+from duologue import captions
+from duologue.chat import ChatSession, cast
+from duologue.cli.common import json_option, print_json, printable
+from duologue.errors import DuologueError
+from duologue.formats import native
+from duologue.persona import Persona
+from duologue.workspace import Workspace
+
+
+@click.command("ask")
+@click.argument("text")
+@click.option("--persona", "-p", help="A persona's name, or its file.")
+@click.option("--system", "-s", help="A system prompt, in place of the persona's.")
+@click.option("--model", "-m", help="A model, as provider:name.")
+@click.option("--temperature", "-t", type=click.FloatRange(0, 2))
+@click.option("--max-tokens", type=click.IntRange(1), help="The reply limit.")
+@click.option("--continue", "resume", metavar="ID", help="Add to a stored chat.")
+@click.option("--forget", is_flag=True, help="Leave this exchange out of later requests.")
+@json_option
+def command(
+    text: str,
+    persona: str | None,
+    system: str | None,
+    model: str | None,
+    temperature: float | None,
+    max_tokens: int | None,
+    resume: str | None,
+    forget: bool,
+    as_json: bool,
+) -> None:
+    """Send one message, stream the reply, and save both. Give - to read standard input."""
+    workspace = Workspace.local()
+    chat = _chat(workspace, resume, persona, system)
+    given = {"model": model, "temperature": temperature, "max_tokens": max_tokens}
+    changes = {name: value for name, value in given.items() if value is not None}
+    chat.recast("a", **{"model": chat.speaker.model or workspace.default_model()} | changes)
+
+    reply = chat.ask(sys.stdin.read() if text == "-" else text, remember=not forget)
+    for piece in chat.follow(reply):
+        if not as_json:
+            click.echo(printable(piece), nl=False)
+    if reply.text and not as_json:
+        click.echo()
+
+    if chat.saver.error:
+        raise chat.saver.error
+    if reply.receipt and reply.receipt.error:
+        raise DuologueError(
+            f"{reply.receipt.error} Your message is kept in {chat.conversation.id}."
+        )
+    workspace.choose_model(chat.speaker.model)
+    if as_json:
+        print_json(native.export(chat.conversation))
+    else:
+        notes = [*captions.remarks(reply), captions.receipt(reply)]
+        click.echo(printable("\n".join(notes)) + f" · --continue {chat.conversation.id}", err=True)
+
+
+def _chat(
+    workspace: Workspace, resume: str | None, persona: str | None, system: str | None
+) -> ChatSession:
+    entry = workspace.library.find_persona(persona) if persona else None
+    if resume:
+        chat = ChatSession.open(workspace, resume)
+        if entry:
+            chat.recast("a", persona=entry.persona, persona_id=entry.id)
+    elif entry or system is None:
+        entry = entry or workspace.library.find_persona("assistant")
+        chat = ChatSession.new(workspace, cast(workspace, entry.persona, entry.id))
+    else:
+        chat = ChatSession.new(workspace, cast(workspace, Persona(name="Assistant", system="")))
+    if system is not None:
+        chat.set_prompt("a", system)
+    return chat

@@ -1,0 +1,22 @@
+"""What the subcommands share."""
+
+import json
+import re
+
+import click
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON value and nothing else."
+)
+
+
+def printable(text: str) -> str:
+    """Text from a model or a file, without the characters that would command a terminal."""
+    return _CONTROLS.sub("", text)
+
+
+def print_json(value: object) -> None:
+    """In ASCII, so that it reads the same whatever the terminal's or the pipe's encoding."""
+    click.echo(json.dumps(value, indent=2))

@@ -1,0 +1,49 @@
+"""What was sent for a reply, made again from the references on its receipt."""
+
+from dataclasses import dataclass
+
+from pydantic import JsonValue
+
+from duologue import prompt
+from duologue.conversation import Conversation
+from duologue.message import Message, Recipe
+from duologue.providers import wire_body
+from duologue.providers.base import Turn
+
+
+@dataclass(frozen=True)
+class WhatWasSent:
+    turns: list[Turn]
+    body: dict[str, JsonValue]  # Exactly as it went on the wire.
+    tokens: dict[str, int]  # By part, as estimated.
+    cut: list[Message]  # Too old to fit.
+    forgotten: list[Message]  # Marked "don't remember".
+
+
+def what_was_sent(conversation: Conversation, reply: Message) -> WhatWasSent | None:
+    """None for a reply that was imported, typed by hand, or never asked for."""
+    receipt = reply.receipt
+    if not (receipt and receipt.recipe and receipt.protocol):
+        return None
+    recipe = receipt.recipe
+    if recipe.prompt not in conversation.prompts:
+        return None
+    view = prompt.view_of(conversation, reply, recipe)
+    turns = prompt.merge(view.pieces(recipe))
+    heard = {message.id for message, _ in view.heard()}
+    said = [m for m in conversation.lineage(reply.parent) if prompt.hear(m, view.side)][::-1]
+    return WhatWasSent(
+        turns=turns,
+        body=wire_body(receipt.protocol, receipt.settings, turns),
+        tokens=recipe.tokens,
+        cut=[m for m in cut_by(recipe, said) if m.id in heard],
+        forgotten=[m for m in said if m.id not in heard],
+    )
+
+
+def cut_by(recipe: Recipe, messages: list[Message]) -> list[Message]:
+    """Those of a run of messages, oldest first, that come before a request's history."""
+    ids = [message.id for message in messages]
+    if recipe.first not in ids:
+        return []
+    return [m for m in messages[: ids.index(recipe.first)] if m.id not in recipe.pinned]

@@ -1,0 +1,78 @@
+"""A persona's turn: decide what fits, summarise what does not, and get the reply."""
+
+from collections.abc import Callable
+from itertools import islice
+
+from duologue import context, reply, summary
+from duologue.conversation import Speaker
+from duologue.errors import DuologueError, ProviderError
+from duologue.message import Message, Receipt, Recipe
+from duologue.prompt import View
+from duologue.providers import Models
+from duologue.providers.base import Request
+from duologue.workspace import Workspace
+
+
+async def take(
+    workspace: Workspace,
+    view: View,
+    speaker: Speaker,
+    message: Message,
+    changed: Callable[[Message], None] = lambda message: None,
+) -> None:
+    """Fill `message`, a child of the view's parent, with what the speaker says next.
+
+    `changed` hears of every message that needs saving, summaries included. A failure is not
+    raised but left on the message's receipt.
+    """
+    message.status = "interrupted"
+    message.receipt = receipt = Receipt(
+        model=speaker.model, thinks_untagged=_thinks_untagged(view, speaker.model)
+    )
+
+    async def attempt(refused: Recipe | None) -> None:
+        plan = context.plan(view, speaker, window, refused=refused)
+        if refused and plan.recipe.first == refused.first:
+            raise ProviderError(
+                "overflow",
+                "The model found the request too long, with no history left to cut. "
+                "Shorten the message or the system prompt, or choose a larger model.",
+            )
+        if plan.needs_summary:
+            await summary.catch_up(workspace, view, plan, speaker.model, changed)
+            plan = context.plan(view, speaker, window, refused=refused)
+        view.conversation.prompts.setdefault(plan.recipe.prompt, view.persona)
+        receipt.recipe = plan.recipe
+        limit = speaker.max_tokens
+        if limit and limit > plan.room:
+            limit = plan.room
+            receipt.notices.append(f"The reply limit was lowered to {limit:,} to fit the window.")
+        name = Models.bare(speaker.model)
+        request = Request(name, plan.messages, window, plan.room, speaker.temperature, limit)
+        run = reply.Reply(message, receipt, plan.estimate).run
+        await run(workspace, request, lambda: changed(message))
+
+    try:
+        window = context.window_of(speaker, await workspace.models.describe(speaker.model))
+        try:
+            await attempt(None)
+        except ProviderError as error:
+            if error.fault != "overflow" or not receipt.recipe or message.text != view.carried:
+                raise
+            await attempt(receipt.recipe)
+            receipt.notices.append("The first request was too long, so more history was cut.")
+    except DuologueError as error:
+        reply.fail(message, error)
+    except BaseException as error:
+        if isinstance(error, Exception):
+            reply.fail(message, DuologueError("Duologue hit a fault of its own; see its log."))
+        else:
+            message.status = "stopped"
+        raise
+    finally:
+        changed(message)
+
+
+def _thinks_untagged(view: View, model: str) -> bool:
+    recent = islice(view.conversation.lineage(view.parent), 50)
+    return any(m.receipt.thinks_untagged for m in recent if m.receipt and m.receipt.model == model)

@@ -1,0 +1,76 @@
+"""Everything that one person works with: their stored work, their models and their library."""
+
+import os
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass, field
+
+from duologue.library import Library
+from duologue.message import Receipt
+from duologue.persona import Persona
+from duologue.providers import BUILTIN_MODEL, Models
+from duologue.store import Database, Store
+
+#: Wraps each call to a model, given the receipt that the call fills in. It may wait or refuse.
+Gate = Callable[[Receipt], AbstractAsyncContextManager[object]]
+
+OWNER = "owner"
+
+
+@dataclass(eq=False)
+class Workspace:
+    store: Store
+    models: Models
+    trusted: bool = True  # The machine's owner, who may name files and addresses on it.
+    kept: bool = True  # Whether the store outlives the session.
+    gate: Gate = lambda receipt: nullcontext()
+    library: Library = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.library = Library(self.store, trusted=self.trusted)
+
+    @classmethod
+    def local(cls) -> "Workspace":
+        """The owner's workspace, in DUOLOGUE_HOME or at DUOLOGUE_DATABASE_URL."""
+        return cls(Database.open().store(OWNER), Models())
+
+    @classmethod
+    def scratch(cls) -> "Workspace":
+        """The owner's models, with a store that writes nothing to disk."""
+        return cls(Database.in_memory().store(OWNER), Models(), kept=False)
+
+    def user_name(self) -> str:
+        return self.store.preferences.get("user_name") or "User"
+
+    def default_model(self) -> str:
+        """The model for a new conversation. It is a paid one only if the user has chosen that."""
+        return (
+            _fixed_model()
+            or self.store.preferences.get("model")
+            or self.models.local_model()
+            or BUILTIN_MODEL
+        )
+
+    def model_for(self, persona: Persona) -> str:
+        """A persona's own model if it is the user's own choice or free to run, else the default.
+
+        A file from elsewhere can name any model, and must not be able to run up a bill.
+        """
+        own = persona.model
+        if not own or _fixed_model():
+            return self.default_model()
+        free = own.startswith(("ollama:", "builtin:")) and not own.endswith("cloud")
+        if free and own in self.models.listing(wait=0.3).models:
+            return own
+        return own if self.store.preferences.get(f"chosen:{own}") else self.default_model()
+
+    def choose_model(self, model: str, *, as_default: bool = True) -> None:
+        """Note that the user picked a model themselves."""
+        keys = {f"chosen:{model}": "yes"} | ({"model": model} if as_default else {})
+        for key, value in keys.items():
+            if self.store.preferences.get(key) != value:
+                self.store.preferences.set(key, value)
+
+
+def _fixed_model() -> str:
+    return os.environ.get("DUOLOGUE_MODEL", "").strip()
