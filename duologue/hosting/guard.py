@@ -1,0 +1,76 @@
+"""ASGI middleware in front of every route: it applies the door's verdict and sets headers."""
+
+import logging
+import secrets
+
+from starlette.datastructures import MutableHeaders
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
+
+from duologue.hosting.door import Door
+
+#: The guard puts this on the owner's connections. No client ever sees it, so none can forge it.
+OWNER_PASS = secrets.token_urlsafe()
+_PASS_HEADER = "x-duologue-pass"
+
+#: Markdown images load without a click, so a reply could post a conversation to any address.
+#: This policy is what stops it: the browser may talk to the app and to nothing else.
+_CONTENT_POLICY = {
+    "default-src": "'self'",
+    "script-src": "'self' 'unsafe-inline' 'wasm-unsafe-eval' blob:",
+    "style-src": "'self' 'unsafe-inline'",
+    "img-src": "'self' data: blob:",
+    "font-src": "'self' data:",
+    "object-src": "'none'",
+    "base-uri": "'self'",
+    "form-action": "'self'",
+    "frame-ancestors": "'none'",
+}
+_HEADERS = {
+    "Content-Security-Policy": "; ".join(" ".join(rule) for rule in _CONTENT_POLICY.items()),
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "X-DNS-Prefetch-Control": "off",
+}
+_REFUSAL = (
+    "Duologue does not answer at this address. "
+    "If you are its host, set DUOLOGUE_PUBLIC_URL to the address that people open."
+)
+
+_log = logging.getLogger(__name__)
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, door: Door) -> None:
+        self._app = app
+        self._door = door
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+            return
+
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                if "/media/" in scope["path"]:  # Downloads: a shared cache must not keep them.
+                    headers["Cache-Control"] = "no-store"
+            await send(message)
+
+        await self._choose(scope)(scope, receive, send_guarded)
+
+    def _choose(self, scope: Scope) -> ASGIApp:
+        verdict = self._door.verdict(scope)
+        headers = MutableHeaders(scope=scope)
+        if scope["type"] == "http":
+            return PlainTextResponse(_REFUSAL, 403) if verdict == "refused" else self._app
+        if verdict == "refused":
+            _log.warning("Refused a page at %r. %s", headers.get("origin"), _REFUSAL)
+            return WebSocketClose(1008)
+        headers[_PASS_HEADER] = OWNER_PASS if verdict == "owner" else ""
+        # The door has passed this origin. Were Host to differ, Streamlit would refuse it, after
+        # asking a web service for the machine's public address.
+        headers["host"] = headers["origin"].partition("://")[2]
+        return self._app

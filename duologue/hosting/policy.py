@@ -1,0 +1,83 @@
+"""What the host has decided, read from the environment and Streamlit's secrets."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    HttpUrl,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from duologue.errors import FormatError, explain
+
+_ALLOWED = re.compile(r"\*|[^@\s*]*@[^@\s*]+")
+
+
+class SignIn(BaseModel):
+    """The part of Streamlit's [auth] table that matters here."""
+
+    redirect_uri: HttpUrl
+
+
+class Policy(BaseModel):
+    """Once any of these is set the app is hosted, and nobody is its owner."""
+
+    model_config = ConfigDict(frozen=True)
+
+    public_urls: tuple[HttpUrl, ...] = Field(default=(), alias="DUOLOGUE_PUBLIC_URL")
+    allow: tuple[str, ...] = Field(default=(), alias="DUOLOGUE_ALLOW")
+    daily_tokens: int = Field(default=0, ge=0, alias="DUOLOGUE_DAILY_TOKENS")
+    replies: int = Field(default=32, ge=1, alias="DUOLOGUE_MAX_REPLIES")
+    sign_in: SignIn | None = Field(default=None, alias="auth")
+
+    @classmethod
+    def read(cls, settings: Mapping[str, Any]) -> Self:
+        try:
+            return cls.model_validate({k: v for k, v in settings.items() if v != ""})
+        except ValidationError as error:
+            raise FormatError(f"A hosting setting is wrong. {explain(error)}.") from None
+
+    @field_validator("public_urls", "allow", mode="before")
+    @classmethod
+    def _split(cls, value: object) -> object:
+        return value.replace(",", " ").split() if isinstance(value, str) else value
+
+    @field_validator("allow")
+    @classmethod
+    def _check_entries(cls, entries: tuple[str, ...]) -> tuple[str, ...]:
+        for entry in entries:
+            if not _ALLOWED.fullmatch(entry):
+                raise ValueError(f"write {entry!r} as name@example.org, @example.org or *")
+        return tuple(entry.lower() for entry in entries)
+
+    @model_validator(mode="after")
+    def _check_sign_in(self) -> Self:
+        if self.allow and not self.sign_in:
+            raise ValueError("DUOLOGUE_ALLOW needs sign-in: add an [auth] table to secrets.toml")
+        return self
+
+    @property
+    def hosted(self) -> bool:
+        return bool(self.model_fields_set)
+
+    @property
+    def origins(self) -> set[str]:
+        """The origins at which the host says that browsers find the app."""
+        urls = [*self.public_urls, *([self.sign_in.redirect_uri] if self.sign_in else [])]
+        return {"/".join(str(url).split("/")[:3]) for url in urls}
+
+    def admits(self, claims: Mapping[str, object]) -> bool:
+        """Whether the person with these OIDC claims may enter."""
+        if "*" in self.allow:
+            return True
+        email = claims.get("email")
+        if not isinstance(email, str) or claims.get("email_verified") not in (True, "true"):
+            return False
+        _, at, domain = email.lower().rpartition("@")
+        return email.lower() in self.allow or at + domain in self.allow

@@ -1,0 +1,60 @@
+"""Starts the web app, and gives app.py the parts that it is made of."""
+
+import sys
+import threading
+import webbrowser
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import streamlit as st
+from starlette.middleware import Middleware
+from streamlit.web import cli
+from streamlit.web.server import server_util
+
+from duologue import paths
+from duologue.errors import DuologueError
+from duologue.hosting.door import Door, is_loopback
+from duologue.hosting.guard import Guard
+from duologue.ui import host
+
+
+def serve(address: str | None = None, port: int | None = None) -> None:
+    """Run the app until it is interrupted. With no port given, it takes a free one from 8501."""
+    flags = [f"--server.address={address}"] if address else []
+    flags += [f"--server.port={port}"] if port is not None else []
+    # App.run() would look for .streamlit/ beside the console script, and miss the packaged one.
+    cli.main(["run", str(paths.APP / "app.py"), *flags], prog_name="duologue")
+
+
+def guard() -> Middleware:
+    """The guard. A hosting setting that cannot be read stops the app from starting at all."""
+    try:
+        return Middleware(Guard, Door(host.policy(), _address()))
+    except DuologueError as error:
+        sys.exit(str(error))
+
+
+@asynccontextmanager
+async def lifespan(_: st.App) -> AsyncIterator[None]:
+    """Say where the app is and for whom, and open it, which Streamlit omits for an st.App."""
+    name = server_util.get_display_address(_address())
+    url = server_util.get_url(f"[{name}]" if ":" in name else name)
+    print(f"Duologue is running at {url} (Ctrl-C stops it). {_audience()}".strip(), flush=True)
+    if not st.get_option("server.headless"):
+        threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+    yield
+
+
+def _address() -> str:
+    return st.get_option("server.address") or "::"
+
+
+def _audience() -> str:
+    policy = host.policy()
+    if policy.sign_in and not policy.allow:
+        return "Nobody may enter until DUOLOGUE_ALLOW says who."
+    if policy.sign_in:
+        return "Everyone must sign in."
+    if policy.hosted or not is_loopback(_address()):
+        return "Everyone, you too, is a visitor whose work is not kept."
+    return ""

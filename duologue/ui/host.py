@@ -1,0 +1,27 @@
+"""The host's settings, as Streamlit holds them. They are read once, at start-up."""
+
+import os
+from functools import cache
+from typing import Any
+
+import streamlit as st
+from streamlit.errors import StreamlitSecretNotFoundError
+
+from duologue.errors import FormatError
+from duologue.hosting.policy import Policy
+
+
+@cache
+def secrets() -> dict[str, Any]:
+    """Streamlit's secrets. Having none is normal, but a broken file may hide an [auth] table."""
+    try:
+        return st.secrets.to_dict()
+    except StreamlitSecretNotFoundError as error:
+        if error.error_id == "no-secrets-found":
+            return {}
+        raise FormatError(f"{error} Mend the file, then start Duologue again.") from None
+
+
+@cache
+def policy() -> Policy:
+    return Policy.read({**os.environ, **secrets()})
