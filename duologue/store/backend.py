@@ -3,6 +3,7 @@
 import importlib
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
@@ -87,23 +88,48 @@ class SQLite(Backend):
 
     def use_log(self) -> None:
         """Switch the file to write-ahead logging, under which readers never wait for a writer."""
+        deadline = time.monotonic() + PATIENCE
         with self._transaction("") as db:
-            db.exec_driver_sql("PRAGMA journal_mode=WAL")
+            while True:
+                try:
+                    db.exec_driver_sql("PRAGMA journal_mode=WAL")
+                    return
+                except sa.exc.OperationalError as error:
+                    # For this one statement, SQLite does not wait for another process's lock.
+                    if not faults.is_busy(error) or time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.02)
 
     def scrub(self) -> None:
         if not self._file:
             return
-        with self.write() as db:
-            # The index only marks terms as deleted, until it is rewritten.
-            db.exec_driver_sql("INSERT INTO passage_index(passage_index) VALUES ('optimize')")
-        with self._transaction("") as db:
-            db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        try:
+            with self._transaction("") as db:
+                # The index only marks terms as deleted, until it is rewritten.
+                db.exec_driver_sql("INSERT INTO passage_index(passage_index) VALUES ('optimize')")
+                # secure_delete misses the stale copies left where rows once moved between pages.
+                db.exec_driver_sql("VACUUM")
+                if db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                    raise StoreError(faults.LOCKED.format(place=self.place))
+        except StoreError as error:
+            raise StoreError(
+                f"It is deleted, but traces may stay in the file until the next deletion. {error}"
+            ) from None
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sa.Connection]:
         own_connection = self._file and begin == self._begin_read
-        with nullcontext() if own_connection else self._turn, super()._transaction(begin) as db:
+        with nullcontext() if own_connection else self._queue(), super()._transaction(begin) as db:
             yield db
+
+    @contextmanager
+    def _queue(self) -> Iterator[None]:
+        if not self._turn.acquire(timeout=PATIENCE):
+            raise StoreError(faults.LOCKED.format(place=self.place))
+        try:
+            yield
+        finally:
+            self._turn.release()
 
 
 class PostgreSQL(Backend):

@@ -21,7 +21,9 @@ class Store:
     """All that one owner has stored. Any thread may call any method."""
 
     def __init__(self, backend: Backend, owner: str) -> None:
+        self.backend = backend
         self.owner = owner
+        self.key = (backend, owner)  # Equal for any two Stores that hold the same things.
         self.conversations = Conversations(backend, owner)
         self.usage = Ledger(backend, owner)
         self.documents = Documents(backend, owner)

@@ -74,8 +74,10 @@ class Preferences(Part):
     """Small choices, such as the last model used. They go into backups: keep no key here."""
 
     def get(self, key: str) -> str | None:
+        query = sa.select(preferences.c.value).filter_by(owner=self._owner, name=key)
         with self._backend.read() as db:
-            return db.scalar(sa.select(preferences.c.value).filter_by(owner=self._owner, name=key))
+            value: str | None = db.scalar(query)
+        return value
 
     def set(self, key: str, value: str) -> None:
         with self._backend.write() as db:

@@ -36,6 +36,10 @@ _CAUSES: dict[int | str, str] = {
 }
 
 
+def is_busy(error: exc.DBAPIError) -> bool:
+    return _CAUSES.get(getattr(error.orig, "sqlite_errorcode", 0) & 0xFF) == LOCKED
+
+
 def explain(error: Exception, place: str) -> StoreError:
     cause = error.orig if isinstance(error, exc.DBAPIError) else error
     if isinstance(error, exc.TimeoutError):  # No connection in the pool came free.

@@ -110,6 +110,9 @@ class Tree:
         search.remove(self.db, self.number, texts)
         search.add(self.db, self.owner, self.number, texts)
 
+    def message_ids(self) -> set[str]:
+        return {id for (id,) in self._rows(messages, "id")}
+
     def require(self, message_ids: Iterable[object]) -> None:
         """Refuse to build on a message that another tab or process has deleted."""
         for id in message_ids:

@@ -1,0 +1,62 @@
+"""Writing all of one owner's work to one file, a conversation at a time. Keys are not in it,
+because they are never in the database."""
+
+import gzip
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from typing import IO
+
+import sqlalchemy as sa
+
+from duologue.errors import StoreError
+from duologue.store.database import Store
+from duologue.store.records import VERSION, Header, SavedCall
+from duologue.store.tables import conversations, documents, ledger, preferences
+from duologue.store.tree import Tree
+from duologue.store.values import to_json
+
+#: Not ".gz", which some browsers unpack as it downloads.
+SUFFIX = ".duologue"
+
+#: Told the share of the work that is done, from 0 to 1.
+Progress = Callable[[float], object]
+
+
+def back_up(store: Store, file: IO[bytes], progress: Progress = lambda share: None) -> list[str]:
+    """Write everything as it is at this moment. Returns the titles of any too damaged to read."""
+    damaged = []
+    with store.backend.read() as db, gzip.open(file, "wt", 3, "utf-8", newline="\n") as lines:
+        print(to_json(Header(format="duologue-backup", version=VERSION)), file=lines)
+        mine = conversations.select().filter_by(owner=store.owner)
+        heads = db.execute(mine.order_by(conversations.c.updated, conversations.c.number)).all()
+        for done, head in enumerate(heads):
+            progress(done / len(heads))
+            try:
+                whole = Tree(db, store.owner, head.number, head.id).read()
+            except StoreError:
+                damaged.append(head.title)
+                continue
+            print(to_json({"conversation": {"updated": head.updated, "whole": whole}}), file=lines)
+        for record in _other_records(db, store.owner):
+            print(to_json(record), file=lines)
+    return damaged
+
+
+def _other_records(db: sa.Connection, owner: str) -> Iterator[object]:
+    saved = documents.select().filter_by(owner=owner).order_by(*documents.primary_key)
+    rows = db.execute(saved.execution_options(yield_per=20))
+    for (kind, id), group in groupby(rows, key=lambda row: (row.kind, row.id)):
+        versions = [{"name": row.name, "created": row.created, "body": row.body} for row in group]
+        yield {"document": {"kind": kind, "id": id, "versions": versions}}
+
+    plain = (ledger.c[name] for name in SavedCall.model_fields if name != "conversation")
+    calls = (
+        sa.select(*plain, conversations.c.id.label("conversation"))
+        .outerjoin_from(ledger, conversations)
+        .where(ledger.c.owner == owner)
+    )
+    for batch in db.execute(calls.execution_options(yield_per=500)).partitions():
+        yield {"calls": [row._asdict() for row in batch]}
+
+    chosen = db.execute(preferences.select().filter_by(owner=owner))
+    yield {"preferences": {row.name: row.value for row in chosen}}

@@ -1,0 +1,61 @@
+"""The lines of a backup file, which is gzipped JSON Lines: a Header, then Records."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from duologue.conversation import Conversation
+from duologue.persona import Frozen
+
+VERSION = 1
+
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+Number = Annotated[float, Field(allow_inf_nan=False)]
+Key = Annotated[str, Field(max_length=200)]
+
+
+class Header(BaseModel, defer_build=True):
+    format: Literal["duologue-backup"]
+    version: int
+
+
+class SavedConversation(Frozen):
+    updated: Number
+    whole: Conversation
+
+
+class SavedVersion(Frozen):
+    name: str
+    created: Number
+    body: str
+
+
+class SavedDocument(Frozen):
+    kind: Key
+    id: Key
+    versions: list[SavedVersion]
+
+
+class SavedCall(Frozen):
+    id: str = Field(pattern="^[0-9a-f]{24}$")
+    conversation: Key | None
+    kind: str
+    name: str
+    model: str
+    created: Number
+    input_tokens: Count
+    output_tokens: Count
+    cached_tokens: Count
+    reasoning_tokens: Count
+    estimated: bool
+    cost: Number | None
+    imported: bool
+
+
+class Record(Frozen):
+    """A line after the header. It has one of these; calls come after their conversations."""
+
+    conversation: SavedConversation | None = None
+    document: SavedDocument | None = None
+    calls: tuple[SavedCall, ...] = ()
+    preferences: dict[Key, str] = Field(default_factory=dict)

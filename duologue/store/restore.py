@@ -1,0 +1,183 @@
+"""Adding what a backup holds to a store. Nothing that is there already is replaced or doubled."""
+
+import gzip
+import zlib
+from dataclasses import dataclass, field
+from typing import IO
+
+import sqlalchemy as sa
+from pydantic import ValidationError
+
+from duologue.errors import FormatError, explain
+from duologue.store.backend import upsert
+from duologue.store.backup import SUFFIX, Progress
+from duologue.store.database import Store
+from duologue.store.records import (
+    VERSION,
+    Header,
+    Record,
+    SavedCall,
+    SavedConversation,
+    SavedDocument,
+    SavedVersion,
+)
+from duologue.store.tables import conversations, documents, ledger, preferences
+from duologue.store.tree import Tree
+
+MB = 1_000_000
+
+#: The most that a backup may unpack to, and the most for one conversation or document in it.
+SIZE_LIMIT = 8000 * MB
+RECORD_LIMIT = 250 * MB
+
+#: A file with this many unreadable lines is given up on.
+PROBLEM_LIMIT = 100
+
+_BATCH = MB // 4  # Bytes to a transaction, so that running replies can save in between.
+
+
+@dataclass
+class Restored:
+    conversations: int = 0  # Those that were missing.
+    completed: int = 0  # Those that were there, but lacked messages.
+    documents: int = 0  # Those that were missing, or lacked versions.
+    unchanged: int = 0
+    problems: list[str] = field(default_factory=list)
+
+
+def restore(
+    store: Store, file: IO[bytes], progress: Progress = lambda share: None, limit: int = SIZE_LIMIT
+) -> Restored:
+    """Raises FormatError, before any change, unless the file is a whole backup within limits."""
+    size = _verify(file, limit)
+    file.seek(0)
+    result = Restored()
+    with gzip.open(file) as lines:
+        lines.readline()
+        while len(result.problems) < PROBLEM_LIMIT and (batch := lines.readlines(_BATCH)):
+            records = _parse(batch, result.problems)
+            with store.backend.write() as db:
+                store.backend.lock(db, f"documents of {store.owner}")
+                for record in records:
+                    _add(db, store.owner, record, result)
+            progress(lines.tell() / size)
+    return result
+
+
+def _verify(file: IO[bytes], limit: int) -> int:
+    """Read to the checksum at the end, keeping nothing. Returns the unpacked size."""
+    file.seek(0)
+    with gzip.open(file) as lines:
+        try:
+            header = Header.model_validate_json(lines.readline(1000))
+        except (gzip.BadGzipFile, EOFError, zlib.error, ValidationError):
+            raise FormatError(
+                f"This is not a Duologue backup. Choose a file whose name ends in {SUFFIX}. "
+                "Other files are imported on the Personas page."
+            ) from None
+        if header.version > VERSION:
+            raise FormatError("A newer release made this backup. Upgrade Duologue to restore it.")
+        try:
+            line = 0
+            while block := lines.read(MB):
+                line = len(block) - block.rfind(b"\n") if b"\n" in block else line + len(block)
+                if lines.tell() > limit or line > RECORD_LIMIT:
+                    raise FormatError(
+                        f"This backup is too large. The limit is {limit // MB:,} MB unpacked, and "
+                        f"{min(limit, RECORD_LIMIT) // MB:,} MB for one conversation."
+                    )
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            raise FormatError(
+                "This backup is damaged or cut short, so nothing was restored. Try another copy."
+            ) from None
+        return lines.tell()
+
+
+def _parse(lines: list[bytes], problems: list[str]) -> list[Record]:
+    records = []
+    for line in lines:
+        try:
+            records.append(Record.model_validate_json(line))
+        except ValidationError as error:
+            problems.append(f"A record was left out ({explain(error)}).")
+            if len(problems) == PROBLEM_LIMIT:
+                problems.append("Too much was unreadable, so the rest was left out too.")
+                break
+    return records
+
+
+def _add(db: sa.Connection, owner: str, record: Record, result: Restored) -> None:
+    if saved := record.conversation:
+        if Tree.plant(db, owner, saved.whole, saved.updated):
+            result.conversations += 1
+        elif _complete(db, owner, saved):
+            result.completed += 1
+        else:
+            result.unchanged += 1
+    if record.document:
+        added = _add_versions(db, owner, record.document)
+        result.documents += added
+        result.unchanged += not added
+    _add_calls(db, owner, record.calls)
+    for name, value in record.preferences.items():
+        row = {"owner": owner, "name": name, "value": value}
+        db.execute(upsert(db, preferences, ("owner", "name")), row)
+
+
+def _complete(db: sa.Connection, owner: str, saved: SavedConversation) -> bool:
+    """Put back the messages that a stored conversation lacks. Says whether there were any."""
+    whole = saved.whole
+    this = conversations.select().filter_by(owner=owner, id=whole.id)
+    head = db.execute(this.with_for_update()).one()
+    tree = Tree(db, owner, head.number, head.id)
+    present = tree.message_ids()
+    missing = [message for message in whole.messages.values() if message.id not in present]
+    if not missing or head.kind != whole.kind:
+        return False
+    tree.put_prompts(whole.prompts)
+    tree.put_messages(missing, live=False)
+    # If the backup carries on from where the conversation now ends, show how it goes on.
+    goes_on = head.tip is None or any(m.id == head.tip for m in whole.lineage(whole.tip))
+    tip = whole.tip if goes_on else head.tip
+    values = {
+        "tip": tip,
+        "revision": head.revision + 1,
+        "updated": max(head.updated, saved.updated),
+    }
+    db.execute(conversations.update().filter_by(number=head.number), values)
+    return True
+
+
+def _add_versions(db: sa.Connection, owner: str, saved: SavedDocument) -> bool:
+    """Where both have versions, they are put in order of time, so the latest stays the latest."""
+    key = {"owner": owner, "kind": saved.kind, "id": saved.id}
+    stored = sa.select(*documents.c["name", "created", "body"]).filter_by(**key)
+    rows = db.execute(stored.order_by(documents.c.version))
+    present = [SavedVersion(**row._asdict()) for row in rows]
+    known = {(version.created, version.body) for version in present}
+    missing = [v for v in saved.versions if (v.created, v.body) not in known]
+    if missing:
+        merged = sorted(present + missing, key=lambda v: v.created) if present else missing
+        db.execute(documents.delete().filter_by(**key))
+        numbered = [{**key, "version": n, **dict(v)} for n, v in enumerate(merged, 1)]
+        db.execute(documents.insert(), numbered)
+    return bool(missing)
+
+
+def _add_calls(db: sa.Connection, owner: str, calls: tuple[SavedCall, ...]) -> None:
+    """A call that is here keeps its counts. It rejoins its conversation, if that has come back."""
+    numbers: dict[str | None, int | None] = {}
+    joined, loose = [], []
+    for call in calls:
+        if call.conversation not in numbers:
+            find = sa.select(conversations.c.number).filter_by(owner=owner, id=call.conversation)
+            numbers[call.conversation] = db.scalar(find)
+        row = {**dict(call), "owner": owner, "conversation": numbers[call.conversation]}
+        if row["conversation"] is None:
+            loose.append(row)
+        else:
+            joined.append(row)
+    if joined:
+        db.execute(upsert(db, ledger, ("owner", "id"), "conversation", "name", "imported"), joined)
+    if loose:
+        db.execute(upsert(db, ledger, ("owner", "id")), loose)
