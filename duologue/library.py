@@ -1,20 +1,18 @@
 """The personas that someone can use: those that ship, those in their folder and those saved."""
 
-import os
 import secrets
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 from duologue import paths
-from duologue.errors import FormatError, NotFoundError
-from duologue.formats import persona_toml
+from duologue.errors import FormatError, LimitError, NotFoundError
+from duologue.formats import limits, persona_toml, read_file
 from duologue.formats.text import decode, slug
 from duologue.persona import Persona
 from duologue.store import Document, Store
 
 _KIND = "persona"
-_FILE_LIMIT = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class Library:
         """The saved ones, newest first, then those in files."""
         saved = [self._entry(document) for document in self._store.documents.all(_KIND)]
         self._parsed = {(entry.id, entry.version, entry.created): entry for entry in saved}
-        return sorted(saved, key=lambda entry: -entry.created) + self._files()[0]
+        return saved + self._files()[0]
 
     @property
     def problems(self) -> list[str]:
@@ -76,8 +74,8 @@ class Library:
                 raise NotFoundError(f'Several personas are called "{wanted}". Use an id: {ids}.')
             if matches:
                 return matches[0]
-        if self._trusted and os.path.isfile(path := os.path.expanduser(wanted)):  # noqa: PTH111, PTH113
-            return Entry("", _only_persona(Path(path)))
+        if self._trusted and (path := _existing(wanted)):
+            return Entry("", _only_persona(path))
         files, problems = self._files()
         known = ", ".join(entry.id for entry in files)
         advice = f'There is no persona or file called "{wanted}". Try one of: {known}.'
@@ -93,8 +91,7 @@ class Library:
 
     def persona_versions(self, id: str) -> list[Entry]:
         """Every save of a persona, newest first."""
-        entries = map(self._entry, self._store.documents.versions(_KIND, id))
-        return sorted(entries, key=lambda entry: -entry.version)
+        return [self._entry(document) for document in self._store.documents.versions(_KIND, id)]
 
     def delete_persona(self, id: str) -> None:
         """Delete a saved persona and its versions. Conversations keep their own copies."""
@@ -136,17 +133,22 @@ def _load(path: Path) -> Persona | str:
 
 @lru_cache(maxsize=2048)
 def _parse(path: Path, changed: int, size: int) -> Persona | str:
-    if size > _FILE_LIMIT:
-        return f"It is over the limit of {_FILE_LIMIT // 10**6} MB for a persona."
     try:
+        limits.check_size(size, limits.PERSONA, "It")
         return persona_toml.loads(decode(path.read_bytes()))
-    except FormatError as error:
+    except (FormatError, LimitError) as error:
         return str(error)
 
 
-def _only_persona(path: Path) -> Persona:
-    from duologue.formats import read_file
+def _existing(name: str | Path) -> Path | None:
+    try:
+        path = Path(name).expanduser()
+        return path if path.is_file() else None
+    except (OSError, RuntimeError):  # A name that is too long, or an unknown user's home.
+        return None
 
+
+def _only_persona(path: Path) -> Persona:
     personas = [item.value for item in read_file(path).items if isinstance(item.value, Persona)]
     if len(personas) != 1:
         raise FormatError(

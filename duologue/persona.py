@@ -65,7 +65,8 @@ class Check(Frozen):
     def _has_a_rule(self) -> Self:
         if not self.rules:
             raise ValueError(
-                "a check needs a rule: equals, contains, excludes, matches, max_words, json or judge"
+                "a check needs a rule: "
+                "equals, contains, excludes, matches, max_words, json or judge"
             )
         return self
 

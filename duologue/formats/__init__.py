@@ -1,7 +1,18 @@
 """File formats, one to a module: bytes in, personas and conversations out, and back again."""
 
-from duologue.formats import markdown, native, spreadsheet
+from duologue.formats import markdown, native, openai, spreadsheet
+from duologue.formats.detect import read, read_file
 from duologue.formats.found import Found, Item
 from duologue.formats.text import file_name
 
-__all__ = ["Found", "Item", "file_name", "markdown", "native", "spreadsheet"]
+__all__ = [
+    "Found",
+    "Item",
+    "file_name",
+    "markdown",
+    "native",
+    "openai",
+    "read",
+    "read_file",
+    "spreadsheet",
+]

@@ -5,22 +5,59 @@ from typing import Any
 
 from duologue import macros
 from duologue.conversation import Conversation
+from duologue.errors import FormatError
+from duologue.formats import messages
+from duologue.formats.found import Item, Record
+from duologue.formats.loose import Loose, get, seconds
+from duologue.formats.transcript import Transcript, stable_id
 from duologue.message import Message, Side
 
 TITLE = "Duologue conversation"
 VERSION = 1
 
 
+class _File(Loose):
+    format: str
+    version: float = VERSION
+    id: str = ""
+    title: str | None = None
+    messages: list[Any] | None = None
+    conversation: Record | None = None
+
+
+def matches(record: Record) -> bool:
+    return str(get(record, "format")).strip().lower() == "duologue"
+
+
+def read(record: Record, name: str) -> list[Item]:
+    file = _File.model_validate(record)
+    if file.version > VERSION:
+        raise FormatError(
+            f"It is in version {file.version:g} of Duologue's format, and this Duologue reads up "
+            f"to version {VERSION}. Upgrade Duologue to import it."
+        )
+    if file.conversation is None:
+        return [_from_messages(file, file.id or stable_id(file.messages))]
+    heading = file.model_dump(include={"id", "title"}, exclude_defaults=True)
+    conversation = Conversation.model_validate(file.conversation | heading)
+    _check_references(conversation)
+    if file.messages is None or _said(file.messages) == _said(_flat(conversation)):
+        return [Item(conversation)]
+    item = _from_messages(file, stable_id(file.id, file.messages))
+    item.warnings.append(
+        'Its "messages" were edited after the download, so they were read as a new chat, '
+        "without the other branches and settings."
+    )
+    return [item]
+
+
 def export(conversation: Conversation) -> dict[str, Any]:
-    system = system_prompt(conversation, "a") if conversation.kind == "chat" else ""
-    messages: list[dict[str, Any]] = [{"role": "system", "content": system}] if system else []
-    messages += [_entry(conversation, m) for m in shown(conversation) if m.kind != "note"]
     return {
         "format": "duologue",
         "version": VERSION,
         "id": conversation.id,
         "title": conversation.title,
-        "messages": messages,
+        "messages": _flat(conversation),
         "conversation": conversation.model_dump(mode="json", exclude_defaults=True),
     }
 
@@ -43,7 +80,7 @@ def system_prompt(conversation: Conversation, side: Side) -> str:
     persona = conversation.speakers[side].persona
     others = [s.persona.called for key, s in conversation.speakers.items() if key != side]
     user = others[0] if others else conversation.user_name
-    text = macros.expand(persona.system, char=persona.called, user=user, seed=conversation.id)
+    text = macros.expand(persona.system, char=persona.called, user=user)
     return text if text.strip() else ""
 
 
@@ -53,6 +90,12 @@ def speaker_name(conversation: Conversation, message: Message) -> str:
     if message.speaker == "a" or message.speaker == "b":
         return conversation.speakers[message.speaker].persona.name
     return conversation.user_name if message.speaker == "user" else "Narrator"
+
+
+def _flat(conversation: Conversation) -> list[dict[str, Any]]:
+    system = system_prompt(conversation, "a") if conversation.kind == "chat" else ""
+    opening = [{"role": "system", "content": system}] if system else []
+    return opening + [_entry(conversation, m) for m in shown(conversation) if m.kind != "note"]
 
 
 def _entry(conversation: Conversation, message: Message) -> dict[str, Any]:
@@ -74,3 +117,29 @@ def _entry(conversation: Conversation, message: Message) -> dict[str, Any]:
     if not message.remember:
         entry["remember"] = False
     return entry
+
+
+def _said(entries: list[Any]) -> list[object]:
+    return [get(entry, "content") for entry in entries]
+
+
+def _from_messages(file: _File, id: str) -> Item:
+    transcript = Transcript(id)
+    messages.add_all(transcript, file.messages or [])
+    return transcript.item(file.title or "", extra=file.unknown)
+
+
+def _check_references(conversation: Conversation) -> None:
+    """Refuse what Duologue never writes, and its pages could not show."""
+    if seconds(conversation.created) != conversation.created != 0:
+        raise FormatError("Its time of creation is not a possible one.")
+    for message in conversation.messages.values():
+        recipe = message.receipt.recipe if message.receipt else None
+        prompt = conversation.prompts.get(recipe.prompt) if recipe else None
+        lore = range(len(prompt.lore.entries) if prompt else 0)
+        if recipe and not (prompt and all(at in lore for at in recipe.lore)):
+            raise FormatError(f"Message {message.id} names a prompt that is not in the file.")
+        if message.speaker == "b" and conversation.kind == "chat":
+            raise FormatError(f"Message {message.id} is by a second persona, which a chat lacks.")
+        if seconds(message.created) != message.created != 0:
+            raise FormatError(f"The time of message {message.id} is not a possible one.")

@@ -6,11 +6,11 @@ import warnings
 from typing import TYPE_CHECKING
 
 from duologue.errors import FormatError
+from duologue.formats import limits
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-MAX_PIXELS = 40_000_000
 _KEPT_SIZE = (400, 600)
 
 
@@ -53,11 +53,13 @@ def placeholder(name: str) -> bytes:
 def _open(data: bytes) -> "Image":
     from PIL import Image, ImageOps
 
-    too_large = FormatError(f"The picture is over the limit of {MAX_PIXELS // 10**6} megapixels.")
+    too_large = FormatError(
+        f"The picture is over the limit of {limits.PIXELS // 10**6} megapixels."
+    )
     try:
         with warnings.catch_warnings(action="ignore"):
             image = Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "WEBP", "GIF"])
-            if image.width * image.height > MAX_PIXELS:
+            if image.width * image.height > limits.PIXELS:
                 raise too_large
             upright = ImageOps.exif_transpose(image).convert("RGBA")
     except Image.DecompressionBombError:

@@ -1,0 +1,124 @@
+"""JSON and JSON Lines, one record at a time, so that a large export is never parsed whole."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from duologue.errors import FormatError
+from duologue.formats import limits
+
+_START = re.compile(r"""[\s\[]*+(\{\s*+(["'}]|//|\w+\s*:\s*")|(?<=\[)\]\s*$)""")
+_LINE = re.compile(r"\S[^\n]*")
+_SPACE = re.compile(r"\s*")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_TOO_DEEP = f"It is nested more than {limits.NESTING} levels deep."
+
+_decoder = json.JSONDecoder(strict=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """A line of a JSON Lines file, an element of a top-level list, or a whole document."""
+
+    place: str
+    value: Any  # A FormatError if it could not be read.
+    end: int  # How far into the text it reaches.
+
+
+def is_json(text: str) -> bool:
+    return bool(_START.match(text)) or text.startswith("[" * 3)
+
+
+def parts(text: str) -> Iterator[Part]:
+    """A broken line spoils only itself. A broken document raises: its structure is in doubt."""
+    return _lines(text) if _has_one_value_a_line(text) else _documents(text)
+
+
+def loads(text: str) -> Any:
+    value, end = _value_at(text, _skip(text, 0))
+    if _skip(text, end) < len(text):
+        raise _invalid(json.JSONDecodeError("Extra data", text, end))
+    return _tidy(value)
+
+
+def _has_one_value_a_line(text: str) -> bool:
+    lines = list(islice(_LINE.finditer(text), 20))
+    if len(lines) < 2 or lines[0][0].rstrip().endswith(("[", "{", ",")):
+        return False
+    whole = sum(line[0][0] + line[0].rstrip()[-1] in ("{}", "[]") for line in lines)
+    return 2 * whole >= len(lines)
+
+
+def _lines(text: str) -> Iterator[Part]:
+    number, last = 1, 0
+    for line in _LINE.finditer(text):
+        number += text.count("\n", last, line.start())
+        last = line.end()
+        try:
+            value = loads(line[0])
+        except FormatError as error:
+            value = FormatError(str(error).replace("line 1, ", ""))
+        yield Part(f"Line {number}", value, last)
+
+
+def _documents(text: str) -> Iterator[Part]:
+    number, at = 0, _skip(text, 0)
+    while at < len(text):
+        listed = text[at] == "["
+        at = _skip(text, at + listed)
+        while not (listed and text.startswith("]", at)):
+            value, at = _value_at(text, at)
+            number += 1
+            yield Part(f"Record {number}", _tidy(value), at)
+            at = _skip(text, at)
+            if not listed or text.startswith("]", at):
+                break
+            if not text.startswith(",", at):
+                raise _invalid(json.JSONDecodeError("Expecting ',' or ']'", text, at))
+            at = _skip(text, at + 1)
+        at = _skip(text, at + listed)
+
+
+def _skip(text: str, at: int) -> int:
+    space = _SPACE.match(text, at)
+    return space.end() if space else at
+
+
+def _value_at(text: str, at: int) -> tuple[Any, int]:
+    try:
+        return _decoder.raw_decode(text, at)
+    except json.JSONDecodeError as error:
+        raise _invalid(error) from None
+    except RecursionError:
+        raise FormatError(_TOO_DEEP) from None
+    except ValueError:
+        raise FormatError("It holds a number with thousands of digits.") from None
+
+
+def _invalid(error: json.JSONDecodeError) -> FormatError:
+    cut = error.msg.startswith("Unterminated") or _skip(error.doc, error.pos) >= len(error.doc)
+    cause = "it ends too soon, so it may be cut short" if cut else error.msg.removesuffix(" at")
+    return FormatError(
+        f"It is not valid JSON at line {error.lineno}, column {error.colno}: "
+        f"{cause[0].lower()}{cause[1:]}."
+    )
+
+
+def _tidy(value: Any, depth: int = 0) -> Any:
+    """Replace what JSON's parser lets through and nothing can store: half an emoji, or NaN."""
+    kind = type(value)
+    if kind is str:
+        return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+    if kind is float:
+        return value if math.isfinite(value) else None
+    if kind is not dict and kind is not list:
+        return value
+    if depth >= limits.NESTING:
+        raise FormatError(_TOO_DEEP)
+    if kind is list:
+        return [_tidy(inner, depth + 1) for inner in value]
+    return {_tidy(key): _tidy(inner, depth + 1) for key, inner in value.items()}
