@@ -68,7 +68,7 @@ class SQLite(Backend):
             else {"poolclass": sa.StaticPool}
         )
         engine = sa.create_engine("sqlite://", creator=self._connect, hide_parameters=True, **pool)
-        super().__init__(engine, f"the database {file}" if file else "this session's database")
+        super().__init__(engine, f"the database {file}" if file else faults.IN_MEMORY)
         if file:
             try:
                 file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -99,6 +99,12 @@ class SQLite(Backend):
                     if not faults.is_busy(error) or time.monotonic() > deadline:
                         raise
                     time.sleep(0.02)
+
+    def cap(self, size: int) -> None:
+        """Limit a database in memory to this many bytes."""
+        with self._transaction("") as db:
+            page = db.exec_driver_sql("PRAGMA page_size").scalar_one()
+            db.exec_driver_sql(f"PRAGMA max_page_count={size // page}")
 
     def scrub(self) -> None:
         if not self._file:

@@ -54,10 +54,12 @@ class Database:
         return cls(backend)
 
     @classmethod
-    def in_memory(cls) -> "Database":
-        """A private database that writes nothing to disk."""
+    def in_memory(cls, limit: int | None = None) -> "Database":
+        """A private database that writes nothing to disk, and holds up to `limit` bytes."""
         backend = SQLite(None)
         schema.create(backend)
+        if limit:
+            backend.cap(limit)
         return cls(backend)
 
     def store(self, owner: str) -> Store:

@@ -5,6 +5,9 @@ from sqlalchemy import exc
 
 from duologue.errors import StoreError
 
+IN_MEMORY = "this session's database"
+
+USED_UP = "This session's space is used up. Download some conversations, then delete them."
 FULL = "The disk that holds {place} is full. Free some space, then try again."
 LOCKED = "Another program has locked {place}. Let it finish or close it, then try again."
 READ_ONLY = "Duologue may not write to {place}. Check its permissions, then try again."
@@ -50,5 +53,7 @@ def explain(error: Exception, place: str) -> StoreError:
         message = _CAUSES.get(code) or _CAUSES.get(code[:2], "")
     else:  # The server gave no answer, so there is no code.
         message = UNREACHABLE if isinstance(error, exc.OperationalError) else ""
+    if message == FULL and place == IN_MEMORY:
+        message = USED_UP
     unknown = f"Duologue could not use {{place}} ({type(cause).__name__}). Try again."
     return StoreError((message or unknown).format(place=place))

@@ -1,0 +1,43 @@
+"""Small conversations for the store's tests."""
+
+from duologue.conversation import Conversation, Speaker
+from duologue.message import Message, Receipt, Recipe, Usage
+from duologue.persona import Persona
+
+CAT = Persona(name="Cat", system="You are a cat.")
+
+
+def chat(*texts, **fields):
+    """A chat in which the user and the cat take turns."""
+    conversation = Conversation(speakers={"a": Speaker(persona=CAT)}, **fields)
+    for at, text in enumerate(texts):
+        speaker = "a" if at % 2 else "user"
+        conversation.add(Message(parent=conversation.tip, speaker=speaker, text=text))
+    return conversation
+
+
+def receipt(sent=10, received=2, cost=0.5, model="openai:small", estimated=False):
+    usage = Usage(input_tokens=sent, output_tokens=received, estimated=estimated)
+    recipe = Recipe(prompt=CAT.fingerprint(), user_name="User", window=4096, budget=3000, tokens={})
+    return Receipt(model=model, usage=usage, cost=cost, recipe=recipe)
+
+
+def reply(parent, text="Miaow.", **fields):
+    return Message(
+        **{"parent": parent, "speaker": "a", "name": "Cat", "text": text, "receipt": receipt()}
+        | fields
+    )
+
+
+def stored(store, *texts, **fields):
+    conversation = chat(*texts, **fields)
+    store.conversations.create(conversation)
+    return conversation
+
+
+def loaded(store, conversation):
+    return store.conversations.load(conversation.id)[0]
+
+
+def texts(store, conversation):
+    return [message.text for message in loaded(store, conversation).messages.values()]

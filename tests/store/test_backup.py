@@ -1,0 +1,169 @@
+import gzip
+import io
+import json
+
+import pytest
+
+from duologue.errors import FormatError
+from duologue.store import Database, tables
+from duologue.store.backup import back_up
+from duologue.store.restore import MB, Restored, restore
+from tests.store.samples import CAT, loaded, receipt, reply, stored, texts
+
+
+def backup_of(store):
+    file = io.BytesIO()
+    assert back_up(store, file) == []
+    return file
+
+
+def everything(store):
+    listings = store.conversations.recent(99)
+    return (
+        listings,
+        [loaded(store, listing).model_dump() for listing in listings],
+        store.documents.versions("persona", "cat"),
+        store.documents.all("check_run"),
+        store.usage.rows(),
+        store.preferences.get("model"),
+        store.conversations.search("北京", 9),
+    )
+
+
+def fill(store):
+    whole = stored(store, "去北京\0\n\u2028", title="Trip", extra={"a": 1})
+    kept, dropped = reply(whole.tip), reply(whole.tip, "Gone")
+    store.conversations.save(whole.id, messages=[kept, dropped], prompts={"p": CAT})
+    store.conversations.pin(whole.id, kept.id, True)
+    store.conversations.delete_messages(whole.id, [dropped.id], kept.id)
+    deleted = stored(store, "Bye")
+    store.conversations.save(deleted.id, messages=[reply(deleted.tip)])
+    store.conversations.delete(deleted.id)
+    for body in ("first", "second"):
+        store.documents.put("persona", "cat", "Cat", body)
+    store.documents.put("check_run", "run", "Run", "{}", versioned=False)
+    store.usage.record("run", "Cat", "check", receipt(cost=None))
+    store.preferences.set("model", "ollama:small")
+    return whole
+
+
+def test_everything_moves_to_another_database_and_back(store, stranger):
+    fill(store)
+    between = Database.in_memory().store("someone")
+
+    assert restore(between, backup_of(store)) == Restored(conversations=1, documents=2)
+    restore(stranger, backup_of(between))
+
+    assert everything(stranger) == everything(between) == everything(store)
+
+
+def test_restoring_twice_changes_nothing(store):
+    fill(store)
+    before = everything(store)
+
+    assert restore(store, backup_of(store)) == Restored(unchanged=3)
+
+    assert everything(store) == before
+
+
+def test_a_backup_holds_nothing_of_another_owner(store, stranger):
+    fill(store)
+
+    lines = gzip.decompress(backup_of(stranger).getvalue()).splitlines()
+
+    assert [json.loads(line) for line in lines[1:]] == [{"preferences": {}}]
+
+
+def test_a_deleted_conversation_returns_with_its_usage_counted_once(store):
+    whole = fill(store)
+    before, file = everything(store), backup_of(store)
+    store.conversations.delete(whole.id)
+
+    restore(store, file)
+
+    assert everything(store) == before
+
+
+def test_newer_work_survives_a_restore(store):
+    whole = fill(store)
+    file = backup_of(store)
+    later = reply(whole.tip, "Later")
+    store.conversations.save(whole.id, messages=[later], fields={"tip": later.id, "title": "New"})
+    store.documents.put("persona", "cat", "Cat", "third")
+    store.preferences.set("model", "ollama:large")
+    before = everything(store)
+
+    restore(store, file)
+
+    assert everything(store) == before
+
+
+def test_deleted_messages_and_versions_are_put_back(store):
+    whole = stored(store, "one", "two", "three")
+    one, two, _ = whole.messages
+    store.documents.put("persona", "cat", "Cat", "old")
+    file = backup_of(store)
+    revision = store.conversations.delete_messages(whole.id, [two], one)
+    store.documents.delete("persona", "cat")
+    store.documents.put("persona", "cat", "Cat", "new")
+
+    assert restore(store, file) == Restored(completed=1, documents=1)
+
+    assert [message.text for message in loaded(store, whole).branch()] == ["one", "two", "three"]
+    assert store.conversations.revision(whole.id) == revision + 1
+    assert [d.body for d in store.documents.versions("persona", "cat")] == ["new", "old"]
+
+
+def test_a_damaged_conversation_is_named_and_the_rest_are_backed_up(store, stranger):
+    stored(store, "lost", title="Broken")
+    with store.backend.write() as db:
+        db.execute(tables.messages.update().filter_by(owner=store.owner).values(body="{"))
+    sound = stored(store, "fine")
+    file = io.BytesIO()
+
+    assert back_up(store, file) == ["Broken"]
+
+    restore(stranger, file)
+    assert texts(stranger, sound) == ["fine"]
+
+
+@pytest.fixture
+def good():
+    source = Database.in_memory().store("owner")
+    fill(source)
+    return backup_of(source).getvalue()
+
+
+def repacked(data, change):
+    return gzip.compress(change(gzip.decompress(data)))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda data: b"", "not a Duologue backup"),
+        (lambda data: b'{"format": "duologue"}', "not a Duologue backup"),
+        (lambda data: gzip.compress(b"other\n"), "not a Duologue backup"),
+        (lambda data: data[:-20], "damaged or cut short"),
+        (lambda data: data[:-8] + bytes(4) + data[-4:], "damaged or cut short"),
+        (lambda data: repacked(data, lambda t: t.replace(b":1}", b":2}", 1)), "newer release"),
+        (lambda data: repacked(data, lambda t: t + b" " * 2 * MB), "limit is 1 MB"),
+    ],
+)
+def test_a_wrong_file_is_explained_and_changes_nothing(good, spoil, message):
+    store = Database.in_memory().store("owner")
+
+    with pytest.raises(FormatError, match=message):
+        restore(store, io.BytesIO(spoil(good)), limit=MB)
+
+    assert store.conversations.recent(9) == store.usage.rows() == []
+
+
+def test_a_bad_record_is_left_out_and_the_rest_restored(good):
+    store = Database.in_memory().store("owner")
+    spoilt = repacked(good, lambda text: text.replace(b'"kind":"chat"', b'"kind":"play"'))
+
+    result = restore(store, io.BytesIO(spoilt))
+
+    assert (result.conversations, result.documents) == (0, 2)
+    assert "conversation.whole.kind" in result.problems[0]

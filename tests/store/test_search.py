@@ -1,0 +1,104 @@
+import pytest
+
+from duologue.store import terms
+from tests.store.samples import chat, reply, stored
+
+TEXTS = {
+    "french": "Un CAFÉ crème, s'il vous plaît",
+    "decomposed": "Ma\u0301laga in spring",
+    "nordic": "Smørrebrød in Łódź, Straße in İstanbul",
+    "chinese": "我们明天去北京看长城，用Python写代码",
+    "japanese": "ガラスのコーヒーカップ",
+    "korean": "오늘 서울에서 만나요",
+    "russian": "Привет, ЁЖИК",
+    "hindi": "नमस्ते दुनिया",
+    "code": "call load_config(path) or NEAR fail 🎉",
+    "wide": "ＡＢＣ１２３",
+}
+
+FOUND = {
+    "french": ["cafe", "CRÈME", "plait", "caf", "creme cafe", "s'il", '"café" (*'],
+    "decomposed": ["málaga", "malaga"],
+    "nordic": ["smorrebrod", "lodz", "strasse", "istanbul"],
+    "chinese": ["北京", "京", "城", "我", "明天去北京", "python", "长城 代码", "Python写"],
+    "japanese": ["コーヒー", "ｶﾞﾗｽ"],
+    "korean": ["서울"],
+    "russian": ["привет", "ежик"],
+    "hindi": ["दुनिया"],
+    "code": ["load_config", "config", "NEAR OR", "🎉", "path:*", "-fail"],
+    "wide": ["abc123"],
+}
+
+NOT_FOUND = ["", " ", "*", '"', "%", "_", "\\", "afe", "南京", "京北", "カラス", "cafe OR zebra"]
+
+
+def titles(store, query, limit=20):
+    return [found.title for found in store.conversations.search(query, limit)]
+
+
+def test_words_are_found_in_any_script_and_a_query_is_never_syntax(store):
+    store.conversations.create_many(chat(text, id=name) for name, text in TEXTS.items())
+    wanted = {query: [name] for name, queries in FOUND.items() for query in queries}
+    wanted |= {query: [] for query in NOT_FOUND}
+
+    found = {q: [listing.id for listing in store.conversations.search(q, 9)] for q in wanted}
+
+    assert found == wanted
+
+
+def test_the_index_follows_renames_growing_replies_and_deletions(store):
+    whole = stored(store, "question", title="Alpha")
+    answer = reply(whole.tip, "draft")
+    store.conversations.save(whole.id, messages=[answer], fields={"title": "Beta"})
+    answer.text = "final"
+    store.conversations.save(whole.id, messages=[answer])
+    assert [bool(titles(store, q)) for q in ("alpha", "beta", "draft", "final")] == [0, 1, 0, 1]
+
+    store.conversations.delete_messages(whole.id, [answer.id], whole.tip)
+    assert (titles(store, "final"), titles(store, "question")) == ([], ["Beta"])
+
+
+def test_words_may_be_spread_over_a_conversation_but_together_comes_first(store):
+    stored(store, "a swamp planet", title="together")
+    stored(store, "a swamp", "a planet", title="apart")
+    stored(store, "a planet", title="swamp title")
+    stored(store, "only a swamp", title="half")
+
+    assert titles(store, "swamp planet") == ["together", "swamp title", "apart"]
+    assert titles(store, "swamp planet", limit=2) == ["together", "swamp title"]
+
+
+def test_one_long_conversation_does_not_crowd_out_the_rest(store):
+    for title in ("oldest", "older"):
+        stored(store, "common", title=title)
+    stored(store, *["common"] * 900, title="long")
+
+    assert titles(store, "common") == ["long", "older", "oldest"]
+    assert titles(store, "common", limit=2) == ["long", "older"]
+
+
+def test_the_end_of_a_huge_message_is_found(store):
+    stored(store, " ".join(f"{n:x>28}" for n in range(40_000)) + " needle " + "z" * 5000)
+
+    assert len(titles(store, "needle")) == len(titles(store, "z" * 100)) == 1
+
+
+def test_a_result_shows_the_words_around_the_match(store):
+    stored(store, "Nothing here. " * 20 + "We met at\nthe Café Noir. " + "More words. " * 20)
+
+    (found,) = store.conversations.search("cafe", 9)
+
+    assert found.snippet.startswith("…here. We met at the Café Noir.")
+    assert found.snippet.endswith("…")
+
+
+@pytest.mark.parametrize(
+    ("text", "term", "shown"),
+    [
+        ("Straße " * 60 + "target", "target", "target"),
+        ("天" * 200 + "北京" + "地" * 200, "北京", "北京"),
+        ("concatenate " * 20 + "a cat", "cat", "a cat"),
+    ],
+)
+def test_an_excerpt_holds_the_match(text, term, shown):
+    assert shown in terms.excerpt(text, term)[:30]
