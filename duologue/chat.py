@@ -1,12 +1,13 @@
 """A chat: the user and one persona."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import takewhile
 from typing import Self
 
 from duologue import macros
 from duologue.conversation import Conversation, Speaker
-from duologue.errors import FormatError
+from duologue.errors import DuologueError, FormatError
 from duologue.message import Message
 from duologue.persona import Persona
 from duologue.session import Session, WrongKindError, check_length
@@ -34,6 +35,11 @@ class ChatSession(Session):
     def speaker(self) -> Speaker:
         return self.conversation.speakers["a"]
 
+    @property
+    def begun(self) -> bool:
+        """Whether anything is on show besides the persona's greeting."""
+        return any(message.label != "greeting" for message in self.conversation.branch()[:2])
+
     def send(self, text: str, *, remember: bool = True, **changes: object) -> None:
         """Say something, and have it answered in the background.
 
@@ -44,6 +50,8 @@ class ChatSession(Session):
             raise FormatError("The message is blank. Type something to send.")
         check_length(text)
         self._altered(changes)
+        with suppress(DuologueError):  # If the store is failing, the save below will say so.
+            self.refresh()
         with self._lock:
             if not self.conversation.title:
                 self.conversation.title = _title(text)

@@ -35,9 +35,9 @@ class Reply:
     ) -> None:
         """Raises a DuologueError unless the reply is whole. The message is true either way."""
         try:
-            async with workspace.gate(self.receipt):
+            async with workspace.gate(self.receipt, request) as allowed:
                 try:
-                    await self._stream(workspace.models, request, changed)
+                    await self._stream(workspace.models, allowed, changed)
                 finally:
                     self._close()
             self._judge()

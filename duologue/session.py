@@ -41,8 +41,10 @@ class Session:
         self.job: Job[None] | None = None
         self.live: Message | None = None  # The reply being written.
         self.summarising = False
+        self.deleted = False
         self.ticks = 0  # Goes up with every change; see `watch`.
         self._ticking = threading.Condition()
+        self._ending = threading.Condition()
         self._lock = threading.RLock()
         self._working = False
         _open[_key(workspace, conversation.id)] = self
@@ -79,6 +81,17 @@ class Session:
         with self._ticking:
             self._ticking.wait_for(lambda: self.ticks != ticks, seconds)
             return self.ticks
+
+    def watch_live(self, message: Message | None, seconds: float) -> None:
+        """Wait a while, unless this reply ends first."""
+        with self._ending:
+            self._ending.wait_for(lambda: self.live is not message, seconds)
+
+    def _end_live(self) -> None:
+        with self._ending:
+            self.live, self.summarising = None, False
+            self._ending.notify_all()
+        self._tick()
 
     def follow(self, message: Message) -> Iterator[str]:
         """Yield a reply's text as it comes, until the job ends. Leaving early stops the job."""
@@ -247,7 +260,7 @@ class Session:
             await asyncio.to_thread(self.save)
             while again:
                 await work()
-                self.live = None
+                self._end_live()
                 await asyncio.to_thread(self.save)
                 with self._lock:
                     again = self._working = self.wanted()
@@ -265,7 +278,8 @@ class Session:
                 self.saver.mark(live)
             await asyncio.shield(asyncio.to_thread(self.save))
         finally:
-            self.live, self.summarising, self._working = None, False, False
+            self._working = False
+            self._end_live()
 
     async def _keep_saving(self) -> None:
         while True:
@@ -301,7 +315,9 @@ def delete(workspace: Workspace, conversation_id: str) -> None:
     except NotFoundError:
         if not session or session.saver.stored:
             raise
-    _open.pop(key, None)
+    if session:
+        session.deleted = True
+        del _open[key]
 
 
 def _key(workspace: Workspace, conversation_id: str) -> tuple[object, ...]:

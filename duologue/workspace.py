@@ -5,14 +5,18 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 
+from duologue import paths
 from duologue.library import Library
 from duologue.message import Receipt
 from duologue.persona import Persona
 from duologue.providers import BUILTIN_MODEL, Models
+from duologue.providers.base import Request
 from duologue.store import Database, Store
+from duologue.store.database import FILE_NAME
 
-#: Wraps each call to a model, given the receipt that the call fills in. It may wait or refuse.
-Gate = Callable[[Receipt], AbstractAsyncContextManager[object]]
+#: Wraps each call to a model, given the receipt that the call fills in. It may wait, refuse, or
+#: give back the request with a lower reply limit.
+Gate = Callable[[Receipt, Request], AbstractAsyncContextManager[Request]]
 
 OWNER = "owner"
 
@@ -23,7 +27,7 @@ class Workspace:
     models: Models
     trusted: bool = True  # The machine's owner, who may name files and addresses on it.
     kept: bool = True  # Whether the store outlives the session.
-    gate: Gate = lambda receipt: nullcontext()
+    gate: Gate = lambda receipt, request: nullcontext(request)
     library: Library = field(init=False)
 
     def __post_init__(self) -> None:
@@ -70,6 +74,12 @@ class Workspace:
         for key, value in keys.items():
             if self.store.preferences.get(key) != value:
                 self.store.preferences.set(key, value)
+
+
+def saved_library() -> Library:
+    """The owner's personas, for a program that is to store nothing: no database is made for it."""
+    there = os.environ.get("DUOLOGUE_DATABASE_URL") or (paths.home() / FILE_NAME).exists()
+    return (Workspace.local() if there else Workspace.scratch()).library
 
 
 def _fixed_model() -> str:

@@ -1,0 +1,147 @@
+"""Chat: a conversation with one persona, from Python."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from duologue import formats
+from duologue.api.reply import Reply, raise_failure
+from duologue.chat import ChatSession, cast
+from duologue.conversation import Conversation, Speaker
+from duologue.errors import DuologueError, FormatError
+from duologue.formats import native
+from duologue.message import Message, new_id
+from duologue.persona import Persona
+from duologue.workspace import Workspace, saved_library
+
+History = str | Path | Mapping[str, Any] | Iterable[Mapping[str, Any]]
+
+
+class Chat:
+    """A chat that keeps its history and fits it to the model's window.
+
+    `persona` is a name or a file, and `system` replaces its prompt. `history` is a list of
+    role-and-content messages, what `export` returned, or a file holding one conversation.
+    Nothing is written to disk unless `save` is true; then the chat shows in the app's history.
+    """
+
+    def __init__(
+        self,
+        model: str | None = None,
+        *,
+        system: str | None = None,
+        persona: str | Path | None = None,
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+        history: History | None = None,
+        save: bool = False,
+    ) -> None:
+        workspace = Workspace.local() if save else Workspace.scratch()
+        entry = saved_library().find_persona(persona) if persona else None
+        if history is None:
+            who = entry.persona if entry else Persona(name="Assistant", system="")
+            session = ChatSession.new(workspace, cast(workspace, who, entry.id if entry else ""))
+        else:
+            session = ChatSession(workspace, _conversation(history))
+            if entry:
+                session.recast("a", persona=entry.persona, persona_id=entry.id)
+        if system is not None:
+            session.set_prompt("a", system)
+        # A model that a file names could be a paid one, so the caller has to name it too.
+        model = model or workspace.model_for(entry.persona if entry else session.speaker.persona)
+        session.recast("a", model=model, **_given(temperature, max_tokens))
+        self._session = session
+        self.last: Reply | None = None  #: The latest reply, also after `stream`.
+
+    @classmethod
+    def resume(cls, conversation_id: str, model: str | None = None) -> Self:
+        """Go on with a chat from the app's history, saving to it."""
+        chat = cls.__new__(cls)
+        chat._session = session = ChatSession.open(Workspace.local(), conversation_id)
+        session.recast(
+            "a", model=model or session.speaker.model or session.workspace.default_model()
+        )
+        chat.last = None
+        return chat
+
+    @property
+    def id(self) -> str:
+        return self._session.conversation.id
+
+    @property
+    def messages(self) -> list[dict[str, str]]:
+        """The system prompt and the visible messages, as role and content."""
+        return [{"role": m["role"], "content": m["content"]} for m in self.export()["messages"]]
+
+    def send(
+        self,
+        text: str,
+        *,
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+        remember: bool = True,
+    ) -> Reply:
+        """Send a message and wait for the reply. Settings given here apply to this reply alone.
+
+        A failure raises a DuologueError and leaves the history as it was, ready for another try.
+        """
+        for _ in self.stream(
+            text, temperature=temperature, max_tokens=max_tokens, remember=remember
+        ):
+            pass
+        assert self.last is not None
+        return self.last
+
+    def stream(
+        self,
+        text: str,
+        *,
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+        remember: bool = True,
+    ) -> Iterator[str]:
+        """Like `send`, but yields the text as it comes. Leaving the loop stops the model."""
+        session = self._session
+        reply = session.ask(text, remember=remember, **_given(temperature, max_tokens))
+        try:
+            yield from session.follow(reply)
+        finally:
+            self.last = Reply.of(reply)
+        try:
+            raise_failure(session, reply)
+        except DuologueError:
+            self._step_back(reply)
+            raise
+
+    def reset(self) -> None:
+        """Go back to the prompt and its examples."""
+        self._session.reset()
+
+    def export(self) -> dict[str, Any]:
+        """The conversation as the app downloads it."""
+        return native.export(self._session.conversation.snapshot())
+
+    def _step_back(self, reply: Message) -> None:
+        question = self._session.conversation.get(reply.parent or "")
+        self._session.update(tip=question.parent)
+
+
+def _given(temperature: float | None, max_tokens: int | None) -> dict[str, Any]:
+    settings = {"temperature": temperature, "max_tokens": max_tokens}
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def _conversation(history: History) -> Conversation:
+    """A copy under a new id, so that what it came from is never written to."""
+    if isinstance(history, str | Path):
+        found = formats.read_file(Path(history).expanduser())
+    elif data := dict(history) if isinstance(history, Mapping) else list(history):
+        found = formats.read(json.dumps(data).encode(), "history")
+    else:
+        return Conversation(speakers={"a": Speaker(persona=Persona(name="Assistant", system=""))})
+    chats = [item.value for item in found.items if isinstance(item.value, Conversation)]
+    if len(chats) != 1 or chats[0].kind != "chat":
+        raise FormatError("A history must hold exactly one chat. Import a larger file instead.")
+    chats[0].id = new_id()
+    return chats[0]

@@ -1,0 +1,47 @@
+"""What surrounds every page: who is here, the navigation and the style."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from duologue.errors import DuologueError
+from duologue.ui import dialogs, problems, visitor
+
+_ASSETS = Path(__file__).parent / "assets"
+_STYLE = (_ASSETS / "style.css").read_text("utf-8")
+_SCRIPT = (_ASSETS / "steady.js").read_text("utf-8")
+_LOGO = (_ASSETS / "logo.svg").read_text("utf-8")
+
+_PAGES = {
+    "chat": "chat_bubble",
+    "duet": "theater_comedy",
+    "personas": "groups",
+    "checks": "fact_check",
+    "usage": "bar_chart",
+    "settings": "settings",
+}
+
+
+def run() -> None:
+    st.set_page_config(page_title="Duologue", page_icon="🎭")
+    page = st.navigation(
+        [st.Page(f"pages/{name}.py", icon=f":material/{icon}:") for name, icon in _PAGES.items() if (_ASSETS.parents[2] / f"pages/{name}.py").exists()],
+        position="top",
+    )
+    st.logo(_LOGO, size="large")
+    st.html(f"<style>{_STYLE}</style>")
+    with st.container(key="script"):
+        st.html(f"<script>{_SCRIPT}</script>", unsafe_allow_javascript=True)
+    if st.session_state.get("page") != page.title:
+        st.session_state["page"] = page.title
+        dialogs.forget()
+    try:
+        st.session_state["workspace"] = visitor.admit()
+        with st.sidebar:
+            visitor.badge()
+        page.run()
+    except DuologueError as error:
+        problems.show(error)
+        st.button("Try again", icon=":material/refresh:")
+    problems.toast_reported()
+    dialogs.draw()

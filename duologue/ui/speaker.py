@@ -1,0 +1,74 @@
+"""The controls for one speaker: model, temperature, reply limit and system prompt."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from duologue.conversation import Speaker
+from duologue.ui import models, problems, state
+
+#: Takes the fields of a Speaker that the user has changed.
+Change = Callable[..., None]
+
+
+def controls(speaker: Speaker, key: str, change: Change, *, prompt_height: int = 200) -> None:
+    """Draw the controls. One that the model cannot take is disabled, and says so."""
+    workspace = state.workspace()
+    info = workspace.models.known(speaker.model)
+
+    @problems.reported
+    def pick(model: str) -> None:
+        change(model=model)
+        workspace.choose_model(model)
+
+    def bound(field: str, value: object) -> tuple[str, Callable[[], None]]:
+        name = state.bind(f"{field}-{key}", value)
+        return name, problems.reported(lambda: change(**{field: st.session_state[name]}))
+
+    models.model_picker("Model", speaker.model, f"model-{key}", pick)
+
+    unset = " · not set" if speaker.temperature is None else ""
+    shown = state.TEMPERATURE if speaker.temperature is None else speaker.temperature
+    name, apply = bound("temperature", float(shown))
+    st.slider(
+        _label("Temperature" + unset, info.takes_temperature),
+        0.0,
+        max(info.max_temperature, shown),
+        step=0.05,
+        key=name,
+        on_change=apply,
+        disabled=not info.takes_temperature,
+        help="Low is steady and repeatable. High is surprising.",
+    )
+
+    name, apply = bound("max_tokens", speaker.max_tokens)
+    st.number_input(
+        _label("Reply limit", info.takes_max_tokens),
+        1,
+        1_000_000,
+        value=None,
+        step=64,
+        placeholder="No limit",
+        key=name,
+        on_change=apply,
+        disabled=not info.takes_max_tokens,
+        help="The most tokens in one reply. A token is about three quarters of a word.",
+    )
+
+    prompt_key = state.bind(f"system-{key}", speaker.persona.system)
+
+    @problems.reported
+    def rewrite() -> None:
+        change(persona=speaker.persona.model_copy(update={"system": st.session_state[prompt_key]}))
+
+    st.text_area(
+        _label("System prompt", info.takes_system),
+        key=prompt_key,
+        height=prompt_height,
+        on_change=rewrite,
+        help="The instructions sent before every message. An edit applies from the next turn.",
+    )
+
+
+def _label(name: str, applies: bool) -> str:
+    return name if applies else f"{name} :orange-badge[Does not apply to this model]"

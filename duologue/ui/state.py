@@ -1,0 +1,74 @@
+"""What one browser tab has open."""
+
+from typing import NoReturn, TypeVar
+
+import streamlit as st
+
+from duologue.chat import ChatSession, cast
+from duologue.conversation import Speaker
+from duologue.session import Session
+from duologue.workspace import Workspace
+
+S = TypeVar("S", bound=Session)
+
+PAGES = {"chat": "pages/chat.py", "duet": "pages/duet.py"}
+
+#: In the browser a temperature is always shown, so one is always sent.
+TEMPERATURE = 0.7
+
+
+def workspace() -> Workspace:
+    """The workspace of whoever is at this tab."""
+    found: Workspace = st.session_state["workspace"]
+    return found
+
+
+def current(kind: type[S]) -> S | None:
+    """The chat or duet that the address names, or else the one that this tab had open.
+
+    A page change clears the address, so the id is written back on every run.
+    """
+    held: S | None = st.session_state.get(kind.__name__)
+    wanted = st.query_params.get("c")
+    if wanted and not (held and held.conversation.id == wanted):
+        held = kind.open(workspace(), wanted)
+    if held and held.deleted:
+        held = None
+    hold(kind, held)
+    return held
+
+
+def hold(kind: type[S], session: S | None) -> None:
+    """Make this the tab's open chat or duet."""
+    st.session_state[kind.__name__] = session
+    if session and (session.saver.stored or session.running):
+        if st.query_params.get("c") != session.conversation.id:
+            st.query_params["c"] = session.conversation.id
+    else:
+        st.query_params.pop("c", None)
+
+
+def speaker_for(persona_id: str) -> Speaker:
+    """A library persona, ready to speak."""
+    speaker = cast(workspace(), workspace().library.persona(persona_id), persona_id)
+    return speaker if speaker.temperature is not None else speaker.changed(temperature=TEMPERATURE)
+
+
+def open_conversation(conversation_id: str, kind: str) -> NoReturn:
+    st.switch_page(PAGES[kind], query_params={"c": conversation_id})
+
+
+def open_chat(session: ChatSession) -> NoReturn:
+    st.session_state[ChatSession.__name__] = session
+    st.switch_page(PAGES["chat"])
+
+
+def start_chat(persona_id: str) -> NoReturn:
+    open_chat(ChatSession.new(workspace(), speaker_for(persona_id)))
+
+
+def bind(key: str, value: object) -> str:
+    """Give a widget the stored value, without disturbing half-typed text. Returns the key."""
+    if key not in st.session_state or st.session_state[key] != value:
+        st.session_state[key] = value
+    return key

@@ -1,0 +1,33 @@
+"""Lines about a whole conversation: its running totals, and whether it is saved."""
+
+import streamlit as st
+
+from duologue import captions
+from duologue.errors import DuologueError
+from duologue.session import Session
+from duologue.ui import problems
+from duologue.ui.text import plain
+
+
+def totals(session: Session) -> None:
+    """Every call made for the conversation, discarded versions and summaries included."""
+    words = ""
+    try:
+        spent = session.workspace.store.usage.totals(session.conversation.id)
+    except DuologueError:
+        words = "Totals could not be read"
+    else:
+        if spent.replies:
+            counts = captions.counts(spent.input_tokens, spent.output_tokens, spent.estimated)
+            cost = captions.cost(spent.cost or (None if spent.unpriced else 0))
+            more = " and some unpriced" if spent.cost and spent.unpriced else ""
+            words = " · ".join(filter(None, [f"Total {counts}", cost + more]))
+    st.caption(plain(words), text_alignment="right")
+
+
+def saving(session: Session) -> None:
+    """Say so if something failed in a callback, or is on screen but not in the database."""
+    problems.show_reported()
+    if error := session.saver.error:
+        problems.show(f"Not saved yet, but nothing on screen is lost. {error}")
+        st.button("Save again", icon=":material/save:", on_click=session.save)
