@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypedDict
 
 from pydantic import JsonValue
 
+from duologue.errors import ProviderError
 from duologue.message import Source, Usage
 
 #: The window taken for a model whose own is not known.
@@ -42,6 +43,19 @@ class ModelInfo:
     takes_temperature: bool = True
     takes_max_tokens: bool = True
     max_temperature: float = 2.0
+    missing: bool = False  # It must be downloaded, or pulled, before it can answer.
+    download_bytes: int | None = None
+
+    def with_window(self, window: int | None) -> "ModelInfo":
+        return replace(self, window=window, window_known=True) if window else self
+
+
+@dataclass
+class Progress:
+    """How far a download has come. The provider fills it in while a page watches."""
+
+    done: int = 0
+    total: int = 0
 
 
 @dataclass(frozen=True)
@@ -90,7 +104,19 @@ class Provider(ABC):
         """The chat models on offer, without the provider's prefix."""
 
     @abstractmethod
-    async def describe(self, model: str) -> ModelInfo: ...
+    async def describe(self, model: str) -> ModelInfo:
+        """What can be learnt of a model without loading or downloading it."""
+
+    async def prepare(self, model: str) -> ModelInfo:
+        """Describe a model that is about to be used, loading it if that tells more."""
+        return await self.describe(model)
+
+    async def download(self, model: str, progress: Progress) -> None:
+        raise ProviderError("setup", "Only Ollama's and built-in models can be downloaded.")
+
+    def priced_as(self, model: str) -> str:
+        """The model's name in its vendor's price list."""
+        return model
 
     @abstractmethod
     def stream(self, request: Request) -> AsyncGenerator[Event, None]:
@@ -98,3 +124,6 @@ class Provider(ABC):
 
         Cancelling or closing the generator closes the connection.
         """
+
+
+NO_TEMPERATURE = Notice("This model takes no temperature, so it used its own.")

@@ -1,0 +1,92 @@
+"""Where a built-in model's files are: in a folder that the user named, or in Hugging Face's cache.
+
+Pages ask on every run, so this reads the cache's documented layout and imports nothing.
+"""
+
+import functools
+import importlib.util
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+DEFAULT_NAME = "HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_BYTES = 725_784_765
+DEFAULT_WINDOW = 8192
+BUILTIN_MODEL = f"builtin:{DEFAULT_NAME}"
+
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+
+
+def is_hub_name(name: str) -> bool:
+    return bool(_HUB_NAME.fullmatch(name)) and len(name) < 200
+
+
+def cache() -> Path:
+    base = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
+    home = Path(os.environ.get("HF_HOME") or base / "huggingface")
+    chosen = os.environ.get("HF_HUB_CACHE") or os.environ.get("HUGGINGFACE_HUB_CACHE")
+    return Path(chosen or home / "hub").expanduser()
+
+
+def find(name: str) -> Path | None:
+    """The cache comes first, so that a name which a visitor may use never means a folder."""
+    folder = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises on an unknown user)
+    return cached(name) or (folder if os.path.isdir(folder) else None)  # noqa: PTH112
+
+
+def cached(name: str) -> Path | None:
+    """The folder of a model from the hub, if all that it needs to run has been downloaded."""
+    if not is_hub_name(name):
+        return None
+    repository = cache() / f"models--{name.replace('/', '--')}"
+    try:
+        folder = repository / "snapshots" / (repository / "refs/main").read_text("ascii").strip()
+    except (OSError, ValueError):
+        return None
+    return None if lacking(folder) else folder
+
+
+def lacking(folder: Path) -> str | None:
+    """The first file that a model needs and its folder does not have."""
+    shards = read(folder / "model.safetensors.index.json").get("weight_map", {})
+    weights = sorted(set(shards.values())) or ["model.safetensors"]
+    needed = ["config.json", "tokenizer.json", "tokenizer_config.json", *weights]
+    return next((file for file in needed if not (folder / file).is_file()), None)
+
+
+def can_chat(folder: Path) -> bool:
+    template = "chat_template" in read(folder / "tokenizer_config.json")
+    return template or (folder / "chat_template.jinja").is_file()
+
+
+def on_offer(*, downloadable: bool) -> list[str]:
+    """The chat models in the cache, after the default one if that is there or may be fetched."""
+    if not engine_installed():
+        return []
+    names = [
+        path.name.removeprefix("models--").replace("--", "/", 1)
+        for path in cache().glob("models--*")
+    ]
+    ready = [name for name in sorted(names) if (folder := cached(name)) and can_chat(folder)]
+    first = [DEFAULT_NAME] if downloadable or DEFAULT_NAME in ready else []
+    return [f"builtin:{name}" for name in dict.fromkeys(first + ready)]
+
+
+@functools.cache
+def engine_installed() -> bool:
+    return importlib.util.find_spec("mistralrs") is not None
+
+
+def read(path: Path) -> dict[str, Any]:
+    """One of a model's JSON files; empty if it is missing or damaged."""
+    try:
+        return _parse(path, path.stat().st_mtime_ns)
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+@functools.lru_cache(maxsize=256)
+def _parse(path: Path, modified: int) -> dict[str, Any]:
+    return dict(json.loads(path.read_bytes()))

@@ -1,0 +1,208 @@
+"""The models within one person's reach, each named "provider:name"."""
+
+import re
+import threading
+import time
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, field, replace
+
+from duologue.connection import Connection
+from duologue.errors import LimitError, ProviderError
+from duologue.message import Usage
+from duologue.providers import folders, prices
+from duologue.providers.access import Access, Entry
+from duologue.providers.base import NO_TEMPERATURE, Event, ModelInfo, Request
+from duologue.providers.link import Download, Link, Lookup, link_to
+
+_MAX_NAME = 2048  # Bedrock's limit for an ARN.
+_KNOCK_SECONDS, _LIST_SECONDS = 0.3, 5
+
+
+@dataclass
+class Listing:
+    models: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    pending: bool = False  # Some connection has yet to answer for the first time.
+
+
+class Models:
+    """One for each browser session: typed keys stay in it, and all else is the process's.
+
+    Someone who is not `trusted` cannot name folders or download. Without `paid`, the host's keys
+    and accounts are out of reach.
+    """
+
+    def __init__(
+        self, secrets: Mapping[str, str] | None = None, *, trusted: bool = True, paid: bool = True
+    ) -> None:
+        self.trusted = trusted
+        self.paid = paid
+        self.access = Access(secrets or {}, paid=paid)
+
+    @staticmethod
+    def split(model: str) -> tuple[str, str]:
+        """The connection's name, and the model's own."""
+        connection, _, name = (part.strip() for part in model.partition(":"))
+        if not (connection and name and len(model) <= _MAX_NAME and model.isprintable()):
+            advice = "Name a model as provider:name, such as ollama:llama3.2."
+            raise ProviderError("setup", f"{model[:80]!r} is not a model's full name. {advice}")
+        return connection.lower(), name
+
+    @staticmethod
+    def bare(model: str) -> str:
+        return Models.split(model)[1]
+
+    async def stream(self, model: str, request: Request) -> AsyncGenerator[Event, None]:
+        link, name = self._reach(model)
+        provider = await link.provider()
+        try:
+            async with aclosing(provider.stream(request)) as events:
+                async for event in events:
+                    if event is NO_TEMPERATURE:
+                        link.settle(
+                            name, replace(await link.prepare(name), takes_temperature=False)
+                        )
+                    yield event
+        except ProviderError as error:
+            if error.fault in ("unknown_model", "unreachable", "setup"):
+                link.forget(name)  # The server may come back with other models or windows.
+            raise
+
+    async def describe(self, model: str) -> ModelInfo:
+        """Describe a model that is about to be used. A built-in one is downloaded if need be."""
+        link, name = self._reach(model)
+        return await link.prepare(name)
+
+    def known(self, model: str) -> ModelInfo:
+        """What is known of a model so far. This never blocks, and finds out more meanwhile."""
+        with suppress(ProviderError):
+            return self.look_up(model).value or ModelInfo()
+        return ModelInfo()
+
+    def look_up(self, model: str) -> Lookup[ModelInfo]:
+        """`known`, along with whether an answer is pending or has failed."""
+        link, name = self._reach(model)
+        return link.glance(name)
+
+    def warm(self, model: str) -> None:
+        """Import the model's client library and prices in the background."""
+        self.known(model)
+
+    def listing(self, wait: float = 0.0) -> Listing:
+        """The models on offer, from the connections that answer within `wait` seconds."""
+        entries, problems = self.access.entries()
+        entries = [e for e in entries if e.in_use and not e.lacks_key]
+        entries = [e for e in entries if self.paid or not e.host_pays]
+        lookups = {e: self._link(e).listing for e in entries if not e.connection.models}
+        deadline = time.monotonic() + wait
+        for job in [lookup.freshen() for lookup in lookups.values()]:
+            job.wait(max(0.0, deadline - time.monotonic()))
+        found = Listing(problems=problems)
+        for entry in entries:
+            connection, lookup = entry.connection, lookups.get(entry)
+            found.pending |= bool(lookup and lookup.pending)
+            names = (lookup.value or ()) if lookup else connection.models
+            found.models += [
+                f"{connection.name}:{name}"
+                for name in names
+                if self.paid or not _in_the_cloud(connection, name)
+            ]
+            if lookup and lookup.error:
+                found.problems.append(str(lookup.error))
+        found.models += folders.on_offer(downloadable=self.trusted)
+        return found
+
+    def local_model(self) -> str | None:
+        """A running Ollama's newest local chat model. One that is down is waited for just once."""
+        try:
+            entry = self.access.entry("ollama")
+        except ProviderError:
+            return None
+        link = self._link(entry)
+        job = link.listing.freshen()
+        if not link.knocked and link.listing.pending:
+            if not job.wait(0.02) and link.answered.wait(_KNOCK_SECONDS):
+                job.wait(_LIST_SECONDS)
+            link.knocked = True
+        local = (n for n in link.listing.value or () if not _in_the_cloud(entry.connection, n))
+        return next((f"ollama:{name}" for name in local), None)
+
+    def cost(self, model: str, usage: Usage) -> float | None:
+        """Estimated US dollars, or None if the price is unknown. The first call may be slow."""
+        try:
+            entry, name = self._entry(model)
+        except ProviderError:
+            return None
+        if entry is None:
+            return 0.0
+        if entry.connection.kind == "ollama":
+            return None if _in_the_cloud(entry.connection, name) else 0.0
+        provider = self._link(entry).built
+        return prices.cost(entry.connection, provider.priced_as(name) if provider else name, usage)
+
+    def uses_host_key(self, model: str) -> bool:
+        """Whether a call would be billed to an account of the host's."""
+        try:
+            entry, name = self._entry(model)
+        except ProviderError:
+            return False
+        if entry is None or (entry.key_source == "typed" and entry.connection.needs_key):
+            return False
+        return entry.host_pays or _in_the_cloud(entry.connection, name)
+
+    def set_key(self, connection: str, key: str) -> None:
+        """Use a key for as long as this object lives, at the connection's present address."""
+        self.access.set_key(self.access.entry(connection).connection, key)
+
+    def download(self, model: str) -> Download:
+        """Start a download, or join the one that is running."""
+        if not self.trusted:
+            raise LimitError("Only the host can download models. Choose one from the list.")
+        link, name = self._reach(model)
+        with _starting:
+            if name not in link.downloads or not link.downloads[name].running:
+                link.downloads[name] = Download(link, name)
+            return link.downloads[name]
+
+    def last_download(self, model: str) -> Download | None:
+        link, name = self._reach(model)
+        return link.downloads.get(name)
+
+    def _entry(self, model: str) -> tuple[Entry | None, str]:
+        connection, name = self.split(model)
+        return None if connection == "builtin" else self.access.entry(connection), name
+
+    def _reach(self, model: str) -> tuple[Link, str]:
+        """The link to a model, if this person may use it."""
+        entry, name = self._entry(model)
+        if entry is None:
+            if not self.trusted and not folders.cached(name):
+                raise ProviderError(
+                    "setup", "The host has not downloaded that model. Choose another."
+                )
+            return link_to(None, False), name
+        if not self.paid and self.uses_host_key(model):
+            raise ProviderError(
+                "setup", "The host does not share this account. Choose another model."
+            )
+        if entry.lacks_key:
+            other = f", or set {entry.key_variable}" if entry.key_variable and self.trusted else ""
+            raise ProviderError(
+                "key", f"“{entry.connection.name}” needs a key. Enter one in Settings{other}."
+            )
+        return self._link(entry), name
+
+    def _link(self, entry: Entry) -> Link:
+        own = self.trusted or (self.paid and entry.key_source != "typed")
+        ambient = entry.connection.kind == "openai" and not entry.added and own
+        return link_to(entry.connection, ambient)
+
+
+_starting = threading.Lock()
+
+
+def _in_the_cloud(connection: Connection, name: str) -> bool:
+    """Whether Ollama passes this model's requests on to a paid account at ollama.com."""
+    tagged = re.search(r":(.*-)?cloud$", name, re.I)
+    return connection.kind == "ollama" and bool(tagged or connection.host == "ollama.com")

@@ -1,0 +1,20 @@
+"""A pytest plugin with a model server that says what a test tells it to."""
+
+import pytest
+
+from duologue.providers.link import link_to
+from tests.support.scripted_server import Received, Reply, Scripted
+
+__all__ = ["Received", "Reply", "Scripted"]
+
+
+@pytest.fixture(scope="session")
+def scripted():
+    with Scripted() as server:
+        yield server
+
+
+@pytest.fixture(autouse=True)
+def forgotten_models():
+    """No test inherits the lists and windows that an earlier one looked up in this process."""
+    link_to.cache_clear()
