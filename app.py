@@ -3,11 +3,16 @@
 import streamlit as st
 
 from duologue import launcher
-from duologue.ui import shell
+from duologue.ui import shell, visitor
 
 
 def main() -> None:
     shell.run()
 
 
-app = st.App(main, middleware=[launcher.guard()], lifespan=launcher.lifespan)
+app = st.App(
+    main,
+    middleware=[launcher.guard()],
+    lifespan=launcher.lifespan,
+    on_script_error=visitor.show_error,
+)

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 
 import streamlit as st
 from starlette.middleware import Middleware
+from streamlit import runtime
 from streamlit.web import cli
 from streamlit.web.server import server_util
 
@@ -29,7 +30,7 @@ def serve(address: str | None = None, port: int | None = None) -> None:
 def guard() -> Middleware:
     """The guard. A hosting setting that cannot be read stops the app from starting at all."""
     try:
-        return Middleware(Guard, Door(host.policy(), _address()))
+        return Middleware(Guard, Door(host.policy(), _address()), _uploaded_bytes)
     except DuologueError as error:
         sys.exit(str(error))
 
@@ -47,6 +48,11 @@ async def lifespan(_: st.App) -> AsyncIterator[None]:
 
 def _address() -> str:
     return st.get_option("server.address") or "::"
+
+
+def _uploaded_bytes() -> int:
+    families = runtime.get_instance().uploaded_file_mgr.get_stats().values()
+    return sum(getattr(stat, "byte_length", 0) for family in families for stat in family)
 
 
 def _audience() -> str:

@@ -2,12 +2,14 @@
 
 import logging
 import secrets
+from collections.abc import Callable
 
 from starlette.datastructures import MutableHeaders
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from duologue.hosting.crowd import Crowd
 from duologue.hosting.door import Door
 
 #: The guard puts this on the owner's connections. No client ever sees it, so none can forge it.
@@ -42,9 +44,9 @@ _log = logging.getLogger(__name__)
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, door: Door) -> None:
-        self._app = app
-        self._door = door
+    def __init__(self, app: ASGIApp, door: Door, uploaded_bytes: Callable[[], int]) -> None:
+        self._app, self._door = app, door
+        self._crowd = Crowd(app, uploaded_bytes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -64,13 +66,14 @@ class Guard:
     def _choose(self, scope: Scope) -> ASGIApp:
         verdict = self._door.verdict(scope)
         headers = MutableHeaders(scope=scope)
-        if scope["type"] == "http":
-            return PlainTextResponse(_REFUSAL, 403) if verdict == "refused" else self._app
-        if verdict == "refused":
-            _log.warning("Refused a page at %r. %s", headers.get("origin"), _REFUSAL)
-            return WebSocketClose(1008)
-        headers[_PASS_HEADER] = OWNER_PASS if verdict == "owner" else ""
-        # The door has passed this origin. Were Host to differ, Streamlit would refuse it, after
-        # asking a web service for the machine's public address.
-        headers["host"] = headers["origin"].partition("://")[2]
-        return self._app
+        if scope["type"] == "websocket":
+            if verdict == "refused":
+                _log.warning("Refused a page at %r. %s", headers.get("origin"), _REFUSAL)
+                return WebSocketClose(1008)
+            headers[_PASS_HEADER] = OWNER_PASS if verdict == "owner" else ""
+            # The door has passed this origin. Were Host to differ, Streamlit would refuse it,
+            # after asking a web service for the machine's public address.
+            headers["host"] = headers["origin"].partition("://")[2]
+        elif verdict == "refused":
+            return PlainTextResponse(_REFUSAL, 403)
+        return self._app if verdict == "owner" else self._crowd

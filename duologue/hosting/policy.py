@@ -22,7 +22,16 @@ _ALLOWED = re.compile(r"\*|[^@\s*]*@[^@\s*]+")
 class SignIn(BaseModel):
     """The part of Streamlit's [auth] table that matters here."""
 
+    model_config = ConfigDict(extra="allow")
+
     redirect_uri: HttpUrl
+    cookie_secret: str = Field(min_length=1, repr=False)
+
+    @property
+    def providers(self) -> list[str | None]:
+        """The names of tables such as [auth.google], or None alone for the unnamed provider."""
+        tables = (self.model_extra or {}).items()
+        return [name for name, t in tables if isinstance(t, dict) and "client_id" in t] or [None]
 
 
 class Policy(BaseModel):

@@ -8,6 +8,7 @@ import streamlit as st
 from streamlit.errors import StreamlitSecretNotFoundError
 
 from duologue.errors import FormatError
+from duologue.hosting.house import House
 from duologue.hosting.policy import Policy
 
 
@@ -25,3 +26,9 @@ def secrets() -> dict[str, Any]:
 @cache
 def policy() -> Policy:
     return Policy.read({**os.environ, **secrets()})
+
+
+@cache
+def house() -> House:
+    keys = {name: value for name, value in secrets().items() if isinstance(value, str)}
+    return House(policy(), keys)

@@ -1,27 +1,99 @@
 """Who is at the page, and the workspace that they get."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import streamlit as st
 
+from duologue.errors import DuologueError
 from duologue.hosting.guard import OWNER_PASS
-from duologue.providers import Models
-from duologue.store import Database
+from duologue.hosting.policy import SignIn
 from duologue.ui import host
-from duologue.workspace import OWNER, Workspace
+from duologue.ui.text import plain
+from duologue.workspace import Workspace
 
 _WORKSPACE = "visitor.workspace"
 
 
 def admit() -> Workspace:
-    """This browser session's workspace."""
+    """This browser session's workspace. For anyone who may not have one, the script ends here."""
+    if sign_in := host.policy().sign_in:
+        _check_sign_in(sign_in)  # On every run, since signing out leaves the session alive.
     if _WORKSPACE not in st.session_state:
         st.session_state[_WORKSPACE] = _open()
     workspace: Workspace = st.session_state[_WORKSPACE]
     return workspace
 
 
+def badge() -> None:
+    """Tell a visitor whose work this is and whether it is kept. The owner sees nothing."""
+    workspace, limit = admit(), host.policy().daily_tokens
+    if workspace.trusted:
+        return
+    if workspace.kept:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.caption(f"Signed in as {plain(_name())}")
+            st.button("Sign out", on_click=st.logout, type="tertiary")
+    else:
+        st.info(
+            "This is a private session and it is not kept. Reloading or closing the tab ends it, "
+            "so download what you want to keep.",
+            icon=":material/visibility_off:",
+        )
+    if limit:
+        left = host.house().allowance(workspace).left()
+        whose = "your" if workspace.kept else "the visitors' shared"
+        st.caption(f"{left:,} of {whose} {limit:,} tokens for paid models are left today.")
+
+
+def show_error(error: Exception) -> bool:
+    """Stand in for Streamlit's traceback, which goes only to the server's log."""
+    if isinstance(error, DuologueError):
+        st.error(plain(str(error)))
+    else:
+        st.error(
+            "Something went wrong in Duologue itself. Try that again. The details are in the "
+            "terminal where it was started."
+        )
+    return True
+
+
 def _open() -> Workspace:
-    keys = {name: value for name, value in host.secrets().items() if isinstance(value, str)}
     if st.user.get("duologue_pass") == OWNER_PASS:
-        return Workspace(Database.open().store(OWNER), Models(keys))
-    models = Models(keys, trusted=False, paid=False)
-    return Workspace(Database.in_memory().store("guest"), models, trusted=False, kept=False)
+        return host.house().owner()
+    if host.policy().sign_in:
+        return host.house().member(st.user.to_dict())
+    return host.house().guest()
+
+
+def _check_sign_in(sign_in: SignIn) -> None:
+    if not st.user.get("is_logged_in"):
+        with _doorstep():
+            st.markdown("Sign in to reach your own conversations and personas.")
+            for provider in sign_in.providers:
+                label = f"Sign in with {plain(provider.title())}" if provider else "Sign in"
+                if st.button(label, type="primary", width="stretch"):
+                    st.login(provider)
+    if not host.policy().admits(st.user.to_dict()):
+        with _doorstep():
+            st.warning(
+                f"{plain(_name())} is not a verified address on the host's list. Ask the host to "
+                "add it, or sign out and use another account."
+            )
+            st.button("Sign out", on_click=st.logout, width="stretch")
+
+
+@contextmanager
+def _doorstep() -> Iterator[None]:
+    """A card in place of the app, after which the script ends."""
+    st.session_state.pop(_WORKSPACE, None)
+    st.space("large")
+    with st.container(horizontal_alignment="center"), st.container(border=True, width=440):
+        st.title("Duologue", anchor=False)
+        st.caption("Write personas, chat with them, and watch two of them talk.")
+        yield
+    st.stop()
+
+
+def _name() -> str:
+    return str(st.user.get("email") or st.user.get("name") or st.user.get("sub"))

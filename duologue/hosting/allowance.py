@@ -1,0 +1,85 @@
+"""A daily limit on the tokens spent on the host's keys.
+
+The most that a call could use is set aside before it starts, and what it did not use is handed
+back after. So neither one huge call nor many at once can run past the limit.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+
+from duologue import tokens
+from duologue.errors import LimitError
+from duologue.message import Receipt
+from duologue.providers.base import Request
+from duologue.store import Store
+
+#: The reply limit on the host's keys where a visitor has set none.
+DEFAULT_REPLY_TOKENS = 4096
+#: With less room than this, a reply is not worth what its request costs.
+SHORTEST_REPLY = 16
+
+# One thread keeps the accounts, so a hold is settled after it is taken, even if Stop came between.
+_clerk = ThreadPoolExecutor(1, "duologue-allowance")
+
+
+@dataclass
+class _Hold:
+    tokens: int = 0
+
+
+class Allowance:
+    def __init__(self, account: Store, limit: int) -> None:
+        self.limit = limit
+        self._usage = account.usage
+        self._running: set[asyncio.Future[None]] = set()
+        self._queue = asyncio.Lock()
+
+    def left(self) -> int:
+        return max(self.limit - self._usage.charged_today(), 0)
+
+    @asynccontextmanager
+    async def spend(self, receipt: Receipt, request: Request) -> AsyncIterator[Request]:
+        """Gives the request to send, whose reply limit fits what is left. Raises LimitError."""
+        loop = asyncio.get_running_loop()
+        size = await asyncio.to_thread(tokens.count_request, request.messages)
+        wanted = request.max_tokens or min(request.room, DEFAULT_REPLY_TOKENS)
+        hold, done = _Hold(), loop.create_future()
+        try:
+            async with self._queue:
+                # Calls under way will hand back most of what they hold, so wait before refusing.
+                while self._running and await asyncio.to_thread(self.left) < size + wanted:
+                    if self._running:
+                        await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)
+                room = await loop.run_in_executor(_clerk, self._take, hold, size, wanted)
+                self._running.add(done)
+            if room < wanted:
+                receipt.notices.append(f"Today's allowance left room for only {room:,} tokens.")
+            yield replace(request, max_tokens=room)
+        finally:
+            spent = receipt.usage.input_tokens + receipt.usage.output_tokens if receipt.usage else 0
+            try:
+                await asyncio.shield(loop.run_in_executor(_clerk, self._settle, hold, spent))
+            finally:
+                self._running.discard(done)
+                done.set_result(None)
+
+    def _take(self, hold: _Hold, size: int, wanted: int) -> int:
+        """Hold what a call needs, and return how many tokens its reply may have."""
+        # Charging before looking means that two processes cannot both take the last tokens.
+        self._usage.charge(size + wanted)
+        hold.tokens = size + wanted
+        left = self.limit - (self._usage.charged_today() - hold.tokens)
+        if left - size < min(wanted, SHORTEST_REPLY):
+            raise LimitError(
+                f"This needs about {size + min(wanted, SHORTEST_REPLY):,} tokens, and today's "
+                f"allowance on the host's keys has {max(left, 0):,} left. It starts again at "
+                "midnight UTC. Until then, choose a local model or use a key of your own."
+            )
+        return min(wanted, left - size)
+
+    def _settle(self, hold: _Hold, spent: int) -> None:
+        # A hold taken before midnight is not in today's count, so it cannot all come off it.
+        self._usage.charge(max(spent - hold.tokens, -self._usage.charged_today()))

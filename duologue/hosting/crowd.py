@@ -1,0 +1,50 @@
+"""Limits on what visitors' connections and uploads can take of a process's memory."""
+
+from collections.abc import Callable
+
+from starlette.datastructures import Headers
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
+
+MAX_TABS = 200
+#: One file, with a megabyte to spare for the form around it, and all files held at once.
+MAX_UPLOAD_BYTES = 101 * 2**20
+MAX_HELD_BYTES = 1000 * 2**20
+
+_FULL = "Duologue has as many visitors as it can take. Try again in a few minutes."
+
+
+class Crowd:
+    """ASGI middleware for visitors' requests. `held` gives the bytes of uploads now in memory."""
+
+    def __init__(self, app: ASGIApp, held: Callable[[], int]) -> None:
+        self._app, self._held = app, held
+        self._tabs = self._arriving = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = Headers(scope=scope)
+        tab, size = scope["type"] == "websocket", int(headers.get("content-length", 0))
+        app = self._refusal(scope, headers, size) or self._app
+        self._tabs += tab
+        self._arriving += size
+        try:
+            await app(scope, receive, send)
+        finally:
+            self._tabs -= tab
+            self._arriving -= size
+
+    def _refusal(self, scope: Scope, headers: Headers, size: int) -> ASGIApp | None:
+        if scope["type"] == "websocket":
+            return WebSocketClose(1013) if self._tabs >= MAX_TABS else None
+        if self._tabs >= MAX_TABS and "text/html" in headers.get("accept", ""):
+            return PlainTextResponse(_FULL, 503)
+        if "/_stcore/metrics" in scope["path"]:  # It tells of other people's sessions.
+            return PlainTextResponse("Not Found", 404)
+        if "transfer-encoding" in headers:
+            return PlainTextResponse("An upload must state its length.", 411)
+        if size > MAX_UPLOAD_BYTES:
+            return PlainTextResponse("A visitor's file may be 100 MB at most.", 413)
+        if size and self._held() + self._arriving + size > MAX_HELD_BYTES:
+            return PlainTextResponse("The server holds too many uploads. Try again later.", 503)
+        return None
