@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -39,8 +39,9 @@ class Backend:
     def lock(self, db: sa.Connection, name: str) -> None:
         """Keep other writers who ask for this name waiting until the transaction ends."""
 
-    def scrub(self) -> None:
-        """Clear away what deleted rows have left behind."""
+    def deleting(self) -> AbstractContextManager[None]:
+        """Goes around a write that deletes text, and then clears away what it left behind."""
+        return nullcontext()
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sa.Connection]:
@@ -60,6 +61,7 @@ class SQLite(Backend):
     def __init__(self, file: Path | None) -> None:
         """A database in a file, or in memory for as long as this object lives."""
         self._file = file
+        self._size: int | None = None
         # Threads queue here, which is fairer and quicker than SQLite's sleeping and retrying.
         self._turn = threading.RLock()
         pool: dict[str, Any] = (
@@ -102,13 +104,24 @@ class SQLite(Backend):
 
     def cap(self, size: int) -> None:
         """Limit a database in memory to this many bytes."""
+        self._size = size
+        self._allow(size)
+
+    def _allow(self, size: int) -> None:
         with self._transaction("") as db:
             page = db.exec_driver_sql("PRAGMA page_size").scalar_one()
             db.exec_driver_sql(f"PRAGMA max_page_count={size // page}")
 
-    def scrub(self) -> None:
-        if not self._file:
-            return
+    @contextmanager
+    def deleting(self) -> Iterator[None]:
+        with self._queue(), ExitStack() as stack:
+            if self._size:  # Deleting takes room before it frees any.
+                self._allow(3 * self._size)
+                stack.callback(self._allow, self._size)
+            yield
+            self._scrub()
+
+    def _scrub(self) -> None:
         try:
             with self._transaction("") as db:
                 # The index only marks terms as deleted, until it is rewritten.

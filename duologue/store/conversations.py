@@ -93,18 +93,16 @@ class Conversations(Part):
 
     def delete_messages(self, id: str, message_ids: Iterable[str], tip: str | None) -> int:
         """Delete messages and their descendants, and move the tip. Their usage stays counted."""
-        with self._change(id, tip=tip) as (tree, revision):
+        with self._backend.deleting(), self._change(id, tip=tip) as (tree, revision):
             tree.prune(message_ids)
             tree.require([tip])
-        self._backend.scrub()
         return revision
 
     def delete(self, id: str) -> None:
         """Delete a conversation for good. The ledger keeps its counts, with no name."""
-        with self._change(id) as (tree, _):
+        with self._backend.deleting(), self._change(id) as (tree, _):
             ledger.anonymise(tree.db, tree.number)
             tree.db.execute(conversations.delete().filter_by(number=tree.number))
-        self._backend.scrub()
 
     def recent(self, limit: int, offset: int = 0, kind: str | None = None) -> list[Listing]:
         """The conversations with the newest messages first."""

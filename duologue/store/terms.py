@@ -13,7 +13,7 @@ _LETTER = r"[\p{L}\p{N}\p{M}]"
 _WORD = regex.compile(
     rf"([{_LETTER}&&{_UNSPACED}]+)|([{_LETTER}--{_UNSPACED}]+|\p{{So}})", regex.VERSION1
 )
-_ASCII_WORD = regex.compile(r"[a-z0-9]+")
+_ASCII_FOLD = {code: chr(code).lower() if chr(code).isalnum() else " " for code in range(128)}
 # Accents, Hebrew and Arabic vowel points, the soft hyphen and emoji variation selectors.
 _MARKS = regex.compile("[\u0300-\u036f\u05b0-\u05bd\u064b-\u0652\u00ad\ufe0e\ufe0f]")
 # Letters whose stroke or ligature Unicode does not take apart.
@@ -31,7 +31,7 @@ def of_text(text: str) -> list[str]:
     """The distinct terms under which a text is indexed."""
     terms = []
     if text.isascii():
-        terms = [word[:LONGEST] for word in _ASCII_WORD.findall(text.lower())]
+        terms = [word[:LONGEST] for word in text.translate(_ASCII_FOLD).split()]
     else:
         for run, word in _WORD.findall(fold(text)):
             # A run's last character stands alone, so that every character starts a term.

@@ -13,7 +13,7 @@ def _address(request, folder):
 
 @pytest.fixture(scope="session", params=["sqlite", "postgresql"])
 def database(request, tmp_path_factory):
-    """Shared by the tests, each of which is an owner of its own: they depend on being kept apart."""
+    """Shared: each test is an owner of its own, so all depend on owners being kept apart."""
     database = Database.at(_address(request, tmp_path_factory.mktemp("store")))
     yield database
     database.close()

@@ -13,14 +13,14 @@ def on_disk(folder):
 def test_no_trace_of_a_deleted_conversation_stays_in_the_files(tmp_path):
     """Interleaved, growing replies make SQLite move rows, which leaves stale copies of them."""
     store = Database.at(tmp_path / "duologue.db").store("owner")
-    chance = random.Random(1)
+    chance = random.Random(3)
     # The index stores a term as its difference from the last, so no two marks start alike.
     marks = [f"{letter}zq{letter}x" for letter in "abcdefghijklmnopqrst"]
     chats = {mark: stored(store, title=mark, user_name=mark, id=mark) for mark in marks}
-    for mark in chance.choices(marks, k=300):
+    for mark in chance.choices(marks, k=400):
         answer = reply(None, "", name=mark, reasoning=mark)
         for _ in range(2):
-            answer.text += f"{mark} " * chance.randrange(60)
+            answer.text += f"{mark} " * chance.randrange(25)
             store.conversations.save(mark, messages=[answer], prompts={mark: CAT})
 
     for mark in chats:

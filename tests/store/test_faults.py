@@ -61,6 +61,7 @@ def test_a_database_in_memory_stops_at_its_limit_until_room_is_made():
         store.conversations.delete(listing.id)
 
     assert texts(store, stored(store, text)) == [text]
+    refusal(lambda: [stored(store, text) for _ in range(20)], "space is used up")
 
 
 def test_a_locked_file_can_be_read_but_not_written(file):
