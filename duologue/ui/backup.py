@@ -1,0 +1,93 @@
+"""Making a backup and restoring one."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+
+import streamlit as st
+
+from duologue.store.backup import SUFFIX, Progress, back_up
+from duologue.store.restore import MB, SIZE_LIMIT, Restored, restore
+from duologue.ui import clock, problems, state
+from duologue.ui.text import plain
+
+#: The most that a visitor's backup may unpack to.
+VISITOR_LIMIT = 200 * MB
+
+
+def backup_panel() -> None:
+    saving, restoring = (
+        column.container(border=True, height="stretch") for column in st.columns(2)
+    )
+    with saving, problems.shown():
+        _back_up()
+    with restoring, problems.shown():
+        _restore()
+
+
+def _back_up() -> None:
+    st.markdown("**Back up**")
+    st.caption(
+        "One file with all your conversations, personas, scenarios, check results and usage. "
+        "Keys and connections are left out."
+    )
+    if not st.button("Make a backup", icon=":material/archive:"):
+        return
+    file = io.BytesIO()
+    with _progress("Packing…") as progress:
+        damaged = back_up(state.workspace().store, file, progress)
+    if damaged:
+        st.warning(plain(f"Left out, because they are damaged: {', '.join(damaged)}"))
+    st.download_button(
+        f"Download backup ({max(file.tell() / MB, 0.1):,.1f} MB)",
+        file,
+        f"backup-{datetime.now(clock.zone()):%Y-%m-%d}{SUFFIX}",
+        "application/octet-stream",
+        icon=":material/download:",
+        type="primary",
+        on_click="ignore",
+    )
+
+
+def _restore() -> None:
+    st.markdown("**Restore**")
+    st.caption("Adds whatever is missing. Nothing that you have now is replaced or doubled.")
+    file = st.file_uploader(f"Backup file ({SUFFIX})", key="backup-file")
+    if not file or not st.button("Restore", icon=":material/unarchive:", type="primary"):
+        return
+    workspace = state.workspace()
+    with _progress("Restoring…") as progress:
+        limit = SIZE_LIMIT if workspace.trusted else VISITOR_LIMIT
+        result = restore(workspace.store, file, progress, limit)
+    st.success(_summary(result), icon=":material/check:")
+    if result.problems:
+        st.warning("\n".join(f"- {plain(problem)}" for problem in dict.fromkeys(result.problems)))
+
+
+def _summary(result: Restored) -> str:
+    counts = {
+        "Conversations restored": result.conversations,
+        "Conversations given back missing messages": result.completed,
+        "Personas, scenarios and check results restored": result.documents,
+        "Already here": result.unchanged,
+    }
+    lines = [f"{label}: {count:,}" for label, count in counts.items() if count]
+    return "  \n".join(lines) or "No conversations or personas were found in this backup."
+
+
+@contextmanager
+def _progress(label: str) -> Iterator[Progress]:
+    """A bar that is redrawn once for each per cent, and goes when the work ends."""
+    bar, drawn = st.progress(0, label), 0
+
+    def advance(share: float) -> None:
+        nonlocal drawn
+        if int(share * 100) > drawn:
+            drawn = int(share * 100)
+            bar.progress(drawn, label)
+
+    try:
+        yield advance
+    finally:
+        bar.empty()

@@ -1,0 +1,21 @@
+"""Tokens and cost: one conversation turn by turn, and totals."""
+
+import streamlit as st
+
+from duologue.ui import state, usage_totals, usage_turns
+
+st.header("Usage", anchor=False)
+st.caption("A model has no memory. Every turn sends the history again, and is billed for it again.")
+
+store = state.workspace().store
+recent = store.conversations.recent(usage_turns.CHOICES)
+if recent:
+    usage_turns.draw(recent)
+if recent or store.usage.rows():
+    st.subheader("Totals", anchor=False)
+    usage_totals.draw()
+else:
+    with st.container(border=True):
+        st.markdown("**Nothing to count yet**")
+        st.caption("After a few turns of a chat or duet, its tokens and cost are charted here.")
+        st.page_link(state.PAGES["chat"], label="Start a chat", icon=":material/chat_bubble:")
