@@ -1,38 +1,46 @@
 import os
-import socket
-from pathlib import Path
 from unittest import mock
 
 import pytest
 
+from duologue.workspace import Workspace
 from tests.support.environment import isolated
 
 pytest_plugins = [
-    f"tests.support.{name}"
-    for name in ("app", "browser", "postgres", "real_models", "scripted")
-    if Path(__file__).with_name("support").joinpath(name).with_suffix(".py").exists()
-    or Path(__file__).with_name("support").joinpath(name).is_dir()
+    "tests.support.app",
+    "tests.support.browser",
+    "tests.support.oidc",
+    "tests.support.postgres",
+    "tests.support.proxy",
+    "tests.support.scripted",
 ]
+if os.path.exists(os.path.dirname(__file__) + "/support/real_models.py"):
+    pytest_plugins.append("tests.support.real_models")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--install-from", choices=["wheel", "git"], default="wheel")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep real models on one worker, so that each is loaded once and has a core to run on."""
+    for item in items:
+        if {"real_ollama", "small_model"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group("real-models"))
 
 
 @pytest.fixture(autouse=True)
-def isolation(tmp_path, request):
+def isolation(tmp_path, scripted):
     """Give each test an empty data folder, and the scripted server as its only provider."""
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        servers = {"OLLAMA_HOST": f"http://127.0.0.1:{held.getsockname()[1]}"}
-        if "tests.support.scripted" in pytest_plugins:
-            scripted = request.getfixturevalue("scripted")
-            scripted.reset()
-            servers = scripted.env
-        with mock.patch.dict(os.environ, isolated(tmp_path / "home", servers), clear=True):
-            yield
+    scripted.reset()
+    with mock.patch.dict(os.environ, isolated(tmp_path / "home", scripted.env), clear=True):
+        yield
 
 
 @pytest.fixture
 def workspace(request):
-    from duologue.workspace import Workspace
-
+    """The owner's workspace, which is the app's if the test has the `app` fixture too."""
     if "app" in request.fixturenames:
         return request.getfixturevalue("app").workspace
     return Workspace.local()

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import json
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager
 from weakref import WeakValueDictionary
 
 from duologue.hosting.allowance import Allowance
@@ -57,13 +57,13 @@ class House:
 
         @asynccontextmanager
         async def gate(receipt: Receipt, request: Request) -> AsyncIterator[Request]:
-            spending = (
-                allowance.spend(receipt, request)
-                if allowance and models.uses_host_key(receipt.model)
-                else nullcontext(request)
-            )
-            async with own_turns, spending as allowed, self._turns:
-                yield allowed
+            async with own_turns, self._turns:
+                # Asked only now, because a visitor may remove their own key while they wait.
+                if allowance and models.uses_host_key(receipt.model):
+                    async with allowance.spend(receipt, request) as allowed:
+                        yield allowed
+                else:
+                    yield request
 
         workspace.gate = gate
         return workspace
