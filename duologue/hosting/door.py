@@ -1,7 +1,9 @@
 """The decision made on every request: is this the owner, a visitor, or a page to refuse?"""
 
+import os
 from dataclasses import dataclass
 from ipaddress import ip_address
+from pathlib import Path
 from typing import Literal
 
 from starlette.datastructures import Headers
@@ -36,9 +38,13 @@ class Door:
         elif not self._own_page(origin, host, headers.get("x-forwarded-host", "")):
             return "refused"
 
-        (peer, _), (_, own_port) = scope["client"] or ("", 0), scope["server"] or ("", 0)
+        (peer, peer_port), (_, own_port) = scope["client"] or ("", 0), scope["server"] or ("", 0)
         direct = is_loopback(peer) and is_loopback(name) and port == str(own_port) and not proxied
-        return "owner" if direct and listens_locally and not self.policy.hosted else "visitor"
+        if not (direct and listens_locally) or self.policy.hosted:
+            return "visitor"
+        # Only a websocket reaches stored work, so only it is worth a look at the socket table.
+        stranger = scope["type"] == "websocket" and _from_another_account(peer_port, own_port)
+        return "visitor" if stranger else "owner"
 
     def _own_page(self, origin: str, host: str, forwarded_host: str) -> bool:
         if origin in self.policy.origins:
@@ -54,6 +60,21 @@ def is_loopback(name: str) -> bool:
         return ip_address(name.strip("[]")).is_loopback
     except ValueError:
         return name == "localhost"
+
+
+def _from_another_account(peer_port: int, own_port: int) -> bool:
+    """Whether Linux lists a loopback connection's other end as some other user's.
+
+    Through a proxy that adds no header, a program can send just what the owner's browser sends.
+    Such a proxy gives itself away by having an account of its own. Root can read the database
+    anyway, and is what relays a Windows browser into WSL.
+    """
+    ends = (f"{peer_port:04X}", f"{own_port:04X}")
+    tables = [table.read_text() for table in Path("/proc/net").glob("tcp*")]
+    sockets = (line.split() for table in tables for line in table.splitlines()[1:])
+    return any(
+        (s[1][-4:], s[2][-4:]) == ends and int(s[7]) not in (0, os.getuid()) for s in sockets
+    )
 
 
 def _authority(origin: str) -> str:

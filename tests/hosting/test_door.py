@@ -1,9 +1,15 @@
 """Who counts as the owner. These requests are only described; none is sent anywhere."""
 
+import os
+import socket
+import subprocess
+import sys
+
 import pytest
 
 from duologue.hosting.door import Door
 from duologue.hosting.policy import Policy
+from tests.support import missing
 
 PUBLIC = {"DUOLOGUE_PUBLIC_URL": "https://chat.example.org/duologue"}
 SIGN_IN = {
@@ -16,10 +22,11 @@ def verdict(
     host=LOCAL, origin="same", *, bound="127.0.0.1", peer="127.0.0.1", settings=None, **headers
 ):
     headers |= {"host": host, "origin": f"http://{host}" if origin == "same" else origin}
+    peer_port, own_port = headers.pop("ports", (50000, 8501))
     scope = {
         "type": headers.pop("kind", "websocket"),
-        "client": peer and (peer, 50000),
-        "server": (bound, 8501),
+        "client": peer and (peer, peer_port),
+        "server": (bound, own_port),
         "headers": [(k.replace("_", "-").encode(), v.encode()) for k, v in headers.items() if v],
     }
     return Door(Policy.read(settings or {}), bound).verdict(scope)
@@ -99,3 +106,16 @@ def test_the_usual_ways_of_hosting_let_visitors_in(request_):
 )
 def test_a_foreign_host_or_origin_is_refused(request_):
     assert verdict(**request_) == "refused"
+
+
+@pytest.mark.parametrize(("account", "expected"), [("root", "owner"), ("nobody", "visitor")])
+def test_another_account_such_as_a_proxys_is_a_visitor_whatever_it_sends(account, expected):
+    if sys.platform != "linux" or os.geteuid() != 0:
+        missing("Connecting as another account needs root on Linux.")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        wait = ["bash", "-c", f"read < /dev/tcp/127.0.0.1/{port}"]
+        with subprocess.Popen(wait, user=account, cwd="/"):
+            connection, (_, peer_port) = server.accept()
+            with connection:
+                assert verdict(f"localhost:{port}", ports=(peer_port, port)) == expected
