@@ -35,7 +35,7 @@ _OLD_KEYS = {
 _ORIGINAL = re.compile(r"\{\{original\}\}", re.IGNORECASE)
 
 _Text = Annotated[str, AfterValidator(lambda text: unix_lines(text).strip())]
-_Texts = Annotated[list[_Text], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+_Texts = Annotated[tuple[_Text, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 
 class _Card(Loose):
@@ -45,12 +45,12 @@ class _Card(Loose):
     personality: _Text = ""
     scenario: _Text = ""
     first_mes: _Text = ""
-    alternate_greetings: _Texts = []
+    alternate_greetings: _Texts = ()
     mes_example: _Text = ""
     system_prompt: _Text = ""
     post_history_instructions: _Text = ""
     creator_notes: _Text = ""
-    tags: lorebook.Words = []
+    tags: lorebook.Words = ()
     character_book: Any = None
     extensions: Any = None
 
@@ -99,7 +99,7 @@ def persona_of(record: Record, name: str) -> tuple[Persona, list[str]]:
         system="\n\n".join(filter(None, system)),
         reminder="\n\n".join(filter(None, reminder)),
         description=card.creator_notes,
-        tags=tuple(card.tags),
+        tags=card.tags,
         greeting=greetings[0] if greetings else "",
         other_greetings=tuple(greetings[1:]),
         examples=examples,

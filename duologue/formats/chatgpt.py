@@ -1,6 +1,7 @@
 """A conversation in ChatGPT's data export: a tree of nodes under `mapping`."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from duologue.formats.found import Item, Record
@@ -35,7 +36,7 @@ class _Metadata(Loose):
 
 class _Message(Loose):
     author: Record
-    content: Record = {}
+    content: Mapping[str, Any] = {}
     create_time: Time = None
     recipient: str = "all"
     metadata: _Metadata = _Metadata.model_construct()

@@ -17,6 +17,7 @@ from duologue.formats import (
     plain_prompt,
     prompts_csv,
     records,
+    scenario_toml,
     toml_text,
 )
 from duologue.formats.found import Found, Item
@@ -35,8 +36,7 @@ _OTHER_FILES = {
     b"{\\rtf": "This is a rich-text document. Save it as plain text, and import that.",
     b"\xff\xd8\xff": "This is a JPEG picture. Only a PNG can hold a character card.",
     b"RIFF": "This is a WebP picture or a recording. Only a PNG can hold a character card.",
-    b"\x1f\x8b": "This is a gzip file. Unpack it, and import what it holds.",
-    b"SQLite format 3": "This is a database. To restore a backup, use the Settings page.",
+    b"\x1f\x8b": "This is a gzip file. If it is a backup, restore it on the Settings page.",
 }
 
 
@@ -44,7 +44,7 @@ def read_file(path: Path, progress: Progress = lambda share: None) -> Found:
     try:
         limits.check_size(path.stat().st_size, limits.FILE, path.name)
         with path.open("rb") as file:
-            data = file.read(limits.FILE + 1) if not path.is_file() else file.read()
+            data = file.read(-1 if path.is_file() else limits.FILE + 1)  # A pipe has no size.
     except OSError as error:
         raise FormatError(f"{path} could not be opened: {error.strerror}.") from None
     return read(data, path.name, progress)
@@ -99,7 +99,7 @@ def _read_text(text: str, stem: str, suffix: str, found: Found, progress: Progre
         return
     if _CONTROL.search(text, 0, 10_000):
         raise FormatError(
-            "It is not text, a PNG or a zip, so it is not a file that Duologue reads."
+            "It is not text, a PNG or a zip. If it is meant as text, save it as UTF-8."
         )
     if prompts_csv.matches(text) or suffix in (".csv", ".tsv"):
         prompts_csv.read(text, found)
@@ -127,4 +127,7 @@ def _is_toml(text: str) -> bool:
 
 
 def _read_toml(text: str, found: Found) -> None:
-    found.add(persona_toml.TITLE, [Item(persona_toml.loads(text))])
+    if scenario_toml.matches(toml_text.parse(text)):
+        found.add(scenario_toml.TITLE, [Item(scenario_toml.loads(text))])
+    else:
+        found.add(persona_toml.TITLE, [Item(persona_toml.loads(text))])

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import Any, Literal, Protocol
 
+from duologue.connection import Connection
 from duologue.conversation import Conversation
 from duologue.persona import Persona
 from duologue.scenario import Scenario
-
-if TYPE_CHECKING:
-    from duologue.config import Connection
 
 Kind = Literal["persona", "scenario", "conversation", "connection"]
 
@@ -21,7 +19,7 @@ Record = dict[str, Any]
 class Item:
     """One thing in a file, with whatever the user should know about how it was read."""
 
-    value: "Persona | Scenario | Conversation | Connection"
+    value: Persona | Scenario | Conversation | Connection
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -53,7 +51,7 @@ class Found:
 
 
 class RecordReader(Protocol):
-    """A module that reads one kind of JSON object. `formats.detect` lists them."""
+    """A module that reads one kind of JSON object. `formats.records` lists them."""
 
     TITLE: str
 

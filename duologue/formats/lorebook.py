@@ -13,16 +13,16 @@ from duologue.persona import Lorebook, LoreEntry
 
 #: A list of short texts, which people also type as one text with commas.
 Words = Annotated[
-    list[str],
+    tuple[str, ...],
     BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value),
-    AfterValidator(lambda words: [word.strip() for word in words if word.strip()]),
+    AfterValidator(lambda words: tuple(filter(None, map(str.strip, words)))),
 ]
 
 _DECORATORS = re.compile(r"(?:\s*+@@.*+)*+")
 
 
 class _Book(Loose):
-    entries: list[Any] | Record = []
+    entries: tuple[Any, ...] | Record = ()
     scan_depth: Count = None
     token_budget: Count = None
     recursive_scanning: Flag = None
@@ -30,8 +30,8 @@ class _Book(Loose):
 
 class _Entry(Loose):
     content: str = ""
-    keys: Words = []
-    secondary_keys: Words = []
+    keys: Words = ()
+    secondary_keys: Words = ()
     enabled: Flag = None
     constant: Flag = None
     selective: Flag = None
@@ -98,8 +98,8 @@ def write(book: Lorebook) -> Record:
 def _lore(entry: _Entry) -> LoreEntry:
     return LoreEntry(
         content=_DECORATORS.sub("", unix_lines(entry.content), count=1).strip(),
-        keys=tuple(entry.keys),
-        also=tuple(entry.secondary_keys) if entry.selective else (),
+        keys=entry.keys,
+        also=entry.secondary_keys if entry.selective else (),
         constant=bool(entry.constant),
         case_sensitive=bool(entry.case_sensitive or get(entry.extensions, "case_sensitive")),
         position="before" if entry.position.strip().lower() == "before_char" else "after",

@@ -71,7 +71,9 @@ def shown(conversation: Conversation) -> list[Message]:
     return [
         message
         for message in conversation.branch()
-        if message.text.strip() and message.status != "failed" and message.audience is None
+        if message.text.strip() and message.status != "failed"
+        # A scripted first or last line is said aloud, even where only its listener is sent it.
+        if message.audience is None or message.label in ("opening", "closing")
     ]
 
 

@@ -21,15 +21,15 @@ class _Chat(Loose):
     title: str = ""
     params: Any = None
     system: Any = None
-    history: Record = {}
-    messages: list[Any] = []
+    history: Any = None
+    messages: tuple[Any, ...] = ()
     timestamp: Time = None
 
 
 class _Message(Loose):
     role: str
     content: Any = ""
-    output: list[Any] = []
+    output: tuple[Any, ...] = ()
     model: str = ""
     timestamp: Time = None
     done: Flag = None

@@ -15,11 +15,11 @@ TITLE = "OpenAI messages"
 
 
 class _Chat(Loose):
-    messages: list[Any] = []
+    messages: tuple[Any, ...] = ()
     system: Any = None
     title: str = ""
     input: Any = None
-    preferred_output: list[Any] = []
+    preferred_output: tuple[Any, ...] = ()
 
 
 def matches(record: Record) -> bool:

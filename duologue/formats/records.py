@@ -19,6 +19,8 @@ from duologue.formats import (
     openai,
     sharegpt,
     sillytavern,
+    taotie_config,
+    two_ai,
 )
 from duologue.formats.found import Found, Item, Record, RecordReader
 from duologue.formats.json_text import Part
@@ -27,6 +29,8 @@ from duologue.formats.transcript import stable_id
 #: The first that matches reads the record. Most formats have `messages`, so OpenAI's is late.
 READERS: tuple[RecordReader, ...] = (
     native,
+    two_ai,
+    taotie_config,
     chatgpt,
     open_webui,
     sillytavern,

@@ -25,9 +25,9 @@ class _Message(Loose):
     is_system: Flag = None
     send_date: Time = None
     extra: Any = None
-    swipes: list[_Text | None] = []
+    swipes: tuple[_Text | None, ...] = ()
     swipe_id: Count = None
-    swipe_info: list[Any] = []
+    swipe_info: tuple[Any, ...] = ()
 
 
 def is_line(value: object) -> bool:

@@ -1,5 +1,6 @@
 """Bytes to text, and text to a file name."""
 
+import math
 import re
 
 from duologue.errors import FormatError
@@ -11,13 +12,12 @@ def decode(data: bytes) -> str:
     """The text of a file, with its line endings as line feeds."""
     from charset_normalizer import from_bytes
 
-    # Left to choose among all code pages, it misreads short Western text as Baltic or Chinese.
-    best = from_bytes(
-        data,
-        cp_isolation=["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"],
-        preemptive_behaviour=False,
-    ).best()
-    if best is None:
+    # Ranked by tidiness among all code pages, short or odd text is misread. Bytes that are valid
+    # UTF-8 are hardly ever so by chance, while almost any will pass for Windows-1252.
+    likely = ["utf_8", "utf_16", "utf_32", "cp1252"]
+    readings = from_bytes(data, cp_isolation=likely, threshold=math.inf, preemptive_behaviour=False)
+    best = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
+    if best is None or (best.encoding == "cp1252" and best.chaos > 0.8):
         raise FormatError("It is not text that Duologue can read. If it is text, save it as UTF-8.")
     return unix_lines(str(best))
 

@@ -1,19 +1,14 @@
-"""Adds what is new in another copy of a conversation to the stored one, and changes no message."""
+"""What another copy of a stored conversation has to add to it."""
 
 from collections import defaultdict
 
 from duologue.conversation import Conversation
-from duologue.errors import FormatError
 from duologue.formats.transcript import stable_id
 from duologue.message import Message
-from duologue.store import Store
 
 
-def merge(store: Store, other: Conversation) -> int:
-    """Returns how many messages were added."""
-    stored, _ = store.conversations.load(other.id)
-    if stored.kind != other.kind:
-        raise FormatError(f"Its id belongs to a stored {stored.kind}. Delete that, and try again.")
+def additions(stored: Conversation, other: Conversation) -> tuple[list[Message], str | None]:
+    """The messages that `stored` lacks, ready to be added to it, and the tip to show then."""
     # A file with only the visible messages has no ids for them, so they are known by their text.
     unclaimed: defaultdict[object, list[str]] = defaultdict(list)
     for message in stored.messages.values():
@@ -26,7 +21,7 @@ def merge(store: Store, other: Conversation) -> int:
         parent = ids[message.parent]
         likeness = _likeness(message, parent)
         twin = stored.messages.get(message.id)
-        if twin and _likeness(twin, twin.parent) == likeness:
+        if twin and twin.parent == parent and _covers(twin, message):
             ids[message.id] = twin.id
         elif unclaimed.get(likeness):
             ids[message.id] = unclaimed[likeness].pop(0)
@@ -34,16 +29,15 @@ def merge(store: Store, other: Conversation) -> int:
             # Under a taken id is other text, as when the first copy was made mid-reply.
             ids[message.id] = id = stable_id(message.id, likeness) if twin else message.id
             added.append(_moved(message, id, ids))
-    if added:
-        # Where the user has carried on here, the view stays with what they wrote.
-        follows = stored.tip in ids.values() or stored.tip in other.messages
-        store.conversations.save(
-            stored.id,
-            messages=added,
-            prompts={key: p for key, p in other.prompts.items() if key not in stored.prompts},
-            fields={"tip": ids[other.tip]} if follows else {},
-        )
-    return len(added)
+    # Where the user has carried on since the first import, the view stays with what they wrote.
+    follows = stored.tip in ids.values() or stored.tip in other.messages
+    return added, ids[other.tip] if follows else stored.tip
+
+
+def _covers(stored: Message, message: Message) -> bool:
+    """Whether a stored message is this one, or what this one went on to become."""
+    unfinished = message.status == "interrupted" and stored.text.startswith(message.text)
+    return unfinished or stored.text == message.text
 
 
 def _likeness(message: Message, parent: str | None) -> object:

@@ -1,0 +1,111 @@
+"""Personas from TOML, Modelfiles, prompt tables, example dialogues and plain text."""
+
+import pytest
+
+from duologue.errors import FormatError
+from duologue.persona import Example
+from tests.formats.files import MODELFILE, PERSONA, PROMPTS, only, read, turns
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('name = "A"\nsystem = "unclosed\n', r"not valid TOML.*line 2"),
+        ('name = "A"\nsystem = """unclosed\n\nstill\n', r"not valid TOML.*line 4"),
+        ('name = "A"\nsystem = "B"\n\ntemprature = 1\n', r"Line 4: temprature: There is no such"),
+        ('name = "A"\nsystem = "B"\ntemperature = 7\n', r"Line 3: temperature: .* 2"),
+        (PERSONA + '\n[[examples]]\nuser = "Hi"\n', r"Line 11: examples.2.assistant: .*required"),
+    ],
+)
+def test_a_broken_persona_file_names_its_line_and_cause(text, cause):
+    with pytest.raises(FormatError, match=cause):
+        read(text, "cat.toml")
+
+
+def test_a_modelfile_gives_its_prompt_model_and_examples():
+    item = only(MODELFILE, "waiter.Modelfile")
+    persona = item.value
+    assert (persona.name, persona.model, persona.temperature) == ("waiter", "ollama:llama3.2", 0.3)
+    assert persona.system == "You wait at a café.\n# Never hurry."
+    assert persona.examples == (Example(user="Coffee?", assistant="Tout de suite."),)
+    assert item.warnings == []
+
+
+def test_skipped_instructions_are_parsed_but_not_obeyed():
+    item = only(
+        "from ./weights.gguf\nsystem First\n"
+        'TEMPLATE """{{ .System }}\nSYSTEM Not this\n"""\n'
+        'SYSTEM "Say "hi" to\n# all" \nparameter num_predict -1\nPARAMETER stop "<end>"\n'
+        "MESSAGE assistant Welcome # in\n"
+    )
+    assert item.value.system == 'Say "hi" to\n# all'
+    assert (item.value.model, item.value.max_tokens) == (None, None)
+    assert item.value.greeting == "Welcome # in"
+    assert item.warnings[0] == "Kept but not applied: TEMPLATE, stop."
+    assert "not opened" in item.warnings[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('FROM x\n\nSYSTEM """Never closed\n', "Line 3: .* never closed"),
+        ("FROM x\nSYSTEM One\nand two\n", 'Line 3: "and" is not'),
+        ("FROM x\nPARAMETER temperature 0,7\n", 'Line 2: temperature is "0,7"'),
+        ("FROM x\nMESSAGE robot Beep\n", "Line 2: a MESSAGE's role"),
+    ],
+)
+def test_a_broken_modelfile_names_its_line_and_cause(text, cause):
+    with pytest.raises(FormatError, match=cause):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "From now on you are a cat.\nSystem errors bore you.",
+        "{{char}} is a cat.",
+        "[Cat = a small, proud animal]",
+        'Reply in this form:\nname = "..."',
+        'Reply in JSON, like this:\n{"mood": "proud"}',
+    ],
+)
+def test_prose_that_looks_like_another_format_is_a_prompt(text):
+    persona = only(text, "cat.txt").value
+    assert (persona.name, persona.system) == ("cat", text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        PROMPTS,
+        "My prompts;;\n;;\n"
+        + PROMPTS.replace("act,prompt", " Act ;PROMPT;")
+        .replace('c,"', 'c;"')
+        .replace("t,W", "t;W"),
+        'prompt\tact\n"Judge cafés, kindly.\nSay ""voilà""."\t Café critic \n\t\nWrite verse.\tPoet',
+    ],
+)
+def test_a_prompt_table_is_read_by_column_name(text):
+    assert [(item.name, item.value.system) for item in read(text).items] == [
+        ("Café critic", 'Judge cafés, kindly.\nSay "voilà".'),
+        ("Poet", "Write verse."),
+    ]
+
+
+def test_bad_rows_are_named_and_long_prompts_are_kept():
+    long = "word " * 40_000 + 'My first request is "Hello"'
+    found = read(f'act,prompt\nEmpty,\nLong,{long}\nLoose,one, two\nOpen,"never closed\n')
+    [item] = found.items
+    assert (item.value.system, item.value.starters) == (long, ("Hello",))
+    assert [cause[:7] for cause in found.left_out] == ["Line 2:", "Line 4:", "Line 5:"]
+
+
+def test_dialogues_keep_each_turn_in_its_role():
+    dialogues = turns("List the nouns.", "Understood.", "A red boat", "['boat']")
+    persona = only({"dialogues": dialogues}, "nouns.json").value
+    assert (persona.name, persona.system) == ("nouns", "")
+    assert [(example.user, example.assistant) for example in persona.examples] == [
+        ("List the nouns.", "Understood."),
+        ("A red boat", "['boat']"),
+    ]
+    assert only({"dialogues": dialogues[:1]}).value.system == "List the nouns."
