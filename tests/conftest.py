@@ -12,10 +12,9 @@ pytest_plugins = [
     "tests.support.oidc",
     "tests.support.postgres",
     "tests.support.proxy",
+    "tests.support.real_models",
     "tests.support.scripted",
 ]
-if os.path.exists(os.path.dirname(__file__) + "/support/real_models.py"):
-    pytest_plugins.append("tests.support.real_models")
 
 
 def pytest_addoption(parser):
