@@ -79,35 +79,39 @@ def save_key(connection: Connection, key: str) -> None:
 
 
 def _tables(file: str) -> dict[str, dict[str, Any]]:
-    return _parse(_text(paths.home() / file), file)
+    data = _read(paths.home() / file)
+    return _parse(data, file) if data else {}
 
 
-def _text(path: Path) -> str:
+def _read(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(_MAX_BYTES + 1)
     except (FileNotFoundError, NotADirectoryError):
-        return ""
+        return b""
     except OSError as error:
         raise FormatError(f"{path.name} could not be read: {error.strerror}.") from None
     if len(data) > _MAX_BYTES:
         raise FormatError(f"{path.name} is over the limit of 1 MB. Move it aside or shorten it.")
-    return _decode(data)
+    return data
 
 
-@functools.lru_cache(maxsize=4)
-def _decode(data: bytes) -> str:
+def _text(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    return str(from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best() or "\0")
+    best = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if best is None:
+        raise ValueError("it is not text")
+    return str(best).replace("\r\n", "\n")
 
 
 @functools.lru_cache(maxsize=4)
-def _parse(text: str, file: str) -> dict[str, dict[str, Any]]:
+def _parse(data: bytes, file: str) -> dict[str, dict[str, Any]]:
     try:
-        tables = tomllib.loads(text).get("connections", {})
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise FormatError(f"{file} is damaged: {error}. Mend it, or move it aside.") from None
+        tables = tomllib.loads(_text(data)).get("connections", {})
+    except (ValueError, RecursionError) as error:
+        cause = str(error).replace("end of document", f"line {len(data.splitlines())}")
+        raise FormatError(f"{file} is damaged: {cause}. Mend it, or move it aside.") from None
     if not (isinstance(tables, dict) and all(isinstance(t, dict) for t in tables.values())):
         raise FormatError(f"In {file}, each connection must start with [connections.NAME].")
     return tables
@@ -120,9 +124,9 @@ def _editing(file: str, name: str) -> Iterator[dict[str, Any]]:
 
     path = (paths.home() / file).resolve()
     with _writing:
-        text = _text(path)
-        spellings = [other for other in _parse(text, file) if other.lower() == name != other]
-        document = tomlkit.parse(text.replace("\r\n", "\n"))
+        data = _read(path)
+        spellings = [other for other in _parse(data, file) if other.lower() == name != other]
+        document = tomlkit.parse(_text(data))
         tables = document.setdefault("connections", tomlkit.table(is_super_table=True))
         for other in spellings:
             del tables[other]

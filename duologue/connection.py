@@ -35,7 +35,8 @@ class Connection(Frozen):
     key: str = Field(default="", max_length=10_000, repr=False)
     key_env: str = ""  # The name of the variable, or Streamlit secret, that holds the key.
     models: tuple[str, ...] = ()  # For a service that lists none, or too many.
-    region: str = Field(default="", pattern=r"^[a-z0-9-]*$")  # Bedrock's.
+    region: str = Field(default="", pattern=r"^[a-z0-9-]*$")  # For Bedrock, as is the profile.
+    profile: str = ""
 
     @field_validator("name")
     @classmethod

@@ -10,6 +10,8 @@ from duologue import config
 from duologue.connection import OPENAI_URL, Connection, Kind
 from duologue.errors import FormatError, ProviderError, explain
 
+_NAMING = "Name a model as provider:name, such as ollama:llama3.2, or add a connection in Settings."
+
 KeySource = Literal["typed", "variable", "saved", "none"]
 
 
@@ -83,7 +85,7 @@ class Access:
             raise ProviderError("setup", broken[0])
         kind = next((kind for kind in STANDARD if kind == name), None)
         if kind is None:
-            advice = problems[0] if problems else "Add it in Settings, or choose another model."
+            advice = problems[0] if problems else _NAMING
             raise ProviderError("setup", f"There is no connection called “{name[:64]}”. {advice}")
         return self._standard(kind)
 

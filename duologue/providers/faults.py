@@ -5,6 +5,7 @@ import textwrap
 
 from duologue.connection import Connection
 from duologue.errors import Fault, ProviderError
+from duologue.providers.base import End
 
 #: How long to wait to connect, for a list or description, and for the next piece of a reply.
 CONNECT_SECONDS, LOOKUP_SECONDS, REPLY_SECONDS = 5, 15, 600
@@ -71,6 +72,21 @@ def classify(status: int, said: str) -> Fault:
     return "refused" if 400 <= status < 500 else "server"
 
 
+def ending(connection: Connection, reason: str, model: str) -> End:
+    """How a reply ended, by the service's word for it. Some words are failures, and are raised."""
+    if reason in ("stop", "eos", "eos_token", "end_turn", "stop_sequence"):
+        return End("complete")
+    if reason in ("length", "max_tokens"):
+        return End("length")
+    if reason in ("content_filter", "content_filtered", "sensitive", "guardrail_intervened"):
+        raise failure(connection, "refused", "Its content filter stopped the reply.")
+    if reason in ("tool_calls", "function_call", "tool_use"):
+        raise failure(connection, "refused", "The model asked for a tool, and none was offered.")
+    if reason == "model_context_window_exceeded":
+        raise failure(connection, "overflow", model=model)
+    raise failure(connection, "server", f"The reply ended with “{reason}”.")
+
+
 def refuses_temperature(said: str) -> bool:
     """Whether a refusal is of any temperature, and not just of this value."""
     return "temperature" in said.lower() and not _OUT_OF_RANGE.search(said)
@@ -82,7 +98,7 @@ def failure(connection: Connection, fault: Fault, said: str = "", model: str = "
     words = _WORDS_BY_KIND.get((kind, fault), _WORDS[fault])
     if fault == "key" and not (connection.key or connection.on_aws):
         words = "{name} needs a key. Enter one in Settings."
-    said = _quotable(said, connection.key)
+    said = quotable(said, connection.key)
     return ProviderError(
         fault,
         words.format(
@@ -94,7 +110,7 @@ def failure(connection: Connection, fault: Fault, said: str = "", model: str = "
     )
 
 
-def _quotable(said: str, key: str) -> str:
+def quotable(said: str, key: str = "") -> str:
     if re.search(r"<(!doctype|html)", said[:200], re.I):
         return "It sent a web page."
     words = (said.replace(key, "[key]") if key else said)[:2000].split()

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 DEFAULT_NAME = "HuggingFaceTB/SmolLM2-360M-Instruct"
-DEFAULT_BYTES = 725_784_765
+DEFAULT_BYTES = 725_784_210
 DEFAULT_WINDOW = 8192
 BUILTIN_MODEL = f"builtin:{DEFAULT_NAME}"
 
@@ -61,17 +61,14 @@ def can_chat(folder: Path) -> bool:
     return template or (folder / "chat_template.jinja").is_file()
 
 
-def on_offer(*, downloadable: bool) -> list[str]:
-    """The chat models in the cache, after the default one if that is there or may be fetched."""
+def chat_models() -> list[str]:
+    """The default model, then the other chat models in the cache."""
     if not engine_installed():
         return []
-    names = [
-        path.name.removeprefix("models--").replace("--", "/", 1)
-        for path in cache().glob("models--*")
-    ]
-    ready = [name for name in sorted(names) if (folder := cached(name)) and can_chat(folder)]
-    first = [DEFAULT_NAME] if downloadable or DEFAULT_NAME in ready else []
-    return [f"builtin:{name}" for name in dict.fromkeys(first + ready)]
+    found = sorted(path.name.removeprefix("models--") for path in cache().glob("models--*"))
+    names = (name.replace("--", "/", 1) for name in found)
+    others = [name for name in names if (folder := cached(name)) and can_chat(folder)]
+    return list(dict.fromkeys([DEFAULT_NAME, *others]))
 
 
 @functools.cache

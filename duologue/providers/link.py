@@ -5,6 +5,7 @@ Pages read it without waiting, while jobs on the background loop keep it up to d
 
 import asyncio
 import functools
+import sys
 import threading
 import time
 from collections.abc import Callable, Coroutine
@@ -64,6 +65,17 @@ class Download(Job[None]):
         await (await link.provider()).download(model, self.progress)
         link.forget(model)
         link.listing = Lookup(link.list_models)
+
+    async def follow(self) -> None:
+        """Wait for the end, showing progress if there is a terminal to show it on."""
+        while not await asyncio.to_thread(self.wait, 0.5):
+            if sys.stderr.isatty():
+                print(f"\r{megabytes(self.progress.done):<12}\r", end="", file=sys.stderr)
+        self.result()
+
+
+def megabytes(size: int) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
 
 
 class Link:

@@ -1,6 +1,7 @@
 """The models within one person's reach, each named "provider:name"."""
 
 import re
+import sys
 import threading
 import time
 from collections.abc import AsyncGenerator, Mapping
@@ -13,10 +14,12 @@ from duologue.message import Usage
 from duologue.providers import folders, prices
 from duologue.providers.access import Access, Entry
 from duologue.providers.base import NO_TEMPERATURE, Event, ModelInfo, Request
-from duologue.providers.link import Download, Link, Lookup, link_to
+from duologue.providers.link import Download, Link, Lookup, link_to, megabytes
+from duologue.providers.probe import probe
 
 _MAX_NAME = 2048  # Bedrock's limit for an ARN.
 _KNOCK_SECONDS, _LIST_SECONDS = 0.3, 5
+_starting = threading.Lock()
 
 
 @dataclass
@@ -53,8 +56,17 @@ class Models:
     def bare(model: str) -> str:
         return Models.split(model)[1]
 
+    def full_name(self, typed: str) -> str:
+        """A typed name as provider:name. One that is on offer may be typed without its provider."""
+        on_offer = [m for m in self.listing().models if typed in (m, self.bare(m))]
+        connection, name = self.split(on_offer[0] if len(on_offer) == 1 else typed)
+        if connection != "builtin":
+            self.access.entry(connection)
+        return f"{connection}:{name}"
+
     async def stream(self, model: str, request: Request) -> AsyncGenerator[Event, None]:
         link, name = self._reach(model)
+        await self._fetch_if_absent(model)
         provider = await link.provider()
         try:
             async with aclosing(provider.stream(request)) as events:
@@ -72,7 +84,17 @@ class Models:
     async def describe(self, model: str) -> ModelInfo:
         """Describe a model that is about to be used. A built-in one is downloaded if need be."""
         link, name = self._reach(model)
+        await self._fetch_if_absent(model)
         return await link.prepare(name)
+
+    async def _fetch_if_absent(self, model: str) -> None:
+        """The command line and the Python API have no button to ask for a download with."""
+        link, name = self._reach(model)
+        if link.connection or folders.find(name):
+            return
+        size = (await (await link.provider()).describe(name)).download_bytes or 0
+        print(f"Downloading {name} ({megabytes(size)}) from Hugging Face…", file=sys.stderr)
+        await self.download(model).follow()
 
     def known(self, model: str) -> ModelInfo:
         """What is known of a model so far. This never blocks, and finds out more meanwhile."""
@@ -94,9 +116,10 @@ class Models:
         entries, problems = self.access.entries()
         entries = [e for e in entries if e.in_use and not e.lacks_key]
         entries = [e for e in entries if self.paid or not e.host_pays]
-        lookups = {e: self._link(e).listing for e in entries if not e.connection.models}
+        lookups = {e: self.offered(e) for e in entries if not e.connection.models}
+        builtin = link_to(None, False).listing
         deadline = time.monotonic() + wait
-        for job in [lookup.freshen() for lookup in lookups.values()]:
+        for job in [lookup.freshen() for lookup in (*lookups.values(), builtin)]:
             job.wait(max(0.0, deadline - time.monotonic()))
         found = Listing(problems=problems)
         for entry in entries:
@@ -110,7 +133,9 @@ class Models:
             ]
             if lookup and lookup.error:
                 found.problems.append(str(lookup.error))
-        found.models += folders.on_offer(downloadable=self.trusted)
+        found.pending |= builtin.pending
+        usable = (name for name in builtin.value or () if self.trusted or folders.cached(name))
+        found.models += [f"builtin:{name}" for name in usable]
         return found
 
     def local_model(self) -> str | None:
@@ -169,6 +194,28 @@ class Models:
         link, name = self._reach(model)
         return link.downloads.get(name)
 
+    def refresh(self, model: str = "") -> None:
+        """Ask every connection for its models again, and about `model` if there is one."""
+        for link in [link_to(None, False), *map(self._link, self.access.entries()[0])]:
+            link.listing = Lookup(link.list_models)
+        if model:
+            link, name = self._reach(model)
+            link.forget(name)
+
+    def offered(self, entry: Entry) -> Lookup[list[str]]:
+        """The last list of models that a connection gave."""
+        return self._link(entry).listing
+
+    async def test(self, entry: Entry) -> str:
+        """Say what a connection can do, or raise what is wrong with it."""
+        if not self.trusted:
+            raise LimitError("Only the host can test connections.")
+        if entry.lacks_key:
+            raise _no_key(entry, entry.key_variable)
+        link = self._link(entry)
+        link.listing = Lookup(link.list_models)
+        return await probe(await link.provider(), entry.connection)
+
     def _entry(self, model: str) -> tuple[Entry | None, str]:
         connection, name = self.split(model)
         return None if connection == "builtin" else self.access.entry(connection), name
@@ -187,19 +234,18 @@ class Models:
                 "setup", "The host does not share this account. Choose another model."
             )
         if entry.lacks_key:
-            other = f", or set {entry.key_variable}" if entry.key_variable and self.trusted else ""
-            raise ProviderError(
-                "key", f"“{entry.connection.name}” needs a key. Enter one in Settings{other}."
-            )
+            raise _no_key(entry, entry.key_variable if self.trusted else "")
         return self._link(entry), name
 
     def _link(self, entry: Entry) -> Link:
-        own = self.trusted or (self.paid and entry.key_source != "typed")
+        own = self.trusted or entry.host_pays
         ambient = entry.connection.kind == "openai" and not entry.added and own
         return link_to(entry.connection, ambient)
 
 
-_starting = threading.Lock()
+def _no_key(entry: Entry, variable: str) -> ProviderError:
+    advice = "Enter one in Settings" + (f", or set {variable}." if variable else ".")
+    return ProviderError("key", f"“{entry.connection.name}” needs a key. {advice}")
 
 
 def _in_the_cloud(connection: Connection, name: str) -> bool:

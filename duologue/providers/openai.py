@@ -14,12 +14,11 @@ import openai
 from pydantic import JsonValue
 
 from duologue.connection import Connection
-from duologue.errors import Fault, ProviderError
+from duologue.errors import ProviderError
 from duologue.message import Usage
 from duologue.providers import faults, prices
 from duologue.providers.base import (
     NO_TEMPERATURE,
-    End,
     Event,
     ModelInfo,
     Notice,
@@ -35,13 +34,6 @@ _NOT_FOR_CHAT = re.compile(r"embed|rerank|whisper|moderation|dall-e|\btts\b")
 _NOT_FOR_CHAT_AT_OPENAI = re.compile(
     r"audio|realtime|transcribe|image|sora|davinci|babbage|instruct|codex|computer-use"
 )
-_FAILED_ENDINGS: dict[str, tuple[Fault, str]] = {
-    "content_filter": ("refused", "Its content filter stopped the reply."),
-    "sensitive": ("refused", "Its content filter stopped the reply."),
-    "tool_calls": ("refused", "The model asked to use a tool, and none was offered."),
-    "function_call": ("refused", "The model asked to use a tool, and none was offered."),
-    "model_context_window_exceeded": ("overflow", ""),
-}
 
 
 class OpenAI(Provider):
@@ -162,13 +154,8 @@ class OpenAI(Provider):
             raise self._not_a_model_server()
         if usage:
             yield usage
-        if reason in ("stop", "eos", "eos_token", "end_turn", "stop_sequence"):
-            yield End("complete")
-        elif reason in ("length", "max_tokens"):
-            yield End("length")
-        elif reason:
-            fault, said = _FAILED_ENDINGS.get(reason, ("server", f"The reply ended: {reason}."))
-            raise faults.failure(self._connection, fault, said, model)
+        if reason:
+            yield faults.ending(self._connection, reason, model)
 
     def _not_a_model_server(self) -> ProviderError:
         hint = " Most end in /v1." if self._connection.kind == "openai" else ""

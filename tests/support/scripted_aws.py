@@ -100,7 +100,12 @@ class Converse(Bedrock):
     def look_up(handler, received):
         if received.path == "/foundation-models":
             models = [
-                {"modelId": m, "responseStreamingSupported": True} for m in handler.server.models
+                {
+                    "modelId": m,
+                    "responseStreamingSupported": True,
+                    "inferenceTypesSupported": ["ON_DEMAND"],
+                }
+                for m in handler.server.models
             ]
             return handler.answer(200, {"modelSummaries": models})
         if received.path == "/inference-profiles":

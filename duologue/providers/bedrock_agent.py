@@ -1,0 +1,156 @@
+"""An agent on Amazon Bedrock, through InvokeAgent."""
+
+import codecs
+import re
+import uuid
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing
+from typing import Any, Literal
+
+from pydantic import JsonValue
+
+from duologue.connection import Connection
+from duologue.errors import ProviderError
+from duologue.message import Source, Usage
+from duologue.providers import faults
+from duologue.providers.aws import Service
+from duologue.providers.base import (
+    End,
+    Event,
+    ModelInfo,
+    Notice,
+    Provider,
+    Reasoning,
+    Request,
+    Sent,
+    Text,
+)
+from duologue.providers.wire import wire_body
+
+_STEPS = (
+    "preProcessingTrace",
+    "orchestrationTrace",
+    "postProcessingTrace",
+    "routingClassifierTrace",
+)
+
+
+class Agent(Provider):
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._runtime = Service(connection, "bedrock-agent-runtime", faults.REPLY_SECONDS)
+
+    async def list_models(self) -> list[str]:
+        return []
+
+    async def describe(self, model: str) -> ModelInfo:
+        _ids(model)
+        return ModelInfo(takes_system=False, takes_temperature=False, takes_max_tokens=False)
+
+    async def stream(self, request: Request) -> AsyncGenerator[Event, None]:
+        settings: dict[str, JsonValue] = {
+            "enableTrace": True,  # The only place where usage and actions are told.
+            "streamingConfigurations": {"streamFinalResponse": True},
+        }
+        parameters = {
+            **_ids(request.model),
+            # The service adds our history to the session's own, so no session is used twice.
+            "sessionId": uuid.uuid4().hex,
+            **wire_body("bedrock-agent", settings, request.messages),
+        }
+        yield Sent("bedrock-agent", settings)
+        given = {
+            "system prompt": request.messages[0]["role"] == "system",
+            "temperature": request.temperature is not None,
+            "reply limit": request.max_tokens is not None,
+        }
+        if unused := [name for name in given if given[name]]:
+            yield Notice(
+                f"An agent has its own settings, so these did not apply: {', '.join(unused)}."
+            )
+        reader = _Reader()
+        with self._runtime.faults(request.model):
+            async with aclosing(
+                self._runtime.stream("invoke_agent", "completion", parameters)
+            ) as parts:
+                async for part in parts:
+                    for event in reader.read(part):
+                        yield event
+        if reader.input_tokens:
+            yield Usage(input_tokens=reader.input_tokens, output_tokens=reader.output_tokens)
+        if reader.failure:
+            raise faults.failure(self._connection, "server", reader.failure)
+        yield End("complete")  # There is no end marker, but a broken connection has raised.
+
+
+class _Reader:
+    """Turns one reply's events into ours."""
+
+    def __init__(self) -> None:
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._cited: set[Source] = set()
+        self.input_tokens = self.output_tokens = 0
+        self.failure = ""  # One that the agent did not go on to get over.
+
+    def read(self, part: dict[str, Any]) -> Iterator[Event]:
+        chunk = part.get("chunk", {})
+        if text := self._decoder.decode(chunk.get("bytes", b"")):
+            self.failure = ""
+            yield Text(text)
+        for citation in chunk.get("attribution", {}).get("citations", ()):
+            for source in map(_citation, citation.get("retrievedReferences", ())):
+                if source not in self._cited:
+                    self._cited.add(source)
+                    yield source
+        if "returnControl" in part:
+            cause = "The agent asked its caller to run an action, which Duologue cannot do."
+            raise ProviderError("refused", f"{cause} Give its action group a Lambda function.")
+        if "files" in part:
+            yield Notice("The agent made files, which are not shown.")
+        yield from self._trace(part.get("trace", {}).get("trace", {}))
+
+    def _trace(self, trace: dict[str, Any]) -> Iterator[Event]:
+        self.failure = trace.get("failureTrace", {}).get("failureReason", self.failure)
+        if trace.get("guardrailTrace", {}).get("action") == "INTERVENED":
+            yield Notice("The agent's guardrail stepped in.")
+        for step in (trace.get(name, {}) for name in _STEPS):
+            usage = step.get("modelInvocationOutput", {}).get("metadata", {}).get("usage", {})
+            self.input_tokens += usage.get("inputTokens", 0)
+            self.output_tokens += usage.get("outputTokens", 0)
+            if rationale := step.get("rationale", {}).get("text"):
+                yield Reasoning(f"{rationale}\n\n")
+            yield from _actions(step.get("invocationInput", {}))
+
+
+def _ids(model: str) -> dict[str, str]:
+    ids = re.fullmatch(r"([0-9a-zA-Z]{1,10})/([0-9a-zA-Z]{1,10})", model)
+    if not ids:
+        advice = "Name an agent as AGENT/ALIAS, by the two ids of ten letters or digits."
+        raise ProviderError("unknown_model", f"“{model[:80]}” does not name an agent. {advice}")
+    return {"agentId": ids[1], "agentAliasId": ids[2]}
+
+
+def _citation(reference: dict[str, Any]) -> Source:
+    """Each kind of location, such as s3Location, holds one value: an address or an id."""
+    places = (place for place in reference.get("location", {}).values() if isinstance(place, dict))
+    title = next((str(value) for place in places for value in place.values()), "Knowledge base")
+    return _source("citation", title, reference.get("content", {}).get("text", ""))
+
+
+def _actions(call: dict[str, Any]) -> Iterator[Source]:
+    if action := call.get("actionGroupInvocationInput"):
+        name = action.get("function") or f"{action.get('verb', '')} {action.get('apiPath', '')}"
+        arguments = (f"{p.get('name')}={p.get('value')}" for p in action.get("parameters", ()))
+        yield _source("action", f"{action.get('actionGroupName')}: {name}", ", ".join(arguments))
+    if search := call.get("knowledgeBaseLookupInput"):
+        title = f"Searched knowledge base {search.get('knowledgeBaseId', '')}"
+        yield _source("action", title, search.get("text", ""))
+    if code := call.get("codeInterpreterInvocationInput"):
+        yield _source("action", "Ran code", code.get("code", ""))
+    if helper := call.get("agentCollaboratorInvocationInput"):
+        title = f"Asked {helper.get('agentCollaboratorName', 'another agent')}"
+        yield _source("action", title, helper.get("input", {}).get("text", ""))
+
+
+def _source(kind: Literal["citation", "action"], title: str, detail: str) -> Source:
+    return Source(kind=kind, title=title[:500], detail=detail[:2000])

@@ -1,0 +1,82 @@
+"""The app's end of a conversation with a worker.py process."""
+
+import asyncio
+import itertools
+import json
+import os
+import queue
+import subprocess
+import sys
+import threading
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+_SCRIPT = str(Path(__file__).with_name("worker.py"))
+
+
+class ChildError(Exception):
+    """What the worker said went wrong, or how it died."""
+
+
+class Child:
+    """Threads do the reading and writing: asyncio's subprocesses do not work on every loop."""
+
+    def __init__(self, task: str, subject: str) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._numbers = itertools.count()
+        self._orders: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
+        self.calls: dict[int, asyncio.Queue[dict[str, Any]]] = {}
+        self.ended = ""  # Why, once it has.
+        self._process: Any = subprocess.Popen(
+            [sys.executable, "-P", _SCRIPT, task, subject],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env={**os.environ, "HF_HUB_DISABLE_TELEMETRY": "1"},
+            text=True,
+        )
+        for work in (self._write, self._read):
+            threading.Thread(target=work, daemon=True).start()
+
+    async def call(self, body: dict[str, Any]) -> AsyncGenerator[dict[str, Any], None]:
+        """The worker's answers to one order. Closing the generator calls the order off."""
+        if self.ended:
+            raise ChildError(self.ended)
+        number = next(self._numbers)
+        answers = self.calls[number] = asyncio.Queue()
+        self._orders.put({"call": number, "body": body})
+        try:
+            while "done" not in (answer := await answers.get()):
+                if "error" in answer:
+                    raise ChildError(answer["error"])
+                yield answer
+        finally:
+            del self.calls[number]
+            self._orders.put({"call": number})
+
+    def close(self) -> None:
+        self._orders.put(None)
+
+    def _write(self) -> None:
+        with suppress(OSError), self._process.stdin as pipe:
+            for order in iter(self._orders.get, None):
+                print(json.dumps(order), file=pipe, flush=True)
+
+    def _read(self) -> None:
+        with self._process.stdout as pipe:
+            for line in pipe:
+                with suppress(ValueError):  # A line is cut short if the worker dies writing it.
+                    self._loop.call_soon_threadsafe(self._deliver, json.loads(line))
+        died = f"Its process ended with code {self._process.wait()}, perhaps for lack of memory."
+        self._loop.call_soon_threadsafe(self._deliver, {"error": died})
+        self.close()
+
+    def _deliver(self, answer: dict[str, Any]) -> None:
+        if "call" not in answer:
+            self.ended = self.ended or answer["error"] or "It was stopped."
+            for answers in self.calls.values():
+                answers.put_nowait({"error": self.ended})
+        elif answer["call"] in self.calls:
+            self.calls[answer["call"]].put_nowait(answer)

@@ -1,0 +1,31 @@
+"""The trial behind "Test connection"."""
+
+import asyncio
+from contextlib import aclosing
+
+from duologue.connection import Connection
+from duologue.errors import ProviderError
+from duologue.providers import faults
+from duologue.providers.base import End, Provider, Request
+
+_PATIENCE_SECONDS = 60
+
+
+async def probe(provider: Provider, connection: Connection) -> str:
+    """Ask a model that the user named for a few tokens, or else ask for the list of models."""
+    if not connection.models and connection.kind != "zhipu":  # Zhipu's list is our own.
+        if names := await provider.list_models():
+            return f"Connected. It offers {len(names)} chat model{'s' * (len(names) != 1)}."
+        advice = "Pull one first." if connection.kind == "ollama" else "Give the names to use."
+        raise ProviderError("setup", f"“{connection.name}” lists no chat models. {advice}")
+    model = (connection.models or await provider.list_models())[0]
+    try:
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            window = (await provider.prepare(model)).window
+            request = Request(model, [{"role": "user", "content": "Hi"}], window, 16, max_tokens=16)
+            async with aclosing(provider.stream(request)) as events:
+                if any([isinstance(event, End) async for event in events]):
+                    return f"Connected. {model} answered."
+    except TimeoutError:
+        raise faults.failure(connection, "unreachable", "It timed out.") from None
+    raise faults.failure(connection, "cut")

@@ -1,0 +1,92 @@
+"""A pytest plugin with a real model, run by the built-in provider and by a real Ollama."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import urllib.request
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from duologue.providers import Models, folders
+from tests.support import free_port, missing, until
+
+SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+_CHATML = """{{ range .Messages }}<|im_start|>{{ .Role }}
+{{ .Content }}<|im_end|>
+{{ end }}<|im_start|>assistant
+"""
+
+
+@dataclass
+class RealOllama:
+    url: str
+    model: str  # As provider:name.
+    log: Path
+
+    @property
+    def env(self):
+        return {"OLLAMA_HOST": self.url, "DUOLOGUE_MODEL": self.model}
+
+
+def model_folder(name=SMALL):
+    """A model's folder in Hugging Face's cache, downloaded if need be."""
+    if not folders.cached(name):
+        download = Models().download(f"builtin:{name}")
+        download.wait()
+        if download.error:
+            missing(f"{name} could not be downloaded from huggingface.co: {download.error}")
+    return folders.cached(name)
+
+
+@contextmanager
+def ollama_server(name=SMALL, env=(), parameters=()):
+    """An Ollama of our own, with one model. `parameters` are added to its Modelfile."""
+    if not shutil.which("ollama"):
+        missing("Ollama is not on PATH. Get it from https://ollama.com/download")
+    url = f"http://127.0.0.1:{free_port()}"
+    with tempfile.TemporaryDirectory() as temporary:
+        home = Path(temporary)
+        # Ollama does not follow the cache's symbolic links out of a folder.
+        shutil.copytree(model_folder(name), home / "source")
+        lines = ["FROM ./source", f'TEMPLATE """{_CHATML}"""', "PARAMETER stop <|im_end|>"]
+        lines += [f"PARAMETER {key} {value}" for key, value in dict(parameters).items()]
+        (home / "Modelfile").write_text("\n".join(lines))
+        own = {"HOME": temporary, "OLLAMA_HOST": url, "OLLAMA_MODELS": str(home / "models")}
+        options = {"env": {**os.environ, **own, "OLLAMA_NO_CLOUD": "1", **dict(env)}, "cwd": home}
+        with (home / "log").open("w") as log:
+            server = subprocess.Popen(["ollama", "serve"], stdout=log, stderr=log, **options)
+        try:
+            until(lambda: _answers(url))
+            subprocess.run(["ollama", "create", "smol"], check=True, capture_output=True, **options)
+            yield RealOllama(url, "ollama:smol", home / "log")
+        finally:
+            server.terminate()
+            server.wait()
+
+
+def _answers(url):
+    try:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=1):
+            return True
+    except OSError:
+        return False
+
+
+@pytest.fixture(scope="session")
+def real_ollama():
+    """Set OLLAMA_HOST to its `url`, or start an app with its `env`."""
+    with ollama_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def small_model():
+    if not folders.engine_installed():
+        missing("mistralrs has no build for this machine.")
+    model_folder()
+    return f"builtin:{SMALL}"
