@@ -19,11 +19,13 @@ async def take(
     speaker: Speaker,
     message: Message,
     changed: Callable[[Message], None] = lambda message: None,
+    listener_window: int | None = None,
 ) -> None:
     """Fill `message`, a child of the view's parent, with what the speaker says next.
 
     `changed` hears of every message that needs saving, summaries included. A failure is not
-    raised but left on the message's receipt.
+    raised but left on the message's receipt. A reply that another model must read is not offered
+    more than half a window.
     """
     message.status = "interrupted"
     message.receipt = receipt = Receipt(
@@ -48,7 +50,8 @@ async def take(
             limit = plan.room
             receipt.notices.append(f"The reply limit was lowered to {limit:,} to fit the window.")
         name = Models.bare(speaker.model)
-        request = Request(name, plan.messages, window, plan.room, speaker.temperature, limit)
+        room = min(plan.room, window // 2, listener_window // 2) if listener_window else plan.room
+        request = Request(name, plan.messages, window, room, speaker.temperature, limit)
         run = reply.Reply(message, receipt, plan.estimate).run
         await run(workspace, request, lambda: changed(message))
 

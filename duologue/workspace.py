@@ -76,10 +76,10 @@ class Workspace:
                 self.store.preferences.set(key, value)
 
 
-def saved_library() -> Library:
-    """The owner's personas, for a program that is to store nothing: no database is made for it."""
+def saved_work() -> Workspace:
+    """The owner's work, to be read by a program that stores nothing: it makes no database."""
     there = os.environ.get("DUOLOGUE_DATABASE_URL") or (paths.home() / FILE_NAME).exists()
-    return (Workspace.local() if there else Workspace.scratch()).library
+    return Workspace.local() if there else Workspace.scratch()
 
 
 def _fixed_model() -> str:

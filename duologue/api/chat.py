@@ -13,7 +13,7 @@ from duologue.errors import DuologueError, FormatError
 from duologue.formats import native
 from duologue.message import Message, new_id
 from duologue.persona import Persona
-from duologue.workspace import Workspace, saved_library
+from duologue.workspace import Workspace, saved_work
 
 History = str | Path | Mapping[str, Any] | Iterable[Mapping[str, Any]]
 
@@ -38,7 +38,7 @@ class Chat:
         save: bool = False,
     ) -> None:
         workspace = Workspace.local() if save else Workspace.scratch()
-        entry = saved_library().find_persona(persona) if persona else None
+        entry = saved_work().library.find_persona(persona) if persona else None
         if history is None:
             who = entry.persona if entry else Persona(name="Assistant", system="")
             session = ChatSession.new(workspace, cast(workspace, who, entry.id if entry else ""))

@@ -57,3 +57,13 @@ def as_played(conversation: Conversation, scenario: Scenario) -> Scenario:
             window=speaker.memory.window,
         )
     return scenario
+
+
+def overridden(
+    scenario: Scenario, model: str | tuple[str, str] | None, **given: object
+) -> Scenario:
+    """The scenario with other models and settings, where they are not None."""
+    if model:
+        for side, name in zip(SIDES, [model] * 2 if isinstance(model, str) else model, strict=True):
+            scenario = scenario.recast(side, model=name)
+    return scenario.changed(**{key: value for key, value in given.items() if value is not None})

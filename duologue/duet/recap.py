@@ -15,6 +15,7 @@ _TASK = (
     "wanted, what happened, and how it ended. Write nothing but the summary."
 )
 _GAP = "[Part of the scene is left out here.]"
+_LIMIT = 300  # Tokens. Without one, a small model may go on until its window is full.
 _SHARE = 0.7  # Of the window, since the model's tokens may be smaller than the estimate's.
 _FRAME = 120  # Tokens, for the task and the words around the script.
 
@@ -34,9 +35,15 @@ async def write(
     changed: Callable[[Message], None],
 ) -> None:
     """Fill in the summary on a speaker's model. A failure is left on its receipt."""
+    thinks = any(  # Thinking counts against a reply limit, and could use it all.
+        receipt.model == speaker.model and (message.reasoning or receipt.usage.reasoning_tokens)
+        for message in conversation.branch()
+        if (receipt := message.receipt) and receipt.usage
+    )
     try:
         window = context.window_of(speaker, await workspace.models.describe(speaker.model))
-        turns, shortened = _request(conversation, int(window * _SHARE) - min(400, window // 4))
+        limit = min(_LIMIT, window // 4)
+        turns, shortened = _request(conversation, int(window * _SHARE) - limit)
         await reply.write(
             workspace,
             summary,
@@ -44,6 +51,7 @@ async def write(
             turns,
             window=window,
             temperature=speaker.temperature,
+            max_tokens=None if thinks else limit,
             changed=lambda: changed(summary),
         )
     except DuologueError as error:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Self
 
-from duologue import reply, turn
+from duologue import context, reply, turn
 from duologue.conversation import Conversation
 from duologue.duet import casting, cues, progress, recap
 from duologue.duet.labels import Labels
@@ -188,7 +188,7 @@ class DuetSession(Session):
             while message := self._begin_next():
                 started = time.monotonic()
                 await (self._sum_up if message.kind == "note" else self._take_turn)(message)
-                self.live = None
+                self._end_live()
                 if not (progress.whole(message) or message.label == progress.BLANK):
                     self._allowed = 0
                     return
@@ -230,8 +230,9 @@ class DuetSession(Session):
         """The model writes into a draft, so that the other's lines are never seen in `message`."""
         side: Side = "b" if message.speaker == "b" else "a"
         speaker, self._changes = self.conversation.speakers[side].changed(**self._changes), {}
-        partner = self.conversation.speakers[other(side)].persona
-        labels = Labels(speaker.persona, partner)
+        partner = self.conversation.speakers[other(side)]
+        window = context.window_of(partner, self.workspace.models.known(partner.model))
+        labels = Labels(speaker.persona, partner.persona)
         draft = message.model_copy()
 
         def show(changed: Message) -> None:
@@ -241,9 +242,10 @@ class DuetSession(Session):
             self.changed(message if changed is draft else changed)
 
         try:
-            await turn.take(self.workspace, self.view(side, message.parent), speaker, draft, show)
+            view = self.view(side, message.parent)
+            await turn.take(self.workspace, view, speaker, draft, show, window)
         finally:
-            self._settle(message, draft, labels, partner.name)
+            self._settle(message, draft, labels, partner.persona.name)
             self.changed(message)
 
     def _settle(self, message: Message, draft: Message, labels: Labels, partner: str) -> None:

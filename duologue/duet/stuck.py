@@ -26,12 +26,12 @@ _MOVE = re.compile(
 _SENTENCE = re.compile(r"[^.!?。！？\n]+[.!?。！？]*")
 _GOODBYE = re.compile(
     r"""(?<!for\ )(?<!say\ )(?<!said\ )(?<!means\ )(?<!saying\ )(?<!\ a\ )
-    (?:\b(?:good-?\ ?bye|bye|farewell|good\ ?night|take\ care(?!\ of)|safe\ travels|so\ long(?=[,.!])
+    (?:\b(?:good-?\ ?bye|bye|farewell|good\ ?night|take\ care(?!\ of)|so\ long(?=[,.!])
     |(?:see|catch)\ (?:you|ya)(?=[,.!]|$|\ (?:later|soon|around|next|again|tomorrow|then))
     |(?:until|till)\ (?:next\ time|we\ meet|then(?=[,.!]))|talk\ (?:to\ you\ )?(?:soon|later)
     |have\ a\ (?:great|good|nice|wonderful|lovely|fantastic)\ (?:day|night|evening|one|rest)
     |signing\ off|adi[oó]s|adieu|au\ revoir|auf\ wiedersehen|tschüss|ciao|arrivederci|hasta\ luego
-    )\b|再见|再見|さようなら)""",
+    |safe\ travels)\b|再见|再見|さようなら)""",
     re.VERBOSE,
 )
 _COURTESY = re.compile(
