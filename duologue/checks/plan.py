@@ -32,6 +32,7 @@ class Variant(Frozen):
 class Script(Frozen):
     """A stored chat, as the history against which questions are asked."""
 
+    id: str
     title: str
     opening: str  # What the persona said before the user spoke.
     exchanges: tuple[Example, ...]
@@ -156,8 +157,12 @@ def script_of(conversation: Conversation) -> Script:
             opening.append(message.text)
     if not exchanges:
         raise FormatError("That chat has no finished exchange yet. Choose a longer one.")
-    kept = tuple(exchanges[:MAX_TURNS])
-    return Script(title=conversation.title, opening="\n\n".join(opening), exchanges=kept)
+    return Script(
+        id=conversation.id,
+        title=conversation.title,
+        opening="\n\n".join(opening),
+        exchanges=tuple(exchanges[:MAX_TURNS]),
+    )
 
 
 def variants_of(speakers: Sequence[Speaker], names: Sequence[str] = ()) -> tuple[Variant, ...]:
@@ -166,7 +171,7 @@ def variants_of(speakers: Sequence[Speaker], names: Sequence[str] = ()) -> tuple
     if len(speakers) == 1:
         return (Variant(label=names[0], speaker=speakers[0]),)
     reminders = [speaker.persona.reminder.strip() for speaker in speakers]
-    several = len(set(filter(None, reminders))) > 1
+    distinct = list(dict.fromkeys(filter(None, reminders)))
     traits = [
         names,
         [speaker.model for speaker in speakers],
@@ -175,7 +180,11 @@ def variants_of(speakers: Sequence[Speaker], names: Sequence[str] = ()) -> tuple
             for s in speakers
         ],
         [
-            "no reminder" if not text else f"“{text[:24]}…”" if several else "with reminder"
+            "no reminder"
+            if not text
+            else f"reminder {distinct.index(text) + 1}"
+            if distinct[1:]
+            else "with reminder"
             for text in reminders
         ],
     ]

@@ -20,7 +20,7 @@ AT_ONCE = 4
 #: A model that fails this many times in a row, whatever it is asked, is not called again.
 PATIENCE = 3
 
-_MODEL_FAULTS = ("setup", "unreachable", "key", "credit", "rate_limit", "unknown_model")
+_MODEL_FAULTS = ("setup", "unreachable", "key", "credit", "rate_limit", "unknown_model", "server")
 
 
 def calls_at_once(plan: Plan) -> int:

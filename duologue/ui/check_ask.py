@@ -1,0 +1,67 @@
+"""One typed message, answered by every variant at once."""
+
+import streamlit as st
+
+from duologue import captions
+from duologue.checks.plan import Plan, Variant
+from duologue.errors import NotFoundError
+from duologue.message import Message
+from duologue.session import check_length
+from duologue.ui import check_replies, check_runs, problems, state
+from duologue.ui.check_runs import Shown
+from duologue.ui.text import markdown, plain
+
+
+def draw(variants: tuple[Variant, ...], key: str) -> None:
+    """The box, and the answers to the last message sent from it."""
+    box, last = f"check-message-{key}", f"check-asked-{key}"
+
+    @problems.reported
+    def send() -> None:
+        text = st.session_state[box]
+        check_length(text)
+        if text.strip():
+            plan = Plan(variants=variants, message=text, user_name=state.workspace().user_name())
+            st.session_state[last] = check_runs.start(plan)
+
+    st.subheader("Ask them all", anchor=False)
+    with st.form(f"check-ask-{key}", border=False), st.container(horizontal=True, wrap=False):
+        st.text_input(
+            "A message for every variant",
+            placeholder="A message for every variant",
+            label_visibility="collapsed",
+            key=box,
+        )
+        st.form_submit_button("Send", icon=":material/send:", on_click=send)
+    if run_id := st.session_state.get(last):
+        try:
+            answers(check_runs.load(run_id))
+        except NotFoundError:
+            del st.session_state[last]
+
+
+def answers(shown: Shown) -> None:
+    results, work, was_running = shown.results, shown.work, shown.running
+
+    @st.fragment(run_every=0.3 if was_running else None)
+    def side_by_side() -> None:
+        if was_running and not shown.running:
+            st.rerun()
+        with check_replies.columns(results):
+            for at, variant in enumerate(results.plan.variants):
+                with st.container(key=f"check-said-{at}", border=True, gap="xsmall"):
+                    st.markdown(f"**{plain(variant.label)}**")
+                    if was_running and work:
+                        writing = work.prober.latest.get(at)
+                        text = markdown(writing.text) if writing else ""
+                        st.markdown(text or ":shimmer[Waiting for the model…]", anchors=False)
+                        continue
+                    for answer in results.select(variant=at):
+                        check_replies.reply(results, answer)
+                        st.caption(
+                            plain(captions.receipt(Message(speaker="a", receipt=answer.receipt)))
+                        )
+
+    side_by_side()
+    if was_running and work:
+        st.button("Stop", key="check-stop-asking", icon=":material/stop:", on_click=work.job.stop)

@@ -1,0 +1,107 @@
+"""Which run a tab has open, and the list of past ones."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import streamlit as st
+
+from duologue.checks import archive, run
+from duologue.checks.plan import Plan
+from duologue.checks.results import Head, Results
+from duologue.errors import NotFoundError
+from duologue.ui import clock, dialogs, problems, state
+from duologue.ui.text import plain
+
+_LISTED = 15
+
+
+@dataclass
+class Shown:
+    """Results, and the work behind them if this process did it."""
+
+    results: Results
+    work: run.Run | None = None
+
+    @property
+    def running(self) -> bool:
+        return bool(self.work and self.work.job.running)
+
+
+def load(run_id: str) -> Shown:
+    """A run, from this tab's memory if what is there cannot be out of date."""
+    held: dict[str, Shown] = st.session_state.setdefault("check-runs", {})
+    shown = held.pop(run_id, None)
+    if not shown or not (shown.work or shown.results.head.state != "unfinished"):
+        work = run.find(state.workspace(), run_id)
+        shown = Shown(work.results if work else archive.load(state.workspace().store, run_id), work)
+    return _hold(shown)
+
+
+def start(plan: Plan) -> str:
+    work = run.Run(state.workspace(), plan)
+    return _hold(Shown(work.results, work)).results.head.id
+
+
+def _hold(shown: Shown) -> Shown:
+    others = list(st.session_state.get("check-runs", {}).items())[-2:]
+    st.session_state["check-runs"] = dict(others) | {shown.results.head.id: shown}
+    return shown
+
+
+def current() -> Shown | None:
+    """The run that the address names."""
+    try:
+        return load(run_id) if (run_id := st.query_params.get("run")) else None
+    except NotFoundError as error:
+        problems.report(error)
+        show(None)
+        return None
+
+
+def show(run_id: str | None) -> None:
+    """Open a run, or go back to the set-up."""
+    st.query_params.from_dict({"run": run_id} if run_id else {})
+
+
+def sidebar(shown: Shown | None) -> None:
+    heads = archive.heads(state.workspace().store)
+    if not heads:
+        return
+    listed = st.session_state.get("check-listed", _LISTED)
+    with st.sidebar.container(key="check-list", gap="xsmall"):
+        st.subheader("Runs", anchor=False)
+        for head in heads[:listed]:
+            is_open = bool(shown and shown.results.head.id == head.id)
+            st.button(
+                f"{plain(head.title)}  \n:small[:gray[{_standing(head)}]]",
+                key=f"check-open-{head.id}",
+                type="secondary" if is_open else "tertiary",
+                width="stretch",
+                wrap=True,
+                on_click=show,
+                args=(head.id,),
+            )
+        if len(heads) > listed:
+            more = {"check-listed": listed + 50}
+            st.button("Show more", on_click=st.session_state.update, args=(more,))
+
+
+def _standing(head: Head) -> str:
+    ending = "running" if run.find(state.workspace(), head.id) else head.state
+    when = datetime.fromtimestamp(head.created, clock.zone())
+    parts = [
+        f"{when.day} {when:%b %H:%M}",
+        f"{head.passed:,} of {head.decided:,} passed" * (head.decided > 0 and ending != "running"),
+        ending * (ending != "finished"),
+    ]
+    return " · ".join(filter(None, parts))
+
+
+@dialogs.dialog("Delete this run?")
+def delete_dialog(head: Head) -> None:
+    st.markdown(f"**{plain(head.title)}** and its replies will be gone for good.")
+    if st.button("Delete", type="primary"):
+        run.delete(state.workspace(), head.id)
+        st.session_state.get("check-runs", {}).pop(head.id, None)
+        show(None)
+        dialogs.close()
