@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from itertools import groupby, pairwise
 
+from duologue.conversation import Conversation
+from duologue.formats.native import shown
+from duologue.message import Side
 from duologue.persona import Example, Persona
 
 
@@ -36,3 +39,11 @@ def persona_from(name: str, turns: list[tuple[str, str]]) -> Persona:
         examples=exchanges(said),
         starters=(unanswered,) if unanswered else (),
     )
+
+
+def from_conversation(conversation: Conversation, side: Side) -> tuple[Example, ...]:
+    """The exchanges on the visible branch that this side answered in full."""
+    spoken = [m for m in shown(conversation) if m.kind == "speech" and m.remember]
+    turns = [("assistant" if m.speaker == side else "user", m.text) for m in spoken]
+    cut = [m.text for m in spoken if m.speaker == side and m.status != "complete"]
+    return tuple(e for e in exchanges(turns) if not e.assistant.endswith(tuple(cut)))

@@ -1,6 +1,7 @@
 """A persona's face."""
 
 import base64
+import html
 from functools import lru_cache
 
 from streamlit.string_util import is_emoji
@@ -28,3 +29,10 @@ def _thumbnail(encoded: str) -> str:
     except FormatError:
         return ""
     return "data:image/webp;base64," + base64.b64encode(small).decode()
+
+
+def portrait(persona: Persona) -> str:
+    """The avatar in a circle, as HTML."""
+    face = html.escape(avatar(persona))
+    inner = f'<img src="{face}" alt="">' if face.startswith("data:") else face
+    return f'<div class="duologue-portrait" aria-hidden="true">{inner}</div>'

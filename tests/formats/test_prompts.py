@@ -82,7 +82,8 @@ def test_prose_that_looks_like_another_format_is_a_prompt(text):
         + PROMPTS.replace("act,prompt", " Act ;PROMPT;")
         .replace('c,"', 'c;"')
         .replace("t,W", "t;W"),
-        'prompt\tact\n"Judge cafés, kindly.\nSay ""voilà""."\t Café critic \n\t\nWrite verse.\tPoet',
+        'prompt\tact\n"Judge cafés, kindly.\nSay ""voilà""."\t Café critic \n'
+        "\t\nWrite verse.\tPoet",
     ],
 )
 def test_a_prompt_table_is_read_by_column_name(text):

@@ -1,0 +1,144 @@
+"""One persona's page: what it is, what can be done with it, and its fields."""
+
+from functools import partial
+
+import streamlit as st
+
+from duologue import formats, tokens
+from duologue.chat import ChatSession, cast
+from duologue.errors import FormatError, NotFoundError
+from duologue.formats import card_png, persona_toml
+from duologue.library import Entry
+from duologue.persona import Persona
+from duologue.ui import dialogs, persona_fields, persona_versions, problems, state
+from duologue.ui.avatar import portrait
+from duologue.ui.persona_draft import NEW, Draft, discard, draft_of, origin, show, start_duet
+from duologue.ui.text import plain
+
+
+def draw(persona_id: str) -> None:
+    back = ":material/arrow_back:"
+    st.button("All personas", icon=back, type="tertiary", on_click=show, args=(None,))
+    try:
+        draft = draft_of(persona_id)
+    except NotFoundError as error:
+        problems.show(error)
+        return
+    top = st.container()
+    prompt, examples, settings, versions = st.tabs(
+        ["Prompt", "Examples", "Settings", "Versions"], key=f"persona-tabs-{persona_id}"
+    )
+    with prompt:
+        persona_fields.prompt(draft)
+    with examples:
+        persona_fields.examples(draft)
+    with settings:
+        persona_fields.settings(draft)
+    with versions:
+        persona_versions.draw(draft)
+    # Drawn last, so that it acts on what was typed just before the click.
+    with top:
+        _heading(draft)
+        with problems.shown():
+            _actions(draft)
+
+
+def _heading(draft: Draft) -> None:
+    persona = draft.unchecked()
+    with st.container(key="persona-heading", horizontal=True, vertical_alignment="center"):
+        st.html(portrait(persona), width="content")
+        with st.container(gap=None):
+            st.header(plain(persona.name) or "No name", anchor=False)
+            unsaved = " :orange-badge[Unsaved changes]" if draft.changed else ""
+            st.caption(f"{origin(draft.entry)} · {_size(persona)}{unsaved}")
+
+
+def _size(persona: Persona) -> str:
+    turns = [text for example in persona.examples for text in (example.user, example.assistant)]
+    sent = [text for text in (persona.system, persona.reminder, *turns) if text.strip()]
+    size = f"about {sum(map(tokens.count_message, sent)):,} tokens in every request"
+    lore = sum(tokens.count(entry.content) for entry in persona.lore.entries)
+    return f"{size}, and up to {lore:,} of lore" if lore else size
+
+
+def _actions(draft: Draft) -> None:
+    entry = draft.entry
+    in_a_file = not entry.saved and entry.id != NEW
+    with st.container(horizontal=True, gap="xsmall"):
+        save = st.button("Save as a copy" if in_a_file else "Save", type="primary")
+        chat = st.button("Chat", icon=":material/chat_bubble:")
+        duet = st.button("Duet", icon=":material/theater_comedy:")
+        with st.popover("More", key=f"persona-more-{entry.id}"):
+            duplicate = _more(draft)
+    if save:
+        _leave(draft, _saved(draft), "Saved.")
+    if duplicate:
+        copy = draft.persona().model_copy(update={"name": f"{draft.fields['name'][:190]} (copy)"})
+        _leave(draft, state.workspace().library.save_persona(copy), "This is the copy.")
+    if chat:
+        speaker = cast(state.workspace(), draft.persona(), "" if entry.id == NEW else entry.id)
+        if speaker.temperature is None:
+            speaker = speaker.changed(temperature=state.TEMPERATURE)
+        state.open_chat(ChatSession.new(state.workspace(), speaker))
+    if duet:
+        if draft.changed or entry.id == NEW:
+            raise FormatError("A duet casts saved personas. Save this one first.")
+        start_duet(entry.id)
+
+
+def _more(draft: Draft) -> bool:
+    """The rarer actions. Returns whether Duplicate was pressed."""
+    persona = draft.unchecked()
+    duplicate = st.button("Duplicate", icon=":material/content_copy:", type="tertiary")
+    for label, suffix, mime, write in (
+        ("Download as TOML", "toml", "application/toml", persona_toml.dumps),
+        ("Download as a PNG card", "png", "image/png", card_png.dumps),
+    ):
+        st.download_button(
+            label,
+            partial(write, persona),
+            formats.file_name(persona.name, suffix),
+            mime,
+            icon=":material/download:",
+            type="tertiary",
+            on_click="ignore",
+        )
+    if draft.changed:
+        undo = partial(discard, draft.entry.id)
+        st.button("Discard changes", icon=":material/undo:", type="tertiary", on_click=undo)
+    if draft.entry.saved and st.button("Delete", icon=":material/delete:", type="tertiary"):
+        _confirm_delete(draft.entry)
+    return duplicate
+
+
+def _saved(draft: Draft) -> Entry:
+    persona, entry = draft.persona(), draft.entry
+    if not (persona.system.strip() or persona.examples):
+        raise FormatError("Write a system prompt, or give at least one example.")
+    if entry.saved and not draft.changed:
+        return entry
+    return state.workspace().library.save_persona(persona, None if entry.id == NEW else entry.id)
+
+
+def _leave(draft: Draft, saved: Entry, news: str) -> None:
+    discard(draft.entry.id)
+    show(saved.id)
+    st.toast(news, icon=":material/check:")
+    st.rerun()
+
+
+@dialogs.dialog("Delete this persona?")
+def _confirm_delete(entry: Entry) -> None:
+    st.markdown(
+        f"**{plain(entry.persona.name)}** and all its versions will be deleted. "
+        "Conversations with it are kept."
+    )
+    with st.container(horizontal=True, horizontal_alignment="right"):
+        keep = st.button("Keep it")
+        delete = st.button("Delete it", type="primary")
+    if delete:
+        state.workspace().library.delete_persona(entry.id)
+        discard(entry.id)
+        show(None)
+    if keep or delete:
+        dialogs.close()
