@@ -13,6 +13,10 @@ from duologue.ui.text import plain
 from duologue.workspace import Workspace
 
 _WORKSPACE = "visitor.workspace"
+_NOT_KEPT = (
+    "This private session is not kept. Reloading or closing the tab ends it, so download what "
+    "you want to keep."
+)
 
 
 def admit() -> Workspace:
@@ -30,20 +34,20 @@ def badge() -> None:
     workspace, limit = admit(), host.policy().daily_tokens
     if workspace.trusted:
         return
-    if workspace.kept:
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.caption(f"Signed in as {plain(_name())}")
-            st.button("Sign out", on_click=st.logout, type="tertiary")
-    else:
-        st.info(
-            "This is a private session and it is not kept. Reloading or closing the tab ends it, "
-            "so download what you want to keep.",
-            icon=":material/visibility_off:",
-        )
-    if limit:
-        left = host.house().allowance(workspace).left()
-        whose = "your" if workspace.kept else "the visitors' shared"
-        st.caption(f"{left:,} of {whose} {limit:,} tokens for paid models are left today.")
+    with st.container(border=True, gap="xxsmall"):
+        if workspace.kept:
+            st.caption(f":material/account_circle: {plain(_name())}")
+        else:
+            st.caption(":material/visibility_off: **Private session, not kept**", help=_NOT_KEPT)
+        if limit:
+            left = host.house().allowance(workspace).left()
+            whose = "You have" if workspace.kept else "All guests together have"
+            st.caption(
+                f"{left:,} paid tokens left today",
+                help=f"{whose} {limit:,} tokens a day on the host's keys, from midnight UTC.",
+            )
+        if workspace.kept:
+            st.button("Sign out", icon=":material/logout:", on_click=st.logout, type="tertiary")
 
 
 def show_error(error: Exception) -> bool:
@@ -63,6 +67,7 @@ def _open() -> Workspace:
         return host.house().owner()
     if host.policy().sign_in:
         return host.house().member(st.user.to_dict())
+    st.toast(_NOT_KEPT, icon=":material/visibility_off:", duration="long")  # Phones hide `badge`.
     return host.house().guest()
 
 

@@ -5,6 +5,8 @@ import socket
 from http.client import HTTPConnection
 
 import pytest
+from streamlit.proto.BackMsg_pb2 import BackMsg
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
@@ -23,10 +25,25 @@ def fetch(app, path, headers=(), method="GET"):
     return response
 
 
-def stream(app, host, origin):
+def stream(app, host, origin, **options):
     """Open the page's websocket on the app's own socket, whatever name `host` gives it."""
     own = socket.create_connection(("127.0.0.1", app.port))
-    return connect(f"ws://{host}:{app.port}/_stcore/stream", sock=own, origin=origin, proxy=None)
+    url = f"ws://{host}:{app.port}/_stcore/stream"
+    return connect(url, sock=own, origin=origin, proxy=None, **options)
+
+
+def first_run(app, headers=(), resume=""):
+    """Run the page as its script would. Returns the session's id, and all that the app sent."""
+    options = {"additional_headers": dict(headers), "max_size": None}
+    options["subprotocols"] = ["streamlit", "no-token", resume or "no-session"]
+    with stream(app, "localhost", f"http://localhost:{app.port}", **options) as page:
+        page.send(BackMsg(rerun_script={"query_string": ""}).SerializeToString())
+        sent = []
+        while not (sent and sent[-1].HasField("script_finished")):
+            sent.append(ForwardMsg.FromString(page.recv(PATIENCE)))
+    return next(
+        m.new_session.initialize.session_id for m in sent if m.HasField("new_session")
+    ), str(sent)
 
 
 @pytest.mark.parametrize("path", ["/", "/duet", "/_stcore/health", "/media/none.json"])
@@ -51,6 +68,15 @@ def test_only_the_apps_own_page_gets_a_websocket(app):
         with pytest.raises(InvalidStatus, match="403"):
             stream(app, host, origin)
     assert "Refused a page at 'https://other.example'" in app.log
+
+
+def test_a_visitor_can_neither_claim_to_be_the_owner_nor_resume_their_session(app):
+    owners, page = first_run(app)
+    assert "not kept" not in page
+    assert first_run(app, resume=owners)[0] == owners
+    visitors, page = first_run(app, VISITOR | {"X-Duologue-Pass": "owner"}, resume=owners)
+    assert visitors != owners
+    assert "not kept" in page
 
 
 def test_streamlits_side_doors_are_shut(app):
