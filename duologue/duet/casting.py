@@ -46,7 +46,6 @@ def briefed(conversation: Conversation, scenario: Scenario, side: Side) -> Perso
 
 
 def as_played(conversation: Conversation, scenario: Scenario) -> Scenario:
-    """The scenario with its speakers as they are now, to run again or save."""
     for side, speaker in conversation.speakers.items():
         scenario = scenario.recast(
             side,

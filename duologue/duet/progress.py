@@ -23,6 +23,9 @@ MORE = "more"  # The run was given more turns or a larger budget.
 END = "end"
 SUMMARY = "summary"
 
+#: The labels of what a model writes.
+GENERATED = ("", BLANK, SUMMARY)
+
 #: After this many turns with no nudge, the talk has recovered, and earlier nudges are forgiven.
 _RECOVERY = 8
 

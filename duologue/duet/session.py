@@ -22,8 +22,8 @@ _LONGEST_WAIT = 45  # Seconds of reading time for one line.
 
 
 class DuetSession(Session):
-    #: Words a minute. After each line the run waits for a reader this fast. None does not wait.
-    pace: int | None = None
+    #: Words a minute. After each line the run waits for a reader this fast. At 0 it does not wait.
+    pace = 0
 
     _allowed = 0.0  # How many more turns may be begun without being asked.
     _changes: Mapping[str, object] = {}  # To the speaker, for the next line alone.
@@ -79,13 +79,21 @@ class DuetSession(Session):
     def partner_of(self, side: Side) -> str:
         return self.conversation.speakers[other(side)].persona.called
 
+    def as_played(self) -> Scenario:
+        """The scenario with its speakers as they are now, to run again or save."""
+        return casting.as_played(self.conversation, self.scenario)
+
     # Running
 
-    def play(self, turns: float = math.inf) -> None:
-        """Go on in the background, to the end or for some turns. An unfinished line is retaken."""
+    def fill_models(self) -> None:
+        """Give a model to any side that has none, as in an imported run."""
         for side, speaker in self.conversation.speakers.items():
             if not speaker.model:
                 self.recast(side, model=self.workspace.model_for(speaker.persona))
+
+    def play(self, turns: float = math.inf) -> None:
+        """Go on in the background, to the end or for some turns. An unfinished line is retaken."""
+        self.fill_models()
         with self._lock:
             self._allowed = turns
             self.start(self._work)
@@ -149,7 +157,7 @@ class DuetSession(Session):
     def regenerate(self, message_id: str, **changes: object) -> None:
         """Take a turn or the summary again, as a new branch, and go on if the run was going."""
         old = self.conversation.get(message_id)
-        if old.label not in ("", progress.BLANK, progress.SUMMARY):
+        if old.label not in progress.GENERATED:
             raise FormatError("No model wrote that line. Edit it instead.")
         self.conversation.speakers["b" if old.speaker == "b" else "a"].changed(**changes)
         turns = math.inf if self.playing else 1
@@ -222,7 +230,7 @@ class DuetSession(Session):
         if not scenario.summary or now.summarised or cues.over_budget(self.conversation, scenario):
             return None
         self.live = summary = cues.note(progress.SUMMARY, "")
-        summary.status = "interrupted"
+        summary.name, summary.status = "Summary", "interrupted"
         self._append([summary])
         return summary
 
@@ -264,7 +272,6 @@ class DuetSession(Session):
 
     async def _sum_up(self, summary: Message) -> None:
         speaker, self._changes = self.conversation.speakers["b"].changed(**self._changes), {}
-        summary.name = speaker.persona.name
         try:
             await recap.write(self.workspace, self.conversation, speaker, summary, self.changed)
         finally:

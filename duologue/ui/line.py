@@ -26,10 +26,10 @@ def frame(conversation: Conversation, message: Message) -> Iterator[None]:
         role, face, name = "assistant", avatar(persona), message.name or persona.name
     else:
         role, face, name = voice, "🎬" if voice == "narrator" else "🙂", message.name
-    with (
-        st.container(key=f"line-{conversation.kind}-{voice}-{message.id}"),
-        st.chat_message(role, avatar=face),
-    ):
+    key = f"line-{conversation.kind}-{voice}-{message.id}"
+    if conversation.kind == "duet" and message.label:
+        key += f"-as-{message.label[:20]}" + (f"-to-{message.audience}" if message.audience else "")
+    with st.container(key=key), st.chat_message(role, avatar=face):
         if name and (conversation.kind == "duet" or _is_guest(conversation, message)):
             st.markdown(f"**{plain(name)}**")
         yield

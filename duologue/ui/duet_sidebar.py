@@ -1,0 +1,97 @@
+"""The sidebar of a duet that has begun: each side's settings and window, and the downloads."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import streamlit as st
+
+from duologue import captions, formats
+from duologue.context import Plan
+from duologue.conversation import Conversation
+from duologue.duet import DuetSession, figures
+from duologue.formats import html_page, markdown, native
+from duologue.message import Side
+from duologue.ui import (
+    dialogs,
+    meter,
+    problems,
+    scenario_shelf,
+    sidebar,
+    speaker,
+    state,
+    status,
+)
+from duologue.ui.avatar import emoji
+from duologue.ui.scenario_form import Form
+from duologue.ui.text import plain
+
+
+def draw(duet: DuetSession, plans: Mapping[Side, Plan]) -> None:
+    with st.sidebar.container(horizontal=True, gap="xsmall", wrap=False):
+        new = partial(state.hold, DuetSession, None)
+        st.button("New duet", icon=":material/add:", width="stretch", on_click=new)
+        _downloads(duet)
+    with sidebar.tabs(duet):
+        for side in duet.conversation.speakers:
+            with st.container(key=f"player-{side}", gap="xsmall"):
+                _player(duet, side, plans.get(side))
+        status.totals(duet)
+        with st.container(gap=None):
+            st.button(
+                "Premise, secrets and ending",
+                icon=":material/tune:",
+                type="tertiary",
+                on_click=partial(_scene_dialog, duet),
+            )
+            st.button(
+                "Save as a scenario",
+                icon=":material/bookmark_add:",
+                type="tertiary",
+                on_click=lambda: scenario_shelf.save_dialog(duet.as_played()),
+            )
+
+
+def _player(duet: DuetSession, side: Side, plan: Plan | None) -> None:
+    cast = duet.conversation.speakers[side]
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        st.markdown(f"{emoji(cast.persona)} **{plain(cast.persona.name)}**", width="stretch")
+        meter.popover(duet, side, plan)
+    used = figures.spent(duet.conversation, side)
+    st.caption(plain(captions.counts(used.input_tokens, used.output_tokens, used.estimated)))
+    with st.expander("Model and prompt", type="compact", key=f"settings-{side}"):
+        speaker.controls(cast, f"{duet.conversation.id}-{side}", partial(duet.recast, side))
+
+
+def _downloads(duet: DuetSession) -> None:
+    def offer(label: str, write: Callable[[Conversation], str], suffix: str, mime: str) -> None:
+        st.download_button(
+            label,
+            lambda: write(duet.conversation.snapshot()),
+            formats.file_name(duet.conversation.title, suffix),
+            mime,
+            on_click="ignore",
+            type="tertiary",
+        )
+
+    with st.popover("Download", icon=":material/download:"), st.container(gap=None):
+        offer("JSON, with everything", native.dumps, ".json", "application/json")
+        offer("Markdown script", markdown.dumps, ".md", "text/markdown")
+        offer("Web page to share", html_page.dumps, ".html", "text/html")
+        with_secrets = partial(html_page.dumps, secrets=True)
+        offer("Web page, with prompts and secrets", with_secrets, ".html", "text/html")
+
+
+@dialogs.dialog("Premise, secrets and ending", "medium")
+def _scene_dialog(duet: DuetSession) -> None:
+    def change(side: Side | None, **changes: object) -> None:
+        scenario = duet.scenario
+        duet.revise(scenario.recast(side, **changes) if side else scenario.changed(**changes))
+
+    names = {side: cast.persona.name for side, cast in duet.conversation.speakers.items()}
+    form = Form(duet.scenario, names, change, duet.conversation.id)
+    problems.show_reported()
+    form.story()
+    form.ending()
+    st.caption("A change applies from the next turn.")
+    if st.button("Done", type="primary"):
+        dialogs.close()

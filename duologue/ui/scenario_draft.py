@@ -1,0 +1,51 @@
+"""The scenario that is being set up. It is stored as it changes, so a reload loses nothing."""
+
+import streamlit as st
+from pydantic import ValidationError
+
+from duologue.message import Side
+from duologue.persona import Frozen
+from duologue.scenario import Role, Scenario
+from duologue.ui import state
+
+UNTITLED = "Untitled"
+
+_KEY = "duet_draft"
+
+
+class Draft(Frozen):
+    scenario: Scenario
+    source: str = ""  # The id of the scenario in the library that it began as.
+
+
+def current() -> Draft:
+    if _KEY not in st.session_state:
+        try:
+            stored = state.workspace().store.preferences.get(_KEY)
+            st.session_state[_KEY] = Draft.model_validate_json(stored or "")
+        except ValidationError:
+            st.session_state[_KEY] = Draft(scenario=_pair("fonz", "yoda"))
+    draft: Draft = st.session_state[_KEY]
+    return draft
+
+
+def load(scenario: Scenario, source: str = "") -> None:
+    st.session_state[_KEY] = draft = Draft(scenario=scenario, source=source)
+    state.workspace().store.preferences.set(_KEY, draft.model_dump_json(exclude_defaults=True))
+
+
+def begin(persona_id: str | None = None) -> None:
+    """Start afresh, perhaps with a persona and someone to draw it out."""
+    load(_pair("curious", persona_id) if persona_id else _pair("fonz", "yoda"))
+
+
+def change(side: Side | None, **changes: object) -> None:
+    """Change fields of one role or, with no side, of the scenario."""
+    draft = current()
+    scenario = draft.scenario
+    load(scenario.recast(side, **changes) if side else scenario.changed(**changes), draft.source)
+
+
+def _pair(a: str, b: str) -> Scenario:
+    opening = "So, what brings you here?"
+    return Scenario(title=UNTITLED, opening=opening, a=Role(persona=a), b=Role(persona=b))

@@ -1,0 +1,151 @@
+"""The fields of a scenario. Each shows the value that it is given, and reports a change at once."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import streamlit as st
+
+from duologue.message import Side
+from duologue.scenario import MAX_TURNS, SIDES, Curveball, Line, Scenario
+from duologue.ui import labels, problems, state
+from duologue.ui.text import plain
+
+
+@dataclass(frozen=True)
+class Form:
+    scenario: Scenario
+    names: Mapping[Side, str]
+    change: Callable[..., None]  # Takes a side or None, and the fields that changed.
+    key: str
+
+    def opening(self) -> None:
+        words, who, turns = st.columns([5, 2.2, 1.8])
+        words.text_area(
+            "Opening line",
+            height="content",
+            placeholder="Optional. The first words of the scene.",
+            **self._bound("opening"),
+        )
+        voices = self._voices()
+        who.selectbox("Said by", voices, format_func=voices.__getitem__, **self._bound("opener"))
+        turns.number_input(
+            "Turns", 1, MAX_TURNS, help="Lines, of both sides together.", **self._bound("turns")
+        )
+
+    def story(self) -> None:
+        st.text_area(
+            "Premise",
+            placeholder="Where they are and what is going on. Both are told this.",
+            **self._bound("premise"),
+        )
+        for side, column in zip(SIDES, st.columns(2), strict=True):
+            column.text_area(
+                f"{plain(self.names[side])}'s goal or secret",
+                placeholder="The other side is never told this.",
+                **self._bound("secret", side),
+            )
+
+    def curveballs(self) -> None:
+        st.caption("Each comes straight after its turn. Clear its text to remove it.")
+        balls = self.scenario.curveballs
+        turn = min(balls[-1].turn + 4 if balls else 4, self.scenario.turns)
+        new = {"turn": turn, "speaker": "narrator"}
+        self._rows("Curveball", balls, new, lambda rows: self.change(None, curveballs=rows))
+        if any(ball.turn > self.scenario.turns for ball in balls):
+            st.caption(":orange[A curveball after the last turn is used only as a nudge.]")
+
+    def history(self) -> None:
+        st.caption("What one side alone remembers from before. Clear a line's text to remove it.")
+        for side in SIDES:
+            self._history(side)
+
+    def ending(self) -> None:
+        for side, column in zip(SIDES, st.columns(2), strict=True):
+            column.text_input(
+                f"{plain(self.names[side])}'s closing line",
+                help="Said to the other side just before its last turn.",
+                **self._bound("closing", side),
+            )
+        st.toggle(
+            f"Have {plain(self.names['b'])}'s model write a summary", **self._bound("summary")
+        )
+        st.toggle(
+            "Nudge the talk when it is stuck",
+            help="In repeats, farewells or blanks. After two nudges, it goes to the closing lines.",
+            **self._bound("nudge"),
+        )
+        tokens, cost = st.columns(2)
+        limit: dict[str, Any] = {"value": None, "placeholder": "No limit"}
+        tokens.number_input(
+            "Token budget for the run", 1, step=1000, **limit, **self._bound("token_budget")
+        )
+        cost.number_input(
+            "Cost budget, in US dollars",
+            0.0,
+            step=0.1,
+            format="%g",
+            **limit,
+            **self._bound("cost_budget", clean=lambda dollars: dollars or None),
+        )
+
+    def title(self, unset: str) -> None:
+        bound = self._bound("title", clean=lambda title: title.strip() or unset)
+        st.text_input("Title", max_chars=200, **bound)
+
+    def _bound(
+        self, name: str, side: Side | None = None, clean: Callable[[Any], object] = lambda new: new
+    ) -> dict[str, Any]:
+        value = getattr(self.scenario.role(side) if side else self.scenario, name)
+        key = state.bind(f"{self.key}-{name}-{side}", value)
+        report = problems.reported(
+            lambda: self.change(side, **{name: clean(st.session_state[key])})
+        )
+        return {"key": key, "on_change": report}
+
+    def _voices(self) -> dict[str, str]:
+        return labels.distinct({"a": self.names["a"], "b": self.names["b"], "narrator": "Narrator"})
+
+    def _history(self, side: Side) -> None:
+        lines = self.scenario.role(side).history
+        name = f"Memory of {self.names[side]}"
+        st.markdown(f"**{plain(name)}**")
+        self._rows(name, lines, {"speaker": "narrator"}, lambda r: self.change(side, history=r))
+
+    def _rows(
+        self,
+        name: str,
+        lines: Sequence[Line | Curveball],
+        new: dict[str, object],
+        store: Callable[[list[dict[str, object]]], None],
+    ) -> None:
+        """A row for each line, and a blank one that becomes a line when it is typed in."""
+        rows = [*map(dict, lines), new | {"text": ""}]
+        prefix = f"{self.key}-{name}-{hash(tuple(lines))}"
+        keys = [{field: f"{prefix}-{at}-{field}" for field in row} for at, row in enumerate(rows)]
+        voices = self._voices()
+
+        @problems.reported
+        def collect() -> None:
+            typed = [{f: st.session_state[key] for f, key in row.items()} for row in keys]
+            store([row for row in typed if row["text"].strip()])
+
+        for at, (row, key) in enumerate(zip(rows, keys, strict=True)):
+            for field, value in row.items():
+                st.session_state.setdefault(key[field], value)
+            look: dict[str, Any] = {
+                "on_change": collect,
+                "label_visibility": "collapsed" if at else "visible",
+            }
+            with st.container(horizontal=True, gap="xsmall"):
+                if "turn" in row:
+                    st.number_input("After turn", 1, MAX_TURNS, key=key["turn"], width=80, **look)
+                st.selectbox(
+                    "Voice",
+                    voices,
+                    format_func=voices.__getitem__,
+                    key=key["speaker"],
+                    width=140,
+                    **look,
+                )
+                st.text_input("Words", key=key["text"], placeholder="Type to add one", **look)
