@@ -115,7 +115,7 @@ def _address(typed: str, kind: str) -> str:
     typed = f":{typed}" if typed.isdigit() else "[::]" if typed == "::" else typed
     try:
         parts = urlsplit(typed if "://" in typed else f"//{typed}")
-        host, port = parts.hostname or "127.0.0.1", parts.port
+        host, port = parts.hostname or ("127.0.0.1" if parts.port else ""), parts.port
     except ValueError:
         raise ValueError("it is not an address such as http://localhost:1234/v1") from None
     if parts.scheme not in ("", "http", "https") or not re.fullmatch(r"[\w.:-]+", host):

@@ -61,7 +61,7 @@ class Access:
         """Every connection that can be read, and what is wrong with the others."""
         added, problems = config.connections()
         entries = []
-        for name in {**STANDARD, **added}:
+        for name in dict.fromkeys([*STANDARD, *added]):
             try:
                 if name in added or name != "azure" or self._variable(STANDARD["azure"].url):
                     entries.append(self._entry(name, added, []))

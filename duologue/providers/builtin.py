@@ -1,6 +1,7 @@
 """A Hugging Face chat model run on this machine by mistralrs, with no key and no server."""
 
 import asyncio
+import os
 import re
 import textwrap
 from collections.abc import AsyncGenerator
@@ -141,10 +142,11 @@ def _files_on_hub(model: str) -> dict[str, int]:
     import huggingface_hub
     from huggingface_hub import errors
 
+    hub = huggingface_hub.HfApi(os.environ.get("HF_ENDPOINT"))
     try:
-        info = huggingface_hub.model_info(model, files_metadata=True, timeout=faults.LOOKUP_SECONDS)
+        info = hub.model_info(model, files_metadata=True, timeout=faults.LOOKUP_SECONDS)
         if info.gated:
-            huggingface_hub.auth_check(model)
+            hub.auth_check(model)
     except errors.GatedRepoError:
         advice = "Accept its licence at huggingface.co, and set HF_TOKEN."
         raise ProviderError("key", f"“{model}” is gated. {advice}") from None

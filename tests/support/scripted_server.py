@@ -19,7 +19,7 @@ from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
-from tests.support import scripted_aws, scripted_protocols
+from tests.support import scripted_aws, scripted_hub, scripted_protocols
 
 PROTOCOLS = [*scripted_protocols.PROTOCOLS, *scripted_aws.PROTOCOLS]
 
@@ -35,6 +35,7 @@ class Reply:
     finish: str = "stop"  # Or "length", or a protocol's own word.
     usage: tuple[int, int] | bool | None = True  # Input and output; True counts; None sends none.
     error: str = ""  # key, credit, rate_limit, unknown_model, overflow, server or temperature.
+    invalid: str = ""  # The words of a 400.
     cut: bool | str = False  # True drops the connection; "clean" just omits the end marker.
     events: list = field(default_factory=list)  # Sent first, in the protocol's own shape.
 
@@ -100,7 +101,8 @@ class Scripted(ThreadingHTTPServer):
         self.window = 8192  # What the server reports.
         self.limit = None  # What it enforces.
         self.strict = True  # Whether it enforces the order of roles and refuses blank messages.
-        self.pull = Reply()  # How an Ollama pull goes: its hold, error and cut apply.
+        self.pull = Reply()  # How a download goes: its hold, error and cut apply.
+        self.hub = {}  # Folders that it offers as Hugging Face would, by name.
         self.sessions = {}  # What each of an agent's sessions has heard.
         self._script = deque()
 
@@ -157,13 +159,13 @@ class Handler(BaseHTTPRequestHandler):
                 if route := re.fullmatch(protocol.route, received.path):
                     return self.chat(protocol(self.server, received, route), received)
             self.server.lookups.append(received)
-            if not any(p.look_up(self, received) for p in PROTOCOLS):
+            if not any(p.look_up(self, received) for p in [*PROTOCOLS, scripted_hub]):
                 self.answer(404, "404 page not found")
         except ConnectionError:
             received.closed.set()
             self.close_connection = True
 
-    do_GET = do_POST
+    do_GET = do_HEAD = do_POST
 
     def chat(self, protocol, received):
         server = self.server
@@ -180,6 +182,8 @@ class Handler(BaseHTTPRequestHandler):
         if limit and count(received.messages) > limit:
             return self.answer(*protocol.error("overflow"))
         reply = server.next_reply(received.messages)
+        if reply.invalid:
+            return self.answer(*protocol.invalid(reply.invalid))
         if reply.error and not (reply.text or reply.chunks):
             return self.answer(*protocol.error(reply.error))
         chunks = reply.chunks or re.findall(r"\s*\S+|\s+", reply.text)
