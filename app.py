@@ -1,9 +1,11 @@
 """Duologue's web app. Start it with `streamlit run app.py`, or with `duologue`."""
 
 import streamlit as st
+from starlette.middleware import Middleware
 
 from duologue import launcher
 from duologue.ui import shell, visitor
+from duologue.ui.ticks import DropEchoes
 
 
 def main() -> None:
@@ -12,7 +14,7 @@ def main() -> None:
 
 app = st.App(
     main,
-    middleware=[launcher.guard()],
+    middleware=[launcher.guard(), Middleware(DropEchoes)],
     lifespan=launcher.lifespan,
     on_script_error=visitor.show_error,
 )

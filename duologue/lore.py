@@ -5,7 +5,8 @@ import time
 
 import regex
 
-from duologue import tokens
+from duologue import patterns, tokens
+from duologue.errors import FormatError
 from duologue.persona import Lorebook, LoreEntry
 
 _PATTERN_KEY = re.compile(r"/(.+)/([a-z]*)", re.DOTALL)
@@ -48,6 +49,6 @@ class _Scan:
             return False
         flags = sum(_FLAGS.get(letter, 0) for letter in set(pattern[2]))
         try:
-            return bool(regex.search(pattern[1], self._text, flags, timeout=left))
-        except (regex.error, TimeoutError, RecursionError):
+            return bool(patterns.compiled(pattern[1], flags).search(self._text, timeout=left))
+        except (FormatError, TimeoutError):
             return False

@@ -1,12 +1,13 @@
 """Where a chat begins and goes on: the welcome, and the message box with the bar beneath it."""
 
 import html
+from contextlib import suppress
 
 import streamlit as st
 
 from duologue.chat import ChatSession
 from duologue.context import Plan
-from duologue.errors import DuologueError
+from duologue.errors import DuologueError, StoreError
 from duologue.ui import live, meter, problems, status
 from duologue.ui.avatar import avatar
 from duologue.ui.text import plain
@@ -78,4 +79,6 @@ def _send(chat: ChatSession, text: str) -> bool:
     except DuologueError as error:
         problems.report(error)
         return False
+    with suppress(StoreError):  # The message's own save will say so.
+        chat.workspace.choose_model(chat.speaker.model)
     return True

@@ -10,8 +10,7 @@ from duologue.conversation import Speaker
 from duologue.errors import FormatError
 from duologue.formats import markdown, native, openai
 from duologue.library import Entry
-from duologue.ui import dialogs, problems, sidebar, speaker, state
-from duologue.ui.avatar import emoji
+from duologue.ui import dialogs, labels, problems, sidebar, speaker, state
 from duologue.ui.text import plain
 
 _DOWNLOADS = {
@@ -49,12 +48,9 @@ def _change(chat: ChatSession, **changes: object) -> None:
 
 def _persona_picker(chat: ChatSession, entries: dict[str, Entry]) -> None:
     now = chat.speaker
-    personas = {key: entry.persona for key, entry in entries.items()}
-    labels = {
-        key: f"{emoji(persona)} {persona.name}"
-        + " (yours)" * (key in entries and entries[key].saved)
-        for key, persona in (personas | {now.persona_id: now.persona}).items()
-    }
+    # The chat's own persona may have come from an import, or have left the library since.
+    own = Entry(now.persona_id, now.persona)
+    named = labels.personas([*entries.values(), *[own] * (own.id not in entries)])
     key = state.bind(f"persona-{chat.conversation.id}", now.persona_id)
 
     @problems.reported
@@ -64,22 +60,12 @@ def _persona_picker(chat: ChatSession, entries: dict[str, Entry]) -> None:
 
     st.selectbox(
         "Persona",
-        list(labels),
-        format_func=_numbered(labels).__getitem__,
+        list(named),
+        format_func=named.__getitem__,
         key=key,
         on_change=pick,
         help="Another persona starts a new chat. This one stays in History.",
     )
-
-
-def _numbered(labels: dict[str, str]) -> dict[str, str]:
-    """Tell equal labels apart, since a select box knows its options by their labels."""
-    seen: dict[str, int] = {}
-    found = {}
-    for key, label in labels.items():
-        seen[label] = seen.get(label, 0) + 1
-        found[key] = label if seen[label] == 1 else f"{label} · {seen[label]}"
-    return found
 
 
 def _buttons(chat: ChatSession, entry: Entry | None) -> None:

@@ -5,12 +5,14 @@ from pathlib import Path
 import streamlit as st
 
 from duologue.errors import DuologueError
-from duologue.ui import dialogs, problems, visitor
+from duologue.ui import dialogs, problems, state, visitor
 
 _ASSETS = Path(__file__).parent / "assets"
-_STYLE = (_ASSETS / "style.css").read_text("utf-8")
+_STYLE = "".join(sheet.read_text("utf-8") for sheet in sorted(_ASSETS.glob("*.css")))
 _SCRIPT = (_ASSETS / "steady.js").read_text("utf-8")
 _LOGO = (_ASSETS / "logo.svg").read_text("utf-8")
+
+_ABOUT = "**Duologue**: write LLM personas, chat with them, and watch two of them talk."
 
 _PAGES = {
     "chat": "chat_bubble",
@@ -23,11 +25,12 @@ _PAGES = {
 
 
 def run() -> None:
-    st.set_page_config(page_title="Duologue", page_icon="🎭")
-    page = st.navigation(
-        [st.Page(f"pages/{name}.py", icon=f":material/{icon}:") for name, icon in _PAGES.items() if (_ASSETS.parents[2] / f"pages/{name}.py").exists()],
-        position="top",
-    )
+    st.set_page_config(page_title="Duologue", page_icon="🎭", menu_items={"About": _ABOUT})
+    pages = [
+        st.Page(f"pages/{name}.py", title=name.capitalize(), icon=f":material/{icon}:")
+        for name, icon in _PAGES.items()
+    ]
+    page = st.navigation(pages, position="top")
     st.logo(_LOGO, size="large")
     st.html(f"<style>{_STYLE}</style>")
     with st.container(key="script"):
@@ -45,3 +48,4 @@ def run() -> None:
         st.button("Try again", icon=":material/refresh:")
     problems.toast_reported()
     dialogs.draw()
+    state.page_sent()

@@ -69,6 +69,13 @@ def start_chat(persona_id: str) -> NoReturn:
 
 def bind(key: str, value: object) -> str:
     """Give a widget the stored value, without disturbing half-typed text. Returns the key."""
-    if key not in st.session_state or st.session_state[key] != value:
+    unsent: set[str] = st.session_state.setdefault("unsent", set())
+    if key in unsent or key not in st.session_state or st.session_state[key] != value:
         st.session_state[key] = value
+        unsent.add(key)
     return key
+
+
+def page_sent() -> None:
+    """Call at the end of a run. One that is cut short may never give the browser its values."""
+    st.session_state.pop("unsent", None)

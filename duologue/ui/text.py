@@ -9,7 +9,8 @@ from functools import lru_cache
 
 _JOINER = "\u2060"  # Invisible. It breaks up patterns that Streamlit finds after unescaping.
 _CODES = r"(?P<code>:)(?=[\w+/-]{1,80}:)|(?<!\S)(?P<arrow>)(?=(?:<->|->|<-|--|>=|<=|~=)(?!\S))"
-_LITERAL = re.compile(rf"{_CODES}|[!-/:-@\[-`{{-~]")
+_LINK = r"(?P<link>@|:(?=//)|(?<=[wW]{3})\.)"
+_LITERAL = re.compile(rf"{_LINK}|{_CODES}|[!-/:-@\[-`{{-~]")
 
 _PROSE = re.compile(
     r"(?P<keep>(?<!`)(?P<ticks>`{1,9})(?!`)(?:[^\n]|\n(?!\n)){1,2000}?(?<!`)(?P=ticks)(?!`)"
@@ -36,7 +37,7 @@ def plain(text: str) -> str:
     """Text for a label, caption or alert, to be shown exactly as it is, on one line."""
 
     def escape(match: re.Match[str]) -> str:
-        return _unjoin(match) or "\\" + match[0]
+        return _unjoin(match) or _JOINER * bool(match["link"]) + "\\" + match[0]
 
     return _LITERAL.sub(escape, " ".join(text.split()))
 

@@ -1,0 +1,32 @@
+"""Regular expressions that come from other people's files. Search with a timeout."""
+
+import math
+
+import regex
+
+from duologue.errors import FormatError
+
+MAX_PATTERN = 1000
+#: Counted repeats are unrolled when a pattern is compiled, which has no time limit.
+MAX_UNROLLED = 200_000
+
+_COUNTED = regex.compile(r"(\)?)\{(\d+)")
+_IGNORABLE = regex.compile(r"\s|#.*\n")  # What a verbose pattern skips.
+
+
+def compiled(pattern: str, flags: int = 0) -> "regex.Pattern[str]":
+    if len(pattern) > MAX_PATTERN:
+        raise FormatError(f"A pattern may have {MAX_PATTERN:,} characters. Shorten this one.")
+    if max(_unrolled(pattern), _unrolled(_IGNORABLE.sub("", pattern))) > MAX_UNROLLED:
+        raise FormatError(f"The repeat counts in {pattern} are too large. Use + or * for some.")
+    try:
+        return regex.compile(pattern, flags)
+    except (regex.error, RecursionError, ValueError) as error:
+        raise FormatError(f"{pattern} is not a regular expression: {error}.") from None
+
+
+def _unrolled(pattern: str) -> int:
+    """The most that a pattern could grow to, taking every repeated group as nested."""
+    counts = [(group, max(int(count), 1)) for group, count in _COUNTED.findall(pattern)]
+    flat = len(pattern) + sum(count for group, count in counts if not group)
+    return flat * math.prod(count for group, count in counts if group)
