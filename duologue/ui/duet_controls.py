@@ -17,17 +17,17 @@ _PACES = {"Slow": 120, "Easy": 200, "Brisk": 350, "Full speed": 0}
 
 def draw(duet: DuetSession) -> None:
     now = duet.progress
-    with st.container():
-        status.saving(duet)
-    _track(duet, now)
-    with st.container(key="desk", horizontal=True, gap="xsmall", wrap=False):
-        _transport(duet, now)
-        st.space("stretch")
-        _turns(duet, now)
-        _pace(duet)
-        _button("Chart", "monitoring", partial(duet_chart.dialog, duet), off=not now.turn)
-    with st.container(key="aside", horizontal=True, gap="xsmall", wrap=False):
-        _box(duet)
+    with st.bottom:
+        with st.container():
+            status.saving(duet)
+        _track(duet, now)
+        with st.container(key="desk", horizontal=True, gap="xsmall", wrap=False):
+            _transport(duet, now)
+            st.space("stretch")
+            _turns(duet, now)
+            _pace(duet)
+            _button("Chart", "show_chart", partial(duet_chart.dialog, duet), off=not now.turn)
+    _box(duet)
 
 
 def _track(duet: DuetSession, now: Progress) -> None:
@@ -99,7 +99,7 @@ def _transport(duet: DuetSession, now: Progress) -> None:
         on_click=problems.reported(action),
     )
     _button("One turn", "skip_next", duet.step, off=duet.running or bool(now.end))
-    _button("Stop", "stop_circle", duet.stop, off=not duet.running)
+    _button("Stop", "stop", duet.stop, off=not duet.running)
     _button("Curveball", "bolt", duet.curveball, off=bool(now.end))
 
 
@@ -160,7 +160,7 @@ def _box(duet: DuetSession) -> None:
         ways[f"whisper-{side}"] = f"Whisper to {name}", f"A note for {name} alone", whisper
         ways[f"say-{side}"] = f"Speak as {name}", f"{name}'s next line", say
     titles = labels.distinct({way: title for way, (title, _, _) in ways.items()})
-    way = st.selectbox(
+    way = st.bottom.selectbox(
         "How to step in",
         titles,
         format_func=titles.__getitem__,
@@ -177,4 +177,5 @@ def _box(duet: DuetSession) -> None:
             problems.report(error)
             st.session_state["direction"] = text
 
+    # The page follows new lines only if this is in no container. It puts itself at the bottom.
     st.chat_input(ways[way][1], key="direction", on_submit=send)

@@ -29,9 +29,12 @@ _WRITTEN = ""  # In place of an id, for a persona that the scenario holds.
 
 
 def draw() -> None:
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        st.header("Duet", anchor=False)
-        scenario_shelf.ways_in()
+    with st.container(
+        horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"
+    ):
+        st.header("Duet", anchor=False, width="content")
+        with st.container(horizontal=True, width="content"):
+            scenario_shelf.ways_in()
     st.caption("Pick two personas and watch them talk, or start from a scenario.")
     scenario_shelf.picker()
 

@@ -30,8 +30,7 @@ def draw(duet: DuetSession) -> None:
     with st.container():
         if not duet.running and not duet.progress.end:
             duet_cast.readiness(duet.conversation.speakers, duet.recast)
-    with st.bottom:
-        duet_controls.draw(duet)
+    duet_controls.draw(duet)
     duet_sidebar.draw(duet, plans)
 
 

@@ -48,7 +48,7 @@ def picker() -> None:
 
 def ways_in() -> None:
     for label, icon, action in (
-        ("Draft a scenario", "auto_awesome", _draft_dialog),
+        ("Draft one", "auto_awesome", _draft_dialog),
         ("Load a file", "upload", _load_dialog),
         ("Start afresh", "restart_alt", problems.reported(scenario_draft.begin)),
     ):
