@@ -29,6 +29,7 @@ Progress = Callable[[float], object]
 
 _TOML = re.compile(r"""(?:\s++|#.*+)*+(["']?[\w.-]++["']?[ \t]*+=|\[\[?[\w.-]++\]\]?[ \t]*+\n)""")
 _TOML_KEY = re.compile(r"""(?im)^[ \t]*+["']?(name|system|title)["']?[ \t]*+=[ \t]*+["']""")
+_FENCED = re.compile(r"(\s*+)```\w*+[ \t]*+(\n.*\n)```\s*+", re.DOTALL)
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 _PROSE = ("", ".txt", ".text", ".md", ".markdown", ".prompt")
 _OTHER_FILES = {
@@ -67,7 +68,7 @@ def read(
         elif cause := next((why for s, why in _OTHER_FILES.items() if data.startswith(s)), None):
             raise FormatError(cause)
         else:
-            _read_text(decode(data), stem, path.suffix.lower(), found, progress)
+            _read_text(_unfenced(decode(data)), stem, path.suffix.lower(), found, progress)
         if not found.items:
             raise FormatError(found.left_out[0] if found.left_out else "It holds no records.")
     except ValidationError as error:
@@ -120,6 +121,12 @@ def _read_text(text: str, stem: str, suffix: str, found: Found, progress: Progre
             "It is not a persona, scenario or conversation in a format that Duologue reads. "
             "To use its text as a prompt, give it a name that ends in .txt."
         )
+
+
+def _unfenced(text: str) -> str:
+    """Text copied from a chat may come in a code fence. Its lines keep their numbers."""
+    fenced = _FENCED.fullmatch(text)
+    return fenced[1] + fenced[2] if fenced and "\n```" not in fenced[2] else text
 
 
 def _is_toml(text: str) -> bool:

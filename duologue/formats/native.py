@@ -16,13 +16,17 @@ TITLE = "Duologue conversation"
 VERSION = 1
 
 
+class _Whole(Loose):
+    messages: tuple[Record, ...] = ()
+
+
 class _File(Loose):
     format: str
     version: float = VERSION
     id: str = ""
     title: str | None = None
     messages: list[Any] | None = None
-    conversation: Record | None = None
+    conversation: _Whole | None = None
 
 
 def matches(record: Record) -> bool:
@@ -39,26 +43,32 @@ def read(record: Record, name: str) -> list[Item]:
     if file.conversation is None:
         return [_from_messages(file, file.id or stable_id(file.messages))]
     heading = file.model_dump(include={"id", "title"}, exclude_defaults=True)
-    conversation = Conversation.model_validate(file.conversation | heading)
+    tree = {str(message.get("id")): message for message in file.conversation.messages}
+    conversation = Conversation.model_validate(
+        file.conversation.unknown | heading | {"messages": tree}
+    )
     _check_references(conversation)
     if file.messages is None or _said(file.messages) == _said(_flat(conversation)):
         return [Item(conversation)]
     item = _from_messages(file, stable_id(file.id, file.messages))
     item.warnings.append(
-        'Its "messages" were edited after the download, so they were read as a new chat, '
+        'Its "messages" no longer match the rest of the file, so they were read as a new chat, '
         "without the other branches and settings."
     )
     return [item]
 
 
 def export(conversation: Conversation) -> dict[str, Any]:
+    whole = conversation.model_dump(mode="json", exclude_defaults=True)
+    # Their order matters, and tools that rewrite JSON may sort an object's keys.
+    whole["messages"] = list(whole.get("messages", {}).values())
     return {
         "format": "duologue",
         "version": VERSION,
         "id": conversation.id,
         "title": conversation.title,
         "messages": _flat(conversation),
-        "conversation": conversation.model_dump(mode="json", exclude_defaults=True),
+        "conversation": whole,
     }
 
 

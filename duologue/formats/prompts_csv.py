@@ -41,7 +41,7 @@ def read(text: str, found: Found) -> None:
 
 
 def _folded(row: list[str]) -> list[str]:
-    return [cell.strip().strip("\"'").lower() for cell in row]
+    return [cell.strip(" \t\xa0\"'").lower() for cell in row]
 
 
 def _header(text: str) -> tuple[int, str, list[str]] | None:

@@ -25,15 +25,14 @@ def choose(items: list[Item], key: str) -> list[Item]:
     """Draw the items, all ticked at first, and return those that still are."""
     if len(items) <= _FEW:
         return [item for at, item in enumerate(items) if _tick(item, f"pick-{key}-{at}")]
-    everything = st.toggle("Start with all of them ticked", True, f"all-{key}")
     table = st.dataframe(
         [
             {"Name": item.name, "Holds": _gist(item), "Notes": " ".join(item.warnings)}
             for item in items
         ],
-        key=f"table-{key}-{everything}",
+        key=f"table-{key}",
         on_select="rerun",
-        selection_default={"selection": {"rows": list(range(len(items))) if everything else []}},
+        selection_default={"selection": {"rows": list(range(len(items)))}},
         column_config={"Name": {"width": "medium"}, "Holds": {"width": "large"}},
         hide_index=True,
         height=320,

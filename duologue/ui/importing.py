@@ -40,7 +40,7 @@ def drop_zone(key: str, panel: DeltaGenerator | None = None) -> None:
     zone: _Zone = st.session_state.setdefault(f"zone-{key}", _Zone())
     limit = limits.FILE if state.workspace().trusted else limits.VISITOR_FILE
     files = st.file_uploader(
-        "Import personas and conversations",
+        "Drop personas and conversations here to import them",
         accept_multiple_files=True,
         key=f"files-{key}-{zone.round}",
         help=_HELP,
@@ -79,7 +79,8 @@ def _progress(label: str) -> Iterator[Callable[[float], None]]:
 
 def _preview(zone: _Zone, files: Sequence[UploadedFile], key: str) -> None:
     items: list[Item] = []
-    left_out, titles = [], {}
+    left_out: list[str] = []
+    titles: dict[str, None] = {}
     for file in files:
         found = zone.read[file.file_id]
         if isinstance(found, str):

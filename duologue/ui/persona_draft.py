@@ -77,6 +77,11 @@ def show(persona_id: str | None, prompt: str = "") -> None:
         draft_of(persona_id).change(system=prompt)
 
 
+def has_edits(persona_id: str) -> bool:
+    held: Draft | None = st.session_state.get("drafts", {}).get(persona_id)
+    return bool(held and held.changed)
+
+
 def origin(entry: Entry) -> str:
     if entry.saved:
         return f"Yours · version {entry.version}"

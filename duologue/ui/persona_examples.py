@@ -6,7 +6,7 @@ from duologue.conversation import Conversation
 from duologue.formats.examples import from_conversation
 from duologue.message import Side
 from duologue.persona import Example
-from duologue.ui import dialogs, state
+from duologue.ui import dialogs, labels, state
 from duologue.ui.persona_draft import Draft
 from duologue.ui.text import plain
 
@@ -40,10 +40,9 @@ def pick_dialog(draft: Draft) -> None:
     if not found:
         st.caption("None found." if search else "You have none yet. Have a chat, then come back.")
         return
-    titles = {listing.id: listing.title or "Untitled" for listing in found}
-    conversation, _ = conversations.load(
-        st.selectbox("Conversation", titles, format_func=titles.get)
-    )
+    titles = labels.distinct({listing.id: listing.title or "Untitled" for listing in found})
+    picked = st.selectbox("Conversation", list(titles), format_func=titles.__getitem__)
+    conversation, _ = conversations.load(picked)
     chosen = _choose(conversation, _side(conversation), draft.fields["examples"])
     if st.button("Add to the examples", type="primary", disabled=not chosen):
         draft.change(examples=draft.fields["examples"] + chosen)
@@ -51,7 +50,7 @@ def pick_dialog(draft: Draft) -> None:
 
 
 def _side(conversation: Conversation) -> Side:
-    names = {side: plain(speaker.persona.name) for side, speaker in conversation.speakers.items()}
+    names = labels.distinct({k: plain(s.persona.name) for k, s in conversation.speakers.items()})
     if len(names) == 1:
         return "a"
     return st.radio("Whose answers?", list(names), format_func=names.__getitem__, horizontal=True)

@@ -18,16 +18,16 @@ _MACROS = "`{{char}}` stands for this persona, and `{{user}}` for whoever it is 
 def prompt(draft: Draft) -> None:
     main, side = st.columns([3, 2], gap="large")
     with main:
-        _line(draft, "name", "Name", max_chars=200)
-        _box(draft, "system", "System prompt", height=300, help=_MACROS)
+        with st.container(horizontal=True):
+            _line(draft, "avatar", "Emoji", width=60, placeholder="🎭")
+            _line(draft, "name", "Name", max_chars=200)
+        if draft.fields["avatar"] and not is_emoji(draft.fields["avatar"]):
+            st.caption("That is not a single emoji, so 🎭 stands in for it.")
+        _box(draft, "system", "System prompt", height=330, help=_MACROS)
         if st.button("Expand with a model", icon=":material/auto_awesome:", type="tertiary"):
             expand_dialog(draft)
     with side:
-        with st.container(horizontal=True):
-            _line(draft, "avatar", "Emoji", width=70, placeholder="🎭")
-            _line(draft, "description", "Description", help="For people. It is never sent.")
-        if draft.fields["avatar"] and not is_emoji(draft.fields["avatar"]):
-            st.caption("That is not a single emoji, so 🎭 stands in for it.")
+        _box(draft, "description", "Description", height=68, help="For people. It is never sent.")
         _box(draft, "greeting", "Greeting", placeholder="What the persona says first, if anything")
         _list(draft, "starters", "Starter questions", "\n", "One to a line")
         _box(
@@ -43,13 +43,18 @@ def prompt(draft: Draft) -> None:
 def examples(draft: Draft) -> None:
     import pandas as pd
 
-    st.caption("Exchanges that show the model how to answer. They are sent before every chat.")
+    st.caption(
+        "Exchanges that show the model how to answer, sent ahead of the history. "
+        "Double-click a cell to type in it, and click the last row to add another."
+    )
     # The table's state is a list of changes to the rows that it began with.
     key, first = draft.key("examples"), draft.key("first-examples")
     if key not in st.session_state:
         st.session_state[first] = [(e.user, e.assistant) for e in draft.fields["examples"]]
     table = st.data_editor(
-        pd.DataFrame(st.session_state[first], columns=["user", "assistant"], dtype="str"),
+        pd.DataFrame(
+            st.session_state[first] or [("", "")], columns=["user", "assistant"], dtype="str"
+        ),
         key=key,
         num_rows="dynamic",
         hide_index=True,

@@ -11,7 +11,7 @@ from duologue.library import Entry
 from duologue.ui import problems, state
 from duologue.ui.avatar import portrait
 from duologue.ui.importing import drop_zone
-from duologue.ui.persona_draft import NEW, origin, show, start_duet
+from duologue.ui.persona_draft import NEW, has_edits, origin, show, start_duet
 from duologue.ui.text import plain
 
 _PAGE = 24
@@ -41,7 +41,7 @@ def _create() -> None:
             "Create one from a sentence",
             placeholder="You are a pirate who gives careful tax advice.",
         )
-        with st.container(horizontal=True, gap="xsmall"):
+        with st.container(horizontal=True):
             create = st.form_submit_button("Create", type="primary", icon=":material/add:")
             blank = st.form_submit_button("Write one in full", type="tertiary")
     if blank or (create and not sentence.strip()):
@@ -96,7 +96,8 @@ def _card(entry: Entry) -> None:
     persona = entry.persona
     about = persona.description or persona.system or "".join(e.user for e in persona.examples[:1])
     blurb = macros.expand(about[:300], char=persona.called, user="you")
-    names = f"<div><b>{html.escape(persona.name)}</b><small>{origin(entry)}</small></div>"
+    note = "Has unsaved changes" if has_edits(entry.id) else origin(entry)
+    names = f"<div><b>{html.escape(persona.name)}</b><small>{note}</small></div>"
     st.html(
         f'<div class="duologue-persona">{portrait(persona)}{names}</div>'
         f'<p class="duologue-blurb">{html.escape(blurb)}</p>'

@@ -17,6 +17,7 @@ SAVED_AS = {
     "Windows-1252": lambda text: text.encode("cp1252"),
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
     "CR": lambda text: text.replace("\n", "\r").encode(),
+    "a code fence": lambda text: f"```text\n{text}\n```\n".encode(),
     "blank lines": lambda text: f"\n\n{text}\n\n".encode(),
 }
 

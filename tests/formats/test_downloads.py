@@ -78,7 +78,7 @@ def test_messages_edited_by_hand_are_not_ignored(chat):
     item = only(exported)
     assert said(item.value)[0] == ("user", "Good evening")
     assert item.value.id != chat.id
-    assert "edited" in item.warnings[0]
+    assert "no longer match" in item.warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_messages_edited_by_hand_are_not_ignored(chat):
 )
 def test_a_download_that_no_longer_holds_together_is_refused(chat, change):
     exported = formats.native.export(chat)
-    exported["conversation"]["messages"][chat.tip] |= change
+    exported["conversation"]["messages"][-1] |= change
     with pytest.raises(FormatError, match=chat.tip):
         read(exported)
 

@@ -3,6 +3,7 @@
 import pytest
 
 from duologue.errors import FormatError
+from duologue.formats.plain_prompt import from_sentence
 from duologue.persona import Example
 from tests.formats.files import MODELFILE, PERSONA, PROMPTS, only, read, turns
 
@@ -79,7 +80,7 @@ def test_prose_that_looks_like_another_format_is_a_prompt(text):
     [
         PROMPTS,
         "My prompts;;\n;;\n"
-        + PROMPTS.replace("act,prompt", " Act ;PROMPT;")
+        + PROMPTS.replace("act,prompt", '" Act ";PROMPT;')
         .replace('c,"', 'c;"')
         .replace("t,W", "t;W"),
         'prompt\tact\n"Judge cafés, kindly.\nSay ""voilà""."\t Café critic \n'
@@ -99,6 +100,18 @@ def test_bad_rows_are_named_and_long_prompts_are_kept():
     [item] = found.items
     assert (item.value.system, item.value.starters) == (long, ("Hello",))
     assert [cause[:7] for cause in found.left_out] == ["Line 2:", "Line 4:", "Line 5:"]
+
+
+@pytest.mark.parametrize(
+    ("sentence", "name"),
+    [
+        ("You are a grumpy pirate who gives tax advice.", "Grumpy pirate"),
+        ("Act as Ada Lovelace, in 1843", "Ada Lovelace"),
+        ("...", "New persona"),
+    ],
+)
+def test_a_sentence_is_the_prompt_and_gives_the_name(sentence, name):
+    assert (from_sentence(sentence).name, from_sentence(sentence).system) == (name, sentence)
 
 
 def test_dialogues_keep_each_turn_in_its_role():

@@ -82,7 +82,8 @@ def conversations(draw):
 @seeded(40)
 @given(conversations())
 def test_a_conversation_comes_back_from_its_json_exactly(conversation):
-    item = files.only(formats.native.dumps(conversation))
+    resaved = json.dumps(json.loads(formats.native.dumps(conversation)), sort_keys=True)
+    item = files.only(resaved)
     assert (item.value.model_dump(), item.warnings) == (conversation.model_dump(), [])
 
 
