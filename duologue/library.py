@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from duologue import paths
-from duologue.errors import FormatError, LimitError, NotFoundError
+from duologue.errors import FormatError, LimitError, NotFoundError, explain
 from duologue.formats import limits, persona_toml, read_file
 from duologue.formats.text import decode, slug
 from duologue.persona import Persona
@@ -86,6 +88,10 @@ class Library:
         if not id or any(entry.id == id for entry in self._files()[0]):
             id = f"{slug(persona.name)}-{secrets.token_hex(4)}"
         body = persona.model_dump_json(exclude_defaults=True)
+        try:  # An edited copy is unchecked, and one bad row would keep the library from loading.
+            Persona.model_validate_json(body)
+        except ValidationError as error:
+            raise FormatError(f"The persona cannot be saved. {explain(error)}.") from None
         version = self._store.documents.put(_KIND, id, persona.name, body)
         return self._entry(self._store.documents.get(_KIND, id, version))
 

@@ -15,7 +15,7 @@ _START = re.compile(r"""[\s\[]*+(\{\s*+(["'}]|//|\w+\s*:\s*")|(?<=\[)\]\s*$)""")
 _LINE = re.compile(r"\S[^\n]*")
 _SPACE = re.compile(r"\s*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_TOO_DEEP = f"It is nested more than {limits.NESTING} levels deep."
+TOO_DEEP = f"It is nested more than {limits.NESTING} levels deep."
 
 _decoder = json.JSONDecoder(strict=False)
 
@@ -42,7 +42,7 @@ def loads(text: str) -> Any:
     value, end = _value_at(text, _skip(text, 0))
     if _skip(text, end) < len(text):
         raise _invalid(json.JSONDecodeError("Extra data", text, end))
-    return _tidy(value)
+    return tidy(value)
 
 
 def _has_one_value_a_line(text: str) -> bool:
@@ -73,7 +73,7 @@ def _documents(text: str) -> Iterator[Part]:
         while not (listed and text.startswith("]", at)):
             value, at = _value_at(text, at)
             number += 1
-            yield Part(f"Record {number}", _tidy(value), at)
+            yield Part(f"Record {number}", tidy(value), at)
             at = _skip(text, at)
             if not listed or text.startswith("]", at):
                 break
@@ -94,7 +94,7 @@ def _value_at(text: str, at: int) -> tuple[Any, int]:
     except json.JSONDecodeError as error:
         raise _invalid(error) from None
     except RecursionError:
-        raise FormatError(_TOO_DEEP) from None
+        raise FormatError(TOO_DEEP) from None
     except ValueError:
         raise FormatError("It holds a number with thousands of digits.") from None
 
@@ -108,8 +108,8 @@ def _invalid(error: json.JSONDecodeError) -> FormatError:
     )
 
 
-def _tidy(value: Any, depth: int = 0) -> Any:
-    """Replace what JSON's parser lets through and nothing can store: half an emoji, or NaN."""
+def tidy(value: Any, depth: int = 0) -> Any:
+    """Refuse deep nesting, and replace what nothing can store: half an emoji, or NaN."""
     kind = type(value)
     if kind is str:
         return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
@@ -118,7 +118,7 @@ def _tidy(value: Any, depth: int = 0) -> Any:
     if kind is not dict and kind is not list:
         return value
     if depth >= limits.NESTING:
-        raise FormatError(_TOO_DEEP)
+        raise FormatError(TOO_DEEP)
     if kind is list:
-        return [_tidy(inner, depth + 1) for inner in value]
-    return {_tidy(key): _tidy(inner, depth + 1) for key, inner in value.items()}
+        return [tidy(inner, depth + 1) for inner in value]
+    return {tidy(key): tidy(inner, depth + 1) for key, inner in value.items()}

@@ -8,11 +8,21 @@ import tomli_w
 from pydantic import BaseModel, ValidationError
 
 from duologue.errors import FormatError, explain
+from duologue.formats import limits
+from duologue.formats.json_text import TOO_DEEP, tidy
 
 T = TypeVar("T", bound=BaseModel)
 
+# tomllib takes time and memory by the square of the number of dots in a key.
+_DEEP_KEY = re.compile(
+    r"""(?m)(?:^|[\[{,])(?:[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.)"""
+    f"{{{limits.NESTING}}}"
+)
+
 
 def parse(text: str) -> dict[str, Any]:
+    if _DEEP_KEY.search(text):
+        raise FormatError(TOO_DEEP)
     try:
         return tomllib.loads(text)
     except ValueError as error:
@@ -20,16 +30,18 @@ def parse(text: str) -> dict[str, Any]:
         cause = str(error).replace("end of document", last)
         raise FormatError(f"It is not valid TOML: {cause}.") from None
     except RecursionError:
-        raise FormatError("Its TOML is nested too deeply.") from None
+        raise FormatError(TOO_DEEP) from None
 
 
 def loads(text: str, shape: type[T]) -> T:
     try:
-        return shape.model_validate(parse(text))
+        value = shape.model_validate(parse(text))
     except ValidationError as error:
         line = _line_of(error.errors()[0]["loc"], text)
         cause = explain(error).replace("Extra inputs are not permitted", "There is no such key")
         raise FormatError(f"Line {line}: {cause}.") from None
+    tidy(value.model_dump(mode="json"))  # Checked now, as `extra` may have come as JSON text.
+    return value
 
 
 def dumps(value: BaseModel) -> str:

@@ -97,10 +97,11 @@ def test_utf8_is_never_taken_for_anything_else(text):
         (zipped({"notes.txt": "x"}), "a.zip", "no conversations.json"),
         (zipped({"xl/workbook.xml": "x"}), "a.xlsx", "as CSV"),
         (zipped({"conversations.json": [chatgpt()]})[:-30], "a.zip", "damaged"),
-        ("[" * 101 + "]" * 102, "a.json", "100 levels|not valid"),
         ('{"messages": ' + "[" * 101 + "]" * 101 + "}", "a.json", "100 levels"),
         ("[" * 100_000, "a.json", "100 levels"),
-        ('name = "a"\nsystem = ' + "[" * 5000, "a.toml", "nested"),
+        ('name = "a"\nsystem = ' + "[" * 5000, "a.toml", "100 levels"),
+        ('name = "a"\n' + "a." * 100_000 + "a = 1", "a.toml", "100 levels"),
+        ('name = "a"\nsystem = ""\nextra.a = ' + "[" * 150 + "]" * 150, "a.toml", "100 levels"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
 )

@@ -30,6 +30,12 @@ def test_each_save_is_a_version(workspace):
         library.persona(id)
 
 
+def test_a_persona_that_could_not_be_loaded_again_is_not_saved(workspace):
+    with pytest.raises(FormatError, match="name"):
+        workspace.library.save_persona(OWL.model_copy(update={"name": " "}))
+    assert not any(entry.saved for entry in workspace.library.personas())
+
+
 def test_a_shipped_persona_is_copied_and_never_changed(workspace):
     library = workspace.library
     shipped = library.persona("yoda")
