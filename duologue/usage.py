@@ -79,7 +79,7 @@ def by_turn(frame: pd.DataFrame) -> pd.DataFrame:
 def bars(turns: pd.DataFrame) -> pd.DataFrame:
     """At most BARS bars. A row has one `part`: its mean `tokens` a turn, and its `total` so far."""
     step = -(-len(turns) // BARS)
-    groups = turns.groupby((turns["turn"] - 1) // step)
+    groups = turns.groupby((turns["turn"].to_numpy() - 1) // step)
     each = pd.DataFrame({"turn": groups["turn"].max(), "estimated": groups["estimated"].any()})
     return pd.concat(
         each.assign(

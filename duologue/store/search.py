@@ -1,9 +1,9 @@
-"""The search index. A search reads the newest matches and stops, however much is stored."""
+"""The search index. A search reads a bounded number of matches, however much is stored."""
 
 import hashlib
 import json
 from collections.abc import Collection, Mapping, Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
@@ -18,16 +18,21 @@ TITLE = ""
 QUERY_LIMIT = 200
 WORD_LIMIT = 12
 
+#: A search lists at most this many conversations, and looks at no more for any one word.
 RESULT_LIMIT = 200
 
-#: Words in different messages are looked for in this many conversations with the rarest of them.
-SPREAD = 100
+#: By conversation, the id of a message that matches.
+Matches = dict[int, str]
 
+_BATCH = 2000
 _TERMS_PER_PASSAGE = 5000  # PostgreSQL indexes at most 1 MB in a row.
 
 _index = sa.table("passage_index", sa.column("rowid"), sa.column("passage_index"))
 _REMOVE = passages.delete().filter_by(
     conversation=sa.bindparam("conversation"), message=sa.bindparam("message")
+)
+_BODY = sa.select(messages.c.body).filter_by(
+    conversation=sa.bindparam("conversation"), id=sa.bindparam("id")
 )
 # With RETURNING, many rows go in one statement, and SQLite writes its index once for them all.
 _ADD = passages.insert().returning(passages.c.number)
@@ -68,30 +73,36 @@ def find(db: sa.Connection, owner: str, text: str, limit: int) -> list[Listing]:
     if not words:
         return []
     limit = min(limit, RESULT_LIMIT)
-    together = _matches(db, owner, list(chain(*words)), limit)
-    listings = _describe(db, together, words[0][0])
+    starts = list(chain(*words))
+    together = _look_up(db, owner, starts)
+    if len(together) == RESULT_LIMIT:
+        # The index gives the last stored, and an import may have stored the newest first.
+        mine = sa.select(conversations.c.number).filter_by(owner=owner)
+        recent = mine.order_by(conversations.c.updated.desc()).limit(RESULT_LIMIT)
+        together |= _read_through(db, db.scalars(recent).all(), starts)
+    listings = _describe(db, together, limit, starts[0])
     if len(words) > 1 and len(together) < limit:
-        each = {word: _matches(db, owner, word, SPREAD) for word in words}
-        rarest = min(words, key=lambda word: len(each[word]))
-        candidates = sa.select(conversations.c.number).where(
-            conversations.c.number.in_(each[rarest].keys() - together.keys()),
-            *(_holds(word) for word in words),
-        )
-        newest = candidates.order_by(conversations.c.updated.desc()).limit(limit - len(together))
-        listings += _describe(db, {n: each[rarest][n] for n in db.scalars(newest)}, rarest[0])
+        rarest = min((_look_up(db, owner, word) for word in words), key=len)
+        apart = {number: id for number, id in rarest.items() if number not in together}
+        for word in reversed(words):
+            apart = _read_through(db, apart, word)
+        listings += _describe(db, apart, limit - len(together), starts[0])
     return listings
 
 
-def _holds(starts: Sequence[str]) -> sa.Exists:
-    """Whether a conversation has a word, by reading its passages: for a few conversations only."""
-    return sa.exists().where(
+def _read_through(db: sa.Connection, numbers: Collection[int], starts: Sequence[str]) -> Matches:
+    """Search a few conversations without the index, each as far as its first match."""
+    first = sa.select(passages.c.message).where(
         passages.c.conversation == conversations.c.number,
         *(passages.c.terms.contains(f" {start}") for start in starts),
     )
+    query = sa.select(conversations.c.number, first.limit(1).scalar_subquery())
+    rows = db.execute(query.where(conversations.c.number.in_(numbers)))
+    return {number: message for number, message in rows if message is not None}
 
 
-def _matches(db: sa.Connection, owner: str, starts: Sequence[str], limit: int) -> dict[int, str]:
-    """The conversations with the newest matching passages, each with that passage's message."""
+def _look_up(db: sa.Connection, owner: str, starts: Sequence[str]) -> Matches:
+    """Go back through the index until enough conversations have been found."""
     query = sa.select(*passages.c["number", "conversation", "message"]).filter_by(owner=owner)
     # Terms hold only letters, digits and symbols beyond ASCII, so none can end its quotes.
     place: sa.ColumnElement[Any]
@@ -105,32 +116,27 @@ def _matches(db: sa.Connection, owner: str, starts: Sequence[str], limit: int) -
         place = passages.c.number
         match = "array_to_tsvector(string_to_array(terms, ' ')) @@ CAST(:wanted AS tsquery)"
         query = query.where(sa.text(match).bindparams(wanted=" & ".join(wanted)))
-    size = 10 * limit
-    batch = query = query.order_by(place.desc()).limit(size)
-    found: dict[int, str] = {}
-    while len(found) < limit:
+    batch = query = query.order_by(place.desc()).limit(_BATCH)
+    found: Matches = {}
+    while len(found) < RESULT_LIMIT:
         rows = db.execute(batch).all()
         for _, conversation, message in rows:
-            if len(found) < limit:
-                found.setdefault(conversation, message)
-        if len(rows) < size:
+            found.setdefault(conversation, message)
+        if len(rows) < _BATCH:
             break
         batch = query.where(place < rows[-1].number, passages.c.conversation.not_in(found))
-    return found
+    return dict(islice(found.items(), RESULT_LIMIT))
 
 
-def _describe(db: sa.Connection, found: Mapping[int, str], term: str) -> list[Listing]:
-    if not found:
-        return []
-    said = sa.select(messages.c.conversation, messages.c.body).where(
-        sa.or_(*((messages.c.conversation == n) & (messages.c.id == id) for n, id in found.items()))
-    )
-    snippets = {n: terms.excerpt(json.loads(body)["text"], term) for n, body in db.execute(said)}
+def _describe(db: sa.Connection, found: Matches, limit: int, term: str) -> list[Listing]:
+    """The newest of the conversations found, each with the words around its match."""
     listed = sa.select(conversations.c.number, *LISTED).where(conversations.c.number.in_(found))
-    return [
-        Listing(row.id, row.kind, row.title, row.updated, snippets.get(row.number, ""))
-        for row in db.execute(listed.order_by(conversations.c.updated.desc()))
-    ]
+    listings = []
+    for row in db.execute(listed.order_by(conversations.c.updated.desc()).limit(limit)).all():
+        body = db.scalar(_BODY, {"conversation": row.number, "id": found[row.number]})
+        snippet = terms.excerpt(json.loads(body)["text"], term) if body else ""
+        listings.append(Listing(row.id, row.kind, row.title, row.updated, snippet))
+    return listings
 
 
 def _tag(owner: str) -> str:

@@ -13,7 +13,7 @@ from duologue.ui import clock, problems, state
 from duologue.ui.text import plain
 
 #: The most that a visitor's backup may unpack to.
-VISITOR_LIMIT = 200 * MB
+VISITOR_LIMIT = 100 * MB
 
 
 def backup_panel() -> None:
@@ -53,10 +53,11 @@ def _back_up() -> None:
 def _restore() -> None:
     st.markdown("**Restore**")
     st.caption("Adds whatever is missing. Nothing that you have now is replaced or doubled.")
-    file = st.file_uploader(f"Backup file ({SUFFIX})", key="backup-file")
+    workspace = state.workspace()
+    largest = None if workspace.trusted else VISITOR_LIMIT // MB
+    file = st.file_uploader(f"Backup file ({SUFFIX})", key="backup-file", max_upload_size=largest)
     if not file or not st.button("Restore", icon=":material/unarchive:", type="primary"):
         return
-    workspace = state.workspace()
     with _progress("Restoring…") as progress:
         limit = SIZE_LIMIT if workspace.trusted else VISITOR_LIMIT
         result = restore(workspace.store, file, progress, limit)

@@ -1,6 +1,6 @@
 """The time where the viewer is, which on a hosted app is not where the server is."""
 
-from datetime import timedelta, timezone, tzinfo
+from datetime import date, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
 import streamlit as st
@@ -11,3 +11,8 @@ def zone() -> tzinfo:
         return ZoneInfo(st.context.timezone or "")
     except (KeyError, ValueError, OSError):  # Browsers use some names that a server may lack.
         return timezone(-timedelta(minutes=st.context.timezone_offset or 0))
+
+
+def day(moment: float, where: tzinfo) -> date:
+    """An imported file can claim any time, so it is held to those that every system can show."""
+    return datetime.fromtimestamp(min(max(moment, 86_400), 2**33), where).date()

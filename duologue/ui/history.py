@@ -67,7 +67,7 @@ def _by_day(found: list[Listing], open_id: str | None) -> None:
     today = datetime.now(zone).date()
 
     def period(listing: Listing) -> str:
-        return _period(datetime.fromtimestamp(max(listing.updated, 0), zone).date(), today)
+        return _period(clock.day(listing.updated, zone), today)
 
     for heading, listings in groupby(found, period):
         st.caption(f"**{heading}**")

@@ -1,7 +1,6 @@
 """The Usage page's charts of one conversation, turn by turn."""
 
-from collections import Counter
-from datetime import datetime
+from datetime import tzinfo
 
 import altair as alt
 import pandas as pd
@@ -9,7 +8,7 @@ import streamlit as st
 
 from duologue import captions, usage
 from duologue.store import Listing
-from duologue.ui import clock, state
+from duologue.ui import clock, labels, state
 from duologue.ui.history import title_of
 from duologue.ui.text import plain
 
@@ -20,12 +19,13 @@ _COLOURS = ("#7d6ee0", "#2a9d8f", "#e08a2b")
 
 
 def draw(recent: list[Listing]) -> None:
-    labels = _labels(recent)
-    ids = [listing.id for listing in recent]
+    zone = clock.zone()
+    names = labels.distinct({listing.id: _label(listing, zone) for listing in recent})
+    ids = list(names)
     wanted = st.query_params.get("c", "")
     start = ids.index(wanted) if wanted in ids else 0
-    chosen = st.selectbox("Conversation", ids, start, labels.__getitem__)
-    calls = usage.table(state.workspace().store.usage.rows(chosen), clock.zone())
+    chosen = st.selectbox("Conversation", ids, start, names.__getitem__, key="usage-of")
+    calls = usage.table(state.workspace().store.usage.rows(chosen), zone)
     if calls.empty:
         st.info("This conversation has no token counts yet.", icon=":material/bar_chart:")
         return
@@ -41,28 +41,24 @@ def draw(recent: list[Listing]) -> None:
     st.caption(" ".join(note for note, applies in notes.items() if applies))
 
 
-def _labels(recent: list[Listing]) -> dict[str, str]:
-    """A select box knows its options by their labels, so no two may be the same."""
-    zone, seen, labels = clock.zone(), Counter[str](), {}
-    for listing in recent:
-        when = datetime.fromtimestamp(max(listing.updated, 0), zone)
-        label = f"{title_of(listing)[:80]} · {when.day} {when:%b %Y}"
-        seen[label] += 1
-        labels[listing.id] = label if seen[label] == 1 else f"{label} · {seen[label]}"
-    return labels
+def _label(listing: Listing, zone: tzinfo) -> str:
+    day = clock.day(listing.updated, zone)
+    return f"{title_of(listing)[:80]} · {day.day} {day:%b %Y}"
 
 
 def _story(turns: pd.DataFrame) -> str:
     sent, received = turns["input_tokens"].sum(), turns["output_tokens"].sum()
-    counts = plain(captions.counts(sent, received, bool(turns["estimated"].any())))
+    cost = captions.cost(None if turns["cost"].isna().any() else turns["cost"].sum())
+    tokens = captions.counts(sent, received, bool(turns["estimated"].any()))
+    counts = plain(f"{tokens} · {cost}" if cost else tokens)
     if resent := turns[usage.PARTS[0]].sum():
         return f"{counts}. About **{resent / sent:.0%}** of the input had been sent before."
-    return f"{counts}. Send another message to see the input grow."
+    return f"{counts}. The input will grow with each turn."
 
 
 def _charts(bars: pd.DataFrame) -> None:
-    legend = alt.Legend(orient="bottom", title=None)
-    base = alt.Chart(bars, height=300).encode(
+    legend = alt.Legend(orient="bottom", title=None, offset=0, padding=0)
+    base = alt.Chart(bars, height=340).encode(
         color=alt.Color("part:N", legend=legend).scale(domain=usage.PARTS, range=_COLOURS),
         order="order:Q",
         x=alt.X("turn:O", title="Turn").axis(labelAngle=0, labelOverlap=True, labelSeparation=8),

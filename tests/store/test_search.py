@@ -1,6 +1,7 @@
 import pytest
 
 from duologue.store import terms
+from duologue.store.search import RESULT_LIMIT
 from tests.store.samples import chat, reply, stored
 
 TEXTS = {
@@ -71,10 +72,18 @@ def test_words_may_be_spread_over_a_conversation_but_together_comes_first(store)
 def test_one_long_conversation_does_not_crowd_out_the_rest(store):
     for title in ("oldest", "older"):
         stored(store, "common", title=title)
-    stored(store, *["common"] * 900, title="long")
+    stored(store, *["common"] * 2100, title="long")
 
     assert titles(store, "common") == ["long", "older", "oldest"]
     assert titles(store, "common", limit=2) == ["long", "older"]
+
+
+def test_the_newest_come_first_even_if_they_were_imported_first(store):
+    imported = [chat(title=f"Common {age}", created=1000 - age) for age in range(RESULT_LIMIT + 5)]
+    store.conversations.create_many(imported)
+
+    assert titles(store, "common", limit=2) == ["Common 0", "Common 1"]
+    assert len(titles(store, "common", limit=999)) == RESULT_LIMIT
 
 
 def test_the_end_of_a_huge_message_is_found(store):

@@ -1,0 +1,114 @@
+import re
+import threading
+import time
+
+from playwright.sync_api import expect
+
+from tests.store.samples import stored
+from tests.support import until
+from tests.support.browser import settle
+from tests.support.scripted import Reply
+
+AWKWARD = "Café ![x](x.png) :red[$5] and $10"
+
+
+def open_history(page):
+    page.get_by_role("tab", name="History").click()
+    expect(page.get_by_placeholder("Search history")).to_be_visible()
+    settle(page)
+
+
+def rows(page):
+    return page.locator('[class*="st-key-open-"] [data-testid="stMarkdownContainer"]:visible')
+
+
+def choose(page, title, action):
+    settle(page)
+    page.get_by_role("button", name=f"Rename or delete {title}").click()
+    page.get_by_role("menuitem", name=action).click()
+    return page.get_by_role("dialog")
+
+
+def test_search_open_and_rename(app, page, workspace):
+    store = workspace.store
+    trip = stored(store, "我们明天去北京", "好的", title="Trip")
+    for number in range(20):
+        stored(store, title=f"Old {number}", created=time.time() - 3 * 86400)
+    stored(store, "Hello", title=AWKWARD)
+    page.goto(app.url)
+    open_history(page)
+    search = page.get_by_placeholder("Search history")
+
+    expect(rows(page)).to_have_count(20)
+    expect(page.get_by_text("Past week")).to_be_visible()
+    page.get_by_role("button", name="Show more").click()
+    expect(rows(page)).to_have_count(22)
+
+    search.fill("CAFE")
+    expect(rows(page)).to_have_text([AWKWARD])
+    search.fill("zebra")
+    expect(page.get_by_text("Nothing matches “zebra”")).to_be_visible()
+    search.fill("北京")
+    expect(rows(page)).to_have_text(["Trip"])
+    expect(page.get_by_test_id("stSidebar").get_by_text("我们明天去北京")).to_be_visible()
+
+    rows(page).click()
+    expect(page.get_by_test_id("stChatMessage").last).to_contain_text("好的")
+    expect(page).to_have_url(re.compile(f"c={trip.id}"))
+    expect(search).to_have_value("北京")
+
+    title = choose(page, "Trip", "Rename").get_by_label("Title")
+    title.fill(" ")
+    title.press("Enter")
+    expect(page.get_by_text("A title cannot be blank.")).to_be_visible()
+    title.fill("Beijing")
+    title.press("Enter")
+    expect(rows(page)).to_have_text(["Beijing"])
+    assert store.conversations.load(trip.id)[0].title == "Beijing"
+
+
+def test_deleting_asks_first_and_stops_a_running_reply(app, page, workspace, scripted):
+    hold = threading.Event()
+    scripted.say(Reply(chunks=["Once upon", " a time"], hold=hold))
+    page.goto(app.url)
+    box = page.get_by_test_id("stChatInputTextArea")
+    box.fill("A story")
+    box.press("Enter")
+    expect(page.get_by_text("Once upon")).to_be_visible()
+    page.get_by_role("tab", name="History").click()
+    menu = page.get_by_role("button", name="Rename or delete A story")
+
+    for answer in ("Cancel", "Delete"):
+        assert len(workspace.store.conversations.recent(9)) == 1
+        menu.click()
+        page.get_by_role("menuitem", name="Delete").click()
+        page.get_by_role("dialog").get_by_role("button", name=answer).click()
+        expect(page.get_by_role("dialog")).to_be_hidden()
+
+    expect(page.get_by_text("will be listed here")).to_be_visible()
+    expect(page.get_by_text("Once upon")).to_be_hidden()
+    until(lambda: scripted.requests[-1].closed, "the model's connection to close")
+    hold.set()
+    assert workspace.store.conversations.search("story", 9) == []
+
+
+def test_a_backup_downloads_and_restores(app, page, workspace, tmp_path):
+    whole = stored(workspace.store, "Keep this", title="Precious")
+    page.goto(f"{app.url}/settings")
+    page.get_by_role("tab", name="Backup").click()
+    page.get_by_role("button", name="Make a backup").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download backup").click()
+    backup = tmp_path / download.value.suggested_filename
+    download.value.save_as(backup)
+    workspace.store.conversations.delete(whole.id)
+    cut = tmp_path / "cut.duologue"
+    cut.write_bytes(backup.read_bytes()[:-10])
+
+    for file, outcome in ((cut, "damaged or cut short"), (backup, "Conversations restored: 1")):
+        page.locator(".st-key-backup-file input").set_input_files(file)
+        expect(page.get_by_test_id("stAlert").filter(has_text="damaged")).to_be_hidden()
+        page.get_by_role("button", name="Restore").click()
+        expect(page.get_by_text(outcome)).to_be_visible()
+
+    assert workspace.store.conversations.load(whole.id)[0].model_dump() == whole.model_dump()
