@@ -4,6 +4,7 @@ import importlib
 import sqlite3
 import threading
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
@@ -181,7 +182,7 @@ class PostgreSQL(Backend):
         super().__init__(engine, "the PostgreSQL database")
 
     def lock(self, db: sa.Connection, name: str) -> None:
-        db.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(ascii(name)))))
+        db.execute(sa.select(sa.func.pg_advisory_xact_lock(zlib.crc32(ascii(name).encode()))))
 
 
 def insert(db: sa.Connection, table: sa.Table) -> Any:
