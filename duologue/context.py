@@ -13,7 +13,7 @@ from duologue import lore, tokens
 from duologue.conversation import Speaker
 from duologue.errors import LimitError
 from duologue.message import Message, Recipe
-from duologue.prompt import BEGIN, GO_ON, Piece, View, hear, merge
+from duologue.prompt import BEGIN, GO_ON, NEXT, Piece, View, hear, merge
 from duologue.providers.base import ModelInfo, Turn
 
 #: The share of the room for history that is left filled by a routine cut, and by a first cut.
@@ -80,9 +80,9 @@ def plan(view: View, speaker: Speaker, window: int, *, refused: Recipe | None = 
     fixed = _size([*view.opening(called), *pinned.values(), *view.closing()])
     fixed += tokens.count_message(BEGIN) + tokens.count_message(GO_ON) + tokens.PER_REQUEST
     allowance = budget / scale - fixed
-    if memory.summarise:
-        edited = _summary(view, before.first if before else None)
-        allowance -= max(summary_limit(budget) + 16, tokens.count(edited.text) if edited else 0)
+    latest = _summary(view, before.first) if before and memory.summarise else None
+    if memory.summarise:  # An edited summary may be longer than one that a model writes.
+        allowance -= max(summary_limit(budget), tokens.count(latest.text) if latest else 0) + 16
 
     starts, by_turns = _starts(view, set(pinned), allowance, memory.turns)
     settled = before is not None and before.budget >= budget and before.turns == memory.turns
@@ -99,6 +99,8 @@ def plan(view: View, speaker: Speaker, window: int, *, refused: Recipe | None = 
 
     sent = set(_ids_from(view, first)) if pinned else set()
     summary = _summary(view, first) if memory.summarise else None
+    if view.ahead and first:
+        summary = summary or latest
     recipe = Recipe(
         prompt=view.persona.fingerprint(),
         user_name=view.user_name,
@@ -159,7 +161,7 @@ def _within(starts: list[_Start], size: float) -> str | None:
 
 def _ids_from(view: View, first: str | None) -> list[str]:
     ids = []
-    for message in view.conversation.lineage(view.parent):
+    for message, _ in view.heard():
         ids.append(message.id)
         if message.id == first:
             break
@@ -167,6 +169,8 @@ def _ids_from(view: View, first: str | None) -> list[str]:
 
 
 def _summary(view: View, first: str | None) -> Message | None:
+    if first == NEXT:
+        return None
     last_covered = view.conversation.messages[first].parent if first else None
     return view.conversation.summary_at(last_covered, view.side) if last_covered else None
 

@@ -5,6 +5,7 @@ Nothing here decides what fits; `duologue.context` does, and writes its choice d
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 from duologue import macros
@@ -20,6 +21,9 @@ Role = Literal["system", "user", "assistant"]
 BEGIN = "[The conversation begins.]"
 GO_ON = "[Go on.]"
 CONTINUE = "[Your reply was cut off. Continue from exactly where it stopped, repeating nothing.]"
+
+#: In a forecast, the id of the message that is yet to come.
+NEXT = "next"
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,9 +46,18 @@ class View:
     persona: Persona
     user_name: str
     carried: str = ""  # The start of the reply, if this is a request to continue one.
+    ahead: bool = False  # A forecast: if this side spoke last, allow for a message yet to come.
 
     def heard(self) -> Iterator[tuple[Message, Piece]]:
         """The messages that this side may be sent, newest first."""
+        messages = self._heard()
+        newest = list(islice(messages, 1))
+        if self.ahead and newest and newest[0][1].role == "assistant":
+            yield Message(id=NEXT, speaker="user"), Piece("history", "user", GO_ON)
+        yield from newest
+        yield from messages
+
+    def _heard(self) -> Iterator[tuple[Message, Piece]]:
         unanswered = True
         for message in self.conversation.lineage(self.parent):
             unanswered = unanswered and message.speaker == "user"

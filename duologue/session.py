@@ -8,6 +8,7 @@ import asyncio
 import threading
 import weakref
 from collections.abc import Callable, Coroutine, Iterator
+from dataclasses import replace
 from typing import Any, Self
 
 from duologue import context, turn
@@ -131,7 +132,9 @@ class Session:
         """What a side would be sent now. It never waits for a provider."""
         speaker = self.conversation.speakers[side]
         window = context.window_of(speaker, self.workspace.models.known(speaker.model))
-        return context.plan(self.view(side, self.conversation.tip), speaker, window)
+        return context.plan(
+            replace(self.view(side, self.conversation.tip), ahead=True), speaker, window
+        )
 
     # Saving
 

@@ -51,7 +51,6 @@ def message_box(chat: ChatSession) -> None:
 
 def bar(chat: ChatSession, plan: Plan | None) -> None:
     with st.container(key="bar", horizontal=True, vertical_alignment="center", gap="small"):
-        st.button("Stop", icon=":material/stop:", key="stop", type="primary", on_click=chat.stop)
         st.toggle(
             "Don't remember this",
             key="forget",
@@ -60,6 +59,7 @@ def bar(chat: ChatSession, plan: Plan | None) -> None:
         )
         meter.popover(chat, "a", plan)
         status.totals(chat)
+        st.button("Stop", icon=":material/stop:", key="stop", type="primary", on_click=chat.stop)
 
 
 def _submit(chat: ChatSession) -> None:

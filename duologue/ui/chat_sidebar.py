@@ -61,6 +61,7 @@ def _persona_picker(chat: ChatSession, entries: dict[str, Entry]) -> None:
     st.selectbox(
         "Persona",
         list(named),
+        list(named).index(now.persona_id),
         format_func=named.__getitem__,
         key=key,
         on_change=pick,

@@ -1,15 +1,16 @@
 """How full a speaker's window is, and the settings that decide what it is sent."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import streamlit as st
 
 from duologue import context, tokens
 from duologue.context import Plan
-from duologue.conversation import Memory
 from duologue.message import Message, Side
 from duologue.session import Session
 from duologue.ui import problems, state
+from duologue.ui.fields import optional_number
 from duologue.ui.text import plain
 
 _COLOURS = {
@@ -37,7 +38,7 @@ def popover(session: Session, side: Side, plan: Plan | None, label: str = "Conte
     share = plan.estimate / plan.recipe.window if plan else 1
     dial = min((10, 20, 40, 60, 80, 90), key=lambda percent: abs(percent - share * 100))
     with st.popover(
-        f"{plain(label)} {'under 1%' if share < 0.01 else f'{share:.0%}'}",
+        f"{plain(label)} {max(share, 0.01):.0%}",
         icon=f":material/clock_loader_{dial}:",
         type="tertiary",
         key=f"meter-{side}",
@@ -67,41 +68,36 @@ def _fullness(session: Session, side: Side, plan: Plan | None) -> None:
 def _settings(session: Session, side: Side) -> None:
     speaker = session.conversation.speakers[side]
     info = session.workspace.models.known(speaker.model)
-    keys = {
-        name: state.bind(f"{name}-{side}-{session.conversation.id}", value)
-        for name, value in speaker.memory
-    }
+    memory, suffix = speaker.memory, f"{side}-{session.conversation.id}"
 
-    @problems.reported
-    def apply() -> None:
-        session.recast(side, memory=Memory(**{n: st.session_state[k] for n, k in keys.items()}))
-
-    def number(name: str, label: str, least: int, unset: str, step: int) -> None:
-        st.number_input(
-            label,
-            least,
-            10_000_000,
-            value=None,
-            step=step,
-            placeholder=unset,
-            key=keys[name],
-            on_change=apply,
-            width=140,
-        )
+    def change(name: str, value: object) -> None:
+        now = session.conversation.speakers[side].memory
+        session.recast(side, memory=dict(now) | {name: value})
 
     with st.container(horizontal=True):
-        number("window", "Window", 128, f"{info.window:,}", 1024)
-        number("turns", "Last turns only", 0, "All", 1)
-        number("budget", "Token budget", 1, "None", 256)
+        for name, label, unset in (
+            ("window", "Window", f"{info.window:,}"),
+            ("turns", "Last turns only", "All"),
+            ("budget", "Token budget", "None"),
+        ):
+            value, key = getattr(memory, name), f"{name}-{suffix}"
+            optional_number(label, value, key, partial(change, name), placeholder=unset, width=130)
     if (window := context.window_of(speaker, info)) < (speaker.memory.window or 0):
         st.caption(f"This model takes at most {window:,} tokens.")
-    st.toggle("Summarise what falls out", key=keys["summarise"], on_change=apply)
+    switch = state.bind(f"summarise-{suffix}", memory.summarise)
+    st.toggle(
+        "Summarise what falls out",
+        memory.summarise,
+        key=switch,
+        on_change=problems.reported(lambda: change("summarise", st.session_state[switch])),
+    )
 
 
 def _summary(session: Session, summary: Message) -> None:
     key = state.bind(f"summary-{summary.id}", summary.text)
     st.text_area(
         f"Summary · about {tokens.count(summary.text):,} tokens",
+        summary.text,
         key=key,
         height=140,
         on_change=problems.reported(lambda: session.edit(summary.id, st.session_state[key])),

@@ -6,6 +6,7 @@ import streamlit as st
 
 from duologue.conversation import Speaker
 from duologue.ui import models, problems, state
+from duologue.ui.fields import optional_number
 
 #: Takes the fields of a Speaker that the user has changed.
 Change = Callable[..., None]
@@ -21,36 +22,29 @@ def controls(speaker: Speaker, key: str, change: Change, *, prompt_height: int =
         change(model=model)
         workspace.choose_model(model)
 
-    def bound(field: str, value: object) -> tuple[str, Callable[[], None]]:
-        name = state.bind(f"{field}-{key}", value)
-        return name, problems.reported(lambda: change(**{field: st.session_state[name]}))
-
     models.model_picker("Model", speaker.model, f"model-{key}", pick)
 
     unset = " · not set" if speaker.temperature is None else ""
     shown = state.TEMPERATURE if speaker.temperature is None else speaker.temperature
-    name, apply = bound("temperature", float(shown))
+    slider = state.bind(f"temperature-{key}", float(shown))
     st.slider(
         _label("Temperature" + unset, info.takes_temperature),
         0.0,
         max(info.max_temperature, shown),
+        float(shown),
         step=0.05,
-        key=name,
-        on_change=apply,
+        key=slider,
+        on_change=problems.reported(lambda: change(temperature=st.session_state[slider])),
         disabled=not info.takes_temperature,
         help="Low is steady and repeatable. High is surprising.",
     )
 
-    name, apply = bound("max_tokens", speaker.max_tokens)
-    st.number_input(
+    optional_number(
         _label("Reply limit", info.takes_max_tokens),
-        1,
-        1_000_000,
-        value=None,
-        step=64,
+        speaker.max_tokens,
+        f"max_tokens-{key}",
+        lambda limit: change(max_tokens=limit),
         placeholder="No limit",
-        key=name,
-        on_change=apply,
         disabled=not info.takes_max_tokens,
         help="The most tokens in one reply. A token is about three quarters of a word.",
     )
@@ -63,6 +57,7 @@ def controls(speaker: Speaker, key: str, change: Change, *, prompt_height: int =
 
     st.text_area(
         _label("System prompt", info.takes_system),
+        speaker.persona.system,
         key=prompt_key,
         height=prompt_height,
         on_change=rewrite,

@@ -68,7 +68,11 @@ def start_chat(persona_id: str) -> NoReturn:
 
 
 def bind(key: str, value: object) -> str:
-    """Give a widget the stored value, without disturbing half-typed text. Returns the key."""
+    """Keep a widget on the stored value, without disturbing half-typed text. Returns the key.
+
+    Give the widget that value as its default too. A browser that is slow to draw it can miss the
+    one run that sets it, and would then report the default as the user's own change.
+    """
     unsent: set[str] = st.session_state.setdefault("unsent", set())
     if key in unsent or key not in st.session_state or st.session_state[key] != value:
         st.session_state[key] = value

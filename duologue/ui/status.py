@@ -19,8 +19,9 @@ def totals(session: Session) -> None:
     else:
         if spent.replies:
             counts = captions.counts(spent.input_tokens, spent.output_tokens, spent.estimated)
-            cost = captions.cost(spent.cost or (None if spent.unpriced else 0))
-            more = " and some unpriced" if spent.cost and spent.unpriced else ""
+            unpriced = spent.unpriced > session.running  # A reply is priced when it ends.
+            cost = captions.cost(spent.cost or (None if unpriced else 0))
+            more = " and some unpriced" if spent.cost and unpriced else ""
             words = " · ".join(filter(None, [f"Total {counts}", cost + more]))
     st.caption(plain(words), text_alignment="right")
 

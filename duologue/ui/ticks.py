@@ -17,14 +17,14 @@ class DropEchoes:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def filtered() -> Message:
-            while _is_echo((message := await receive()).get("bytes")):
+            while is_echo((message := await receive()).get("bytes")):
                 pass
             return message
 
         await self._app(scope, filtered if scope["type"] == "websocket" else receive, send)
 
 
-def _is_echo(data: bytes | None) -> bool:
+def is_echo(data: bytes | None) -> bool:
     try:
         rerun = BackMsg.FromString(data or b"").rerun_script
     except DecodeError:

@@ -37,7 +37,7 @@ class Transcript:
         settled = shown[: next((at for at, m in enumerate(shown) if m is writing), len(shown))]
         unseen, edits = self._unseen(shown), self._prompt_edits(settled)
 
-        with st.container(key="transcript", gap="xsmall"):
+        with st.container(key=f"transcript-{conversation.id}", gap="xsmall"):
             with st.container(key="earlier", horizontal_alignment="center"):
                 if start:
                     st.button(
@@ -69,7 +69,7 @@ class Transcript:
     def _unseen(self, shown: list[Message]) -> dict[str, list[str]]:
         """A badge for each message that has fallen out of a speaker's window."""
         found: dict[str, list[str]] = {}
-        ids = [message.id for message in shown]
+        ids = [*(message.id for message in shown), prompt.NEXT]
         for side, plan in self.plans.items():
             if plan.recipe.first not in ids:
                 continue
