@@ -1,0 +1,42 @@
+"""duologue ask."""
+
+import json
+
+from tests.support.scripted import Reply
+
+
+def test_ask_streams_the_reply_alone_on_standard_output(cli, scripted):
+    scripted.say("General \x1b[2JKenobi!")
+    done = cli("ask", "Hello there", "--persona", "yoda", "--temperature", 0, "--max-tokens", 50)
+
+    assert (done.returncode, done.stdout) == (0, "General [2JKenobi!\n")
+    request = scripted.requests[0]
+    assert f"{request.usage[0]} in · 2 out" in done.stderr
+    assert "Yoda" in request.messages[0]["content"]
+    options = request.body["options"]
+    assert (request.model, options["temperature"], options["num_predict"]) == ("scripted", 0, 50)
+
+
+def test_json_continue_forget_and_export_agree(cli, scripted):
+    first = json.loads(cli("ask", "-", "--system", "Be brief.", "--json", stdin="Q1 é").stdout)
+    cli("ask", "Q2", "--continue", first["id"], "--forget")
+    last = json.loads(cli("ask", "Q3", "--continue", first["id"], "--json").stdout)
+
+    assert (last["format"], last["version"], last["id"]) == ("duologue", 1, first["id"])
+    assert [m["content"] for m in last["messages"] if m["role"] == "user"] == ["Q1 é", "Q2", "Q3"]
+    assert "Q2" not in str(scripted.requests[2].messages)
+    assert json.loads(cli("export", first["id"]).stdout) == last
+
+
+def test_a_failure_is_one_plain_line_and_no_output(cli, scripted, workspace):
+    scripted.say(Reply(error="key"))
+    failures = [
+        cli("ask", "Hello", "--model", "openai:scripted", "--json"),
+        cli("ask", "Hello", "--continue", "nothing"),
+    ]
+
+    for done in failures:
+        assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (1, "", 1)
+    assert "key" in failures[0].stderr
+    assert [each.title for each in workspace.store.conversations.recent(5)] == ["Hello"]
+    assert workspace.default_model() == "ollama:scripted"
