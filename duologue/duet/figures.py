@@ -21,9 +21,9 @@ def by_turn(conversation: Conversation) -> list[Point]:
     points = []
     for number, (message, share) in enumerate(zip(turns, shares, strict=True), 1):
         usage = message.receipt.usage if message.receipt else None
-        counts = (usage.input_tokens, usage.output_tokens) if usage else (None, None)
+        sent, written = (usage.input_tokens, usage.output_tokens) if usage else (None, None)
         name = conversation.speakers["b" if message.speaker == "b" else "a"].persona.name
-        points.append(Point(number, name, *counts, share))
+        points.append(Point(number, name, sent, written, share))
     return points
 
 

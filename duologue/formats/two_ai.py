@@ -5,7 +5,7 @@ Its "One" is side a, and its "Two" is side b.
 
 import hashlib
 import json
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
@@ -13,7 +13,7 @@ from duologue.conversation import Conversation, Speaker
 from duologue.formats.found import Item, Record
 from duologue.message import Message, Receipt, Side
 from duologue.persona import Persona
-from duologue.scenario import MAX_TURNS, Curveball, Line, Role, Scenario, other
+from duologue.scenario import MAX_TURNS, SIDES, Curveball, Line, Role, Scenario, other
 
 TITLE = "Two-AI config"
 
@@ -25,7 +25,10 @@ class _Loose(BaseModel):
 
 
 class _Entry(_Loose):
-    role: Annotated[str, BeforeValidator(lambda role: str(role).strip().lower())] = "user"
+    role: Annotated[
+        Literal["system", "user", "assistant"],
+        BeforeValidator(lambda role: str(role).strip().lower()),
+    ] = "user"
     content: str = ""
     display_name: str = ""
     options: JsonValue = None  # Only a generated message has any.
@@ -138,7 +141,7 @@ def _run(config: _Config, scenario: Scenario, id: str) -> Item:
     """One's list has every line but One's own goodbye, which is in Two's."""
     speakers = {
         side: Speaker(persona=_persona(config, side), temperature=config.temperature)
-        for side in ("a", "b")
+        for side in SIDES
     }
     conversation = Conversation(
         id=id, kind="duet", title=scenario.title, speakers=speakers, scenario=scenario

@@ -27,7 +27,8 @@ def draw(duet: DuetSession) -> None:
             _turns(duet, now)
             _pace(duet)
             _button("Chart", "show_chart", partial(duet_chart.dialog, duet), off=not now.turn)
-    _box(duet)
+        with st.container(key="aside", horizontal=True, gap="xsmall", wrap=False):
+            _box(duet)
 
 
 def _track(duet: DuetSession, now: Progress) -> None:
@@ -160,7 +161,7 @@ def _box(duet: DuetSession) -> None:
         ways[f"whisper-{side}"] = f"Whisper to {name}", f"A note for {name} alone", whisper
         ways[f"say-{side}"] = f"Speak as {name}", f"{name}'s next line", say
     titles = labels.distinct({way: title for way, (title, _, _) in ways.items()})
-    way = st.bottom.selectbox(
+    way = st.selectbox(
         "How to step in",
         titles,
         format_func=titles.__getitem__,
@@ -177,5 +178,4 @@ def _box(duet: DuetSession) -> None:
             problems.report(error)
             st.session_state["direction"] = text
 
-    # The page follows new lines only if this is in no container. It puts itself at the bottom.
     st.chat_input(ways[way][1], key="direction", on_submit=send)

@@ -48,15 +48,15 @@ def draw() -> None:
         for side, cast in casting.speakers(state.workspace(), scenario).items()
     }
     names = {side: cast.persona.name for side, cast in speakers.items()}
-    form = Form(scenario, names, scenario_draft.change, "draft")
+    form = Form(scenario, names, scenario_draft.change, scenario_draft.key())
 
     with st.container():
-        ready = duet_cast.readiness(speakers, scenario_draft.change)
+        ready = duet_cast.readiness(speakers, scenario_draft.refill)
     for side, column in zip(SIDES, st.columns(2), strict=True):
         with column.container(key=f"player-{side}", gap="xsmall"):
             _persona_picker(side, speakers[side], entries)
             change = partial(scenario_draft.change, side)
-            speaker.controls(speakers[side], f"draft-{side}", change, prompt_height=120)
+            speaker.controls(speakers[side], scenario_draft.key(side), change, prompt_height=120)
     form.opening()
     _depth(form)
 
@@ -85,7 +85,7 @@ def _castable() -> Scenario:
             persona_of(state.workspace().library, scenario_draft.current().scenario.role(side))
         except NotFoundError as error:
             st.warning(plain(f"{error} The assistant stands in for now."))
-            scenario_draft.change(side, persona="assistant")
+            scenario_draft.refill(side, persona="assistant")
     return scenario_draft.current().scenario
 
 
@@ -94,12 +94,14 @@ def _persona_picker(side: Side, cast: Speaker, entries: dict[str, Entry]) -> Non
     if cast.persona_id == _WRITTEN:
         written = f"{emoji(cast.persona)} {cast.persona.name} (in this scene)"
         options = {_WRITTEN: written} | options
-    key = state.bind(f"persona-{side}", cast.persona_id)
+    key = state.bind(
+        f"{scenario_draft.key()}-persona-{side}-{bool(cast.persona_id)}", cast.persona_id
+    )
 
     @problems.reported
     def pick() -> None:
         if picked := st.session_state[key]:
-            scenario_draft.change(side, persona=picked, temperature=None, max_tokens=None)
+            scenario_draft.refill(side, persona=picked, temperature=None, max_tokens=None)
 
     st.selectbox(
         "First persona" if side == "a" else "Second persona",

@@ -1,5 +1,7 @@
 """The scenario that is being set up. It is stored as it changes, so a reload loses nothing."""
 
+from collections import Counter
+
 import streamlit as st
 from pydantic import ValidationError
 
@@ -29,9 +31,17 @@ def current() -> Draft:
     return draft
 
 
+def key(side: Side | None = None) -> str:
+    """The start of a field's key. It changes when the fields are filled from elsewhere.
+
+    Otherwise a browser that has yet to be told sends the old values back, as if they were edits.
+    """
+    return f"draft-{_fillings()[None]}" + (f"-{side}{_fillings()[side]}" if side else "")
+
+
 def load(scenario: Scenario, source: str = "") -> None:
-    st.session_state[_KEY] = draft = Draft(scenario=scenario, source=source)
-    state.workspace().store.preferences.set(_KEY, draft.model_dump_json(exclude_defaults=True))
+    _fillings()[None] += 1
+    _keep(scenario, source)
 
 
 def begin(persona_id: str | None = None) -> None:
@@ -43,7 +53,23 @@ def change(side: Side | None, **changes: object) -> None:
     """Change fields of one role or, with no side, of the scenario."""
     draft = current()
     scenario = draft.scenario
-    load(scenario.recast(side, **changes) if side else scenario.changed(**changes), draft.source)
+    _keep(scenario.recast(side, **changes) if side else scenario.changed(**changes), draft.source)
+
+
+def refill(side: Side, **changes: object) -> None:
+    """Like `change`, for a change that was not made in the fields that show it."""
+    _fillings()[side] += 1
+    change(side, **changes)
+
+
+def _fillings() -> Counter[Side | None]:
+    counts: Counter[Side | None] = st.session_state.setdefault("draft-fillings", Counter())
+    return counts
+
+
+def _keep(scenario: Scenario, source: str) -> None:
+    st.session_state[_KEY] = draft = Draft(scenario=scenario, source=source)
+    state.workspace().store.preferences.set(_KEY, draft.model_dump_json(exclude_defaults=True))
 
 
 def _pair(a: str, b: str) -> Scenario:

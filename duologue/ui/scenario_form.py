@@ -51,7 +51,7 @@ class Form:
         balls = self.scenario.curveballs
         turn = min(balls[-1].turn + 4 if balls else 4, self.scenario.turns)
         new = {"turn": turn, "speaker": "narrator"}
-        self._rows("Curveball", balls, new, lambda rows: self.change(None, curveballs=rows))
+        self._rows("curveballs", balls, new, lambda rows: self.change(None, curveballs=rows))
         if any(ball.turn > self.scenario.turns for ball in balls):
             st.caption(":orange[A curveball after the last turn is used only as a nudge.]")
 
@@ -108,44 +108,42 @@ class Form:
 
     def _history(self, side: Side) -> None:
         lines = self.scenario.role(side).history
-        name = f"Memory of {self.names[side]}"
-        st.markdown(f"**{plain(name)}**")
-        self._rows(name, lines, {"speaker": "narrator"}, lambda r: self.change(side, history=r))
+        st.markdown(f"**{plain(self.names[side])} remembers**")
+        self._rows(side, lines, {"speaker": "narrator"}, lambda r: self.change(side, history=r))
 
     def _rows(
         self,
-        name: str,
+        key: str,
         lines: Sequence[Line | Curveball],
         new: dict[str, object],
         store: Callable[[list[dict[str, object]]], None],
     ) -> None:
         """A row for each line, and a blank one that becomes a line when it is typed in."""
-        rows = [*map(dict, lines), new | {"text": ""}]
-        prefix = f"{self.key}-{name}-{hash(tuple(lines))}"
+        rows: list[dict[str, Any]] = [*map(dict, lines), new | {"text": ""}]
+        removals = f"{self.key}-{key}-removals"  # Rows move up when one goes, so need new keys.
+        prefix = f"{self.key}-{key}-{st.session_state.setdefault(removals, 0)}"
         keys = [{field: f"{prefix}-{at}-{field}" for field in row} for at, row in enumerate(rows)]
         voices = self._voices()
 
         @problems.reported
         def collect() -> None:
-            typed = [{f: st.session_state[key] for f, key in row.items()} for row in keys]
+            typed = [{field: st.session_state[k] for field, k in row.items()} for row in keys]
+            st.session_state[removals] += not all(row["text"].strip() for row in typed[:-1])
             store([row for row in typed if row["text"].strip()])
 
-        for at, (row, key) in enumerate(zip(rows, keys, strict=True)):
-            for field, value in row.items():
-                st.session_state.setdefault(key[field], value)
-            look: dict[str, Any] = {
-                "on_change": collect,
-                "label_visibility": "collapsed" if at else "visible",
+        for at, (row, named) in enumerate(zip(rows, keys, strict=True)):
+            shown = "collapsed" if at else "visible"
+            look: dict[str, dict[str, Any]] = {
+                field: {"key": name, "on_change": collect, "label_visibility": shown}
+                for field, name in named.items()
             }
             with st.container(horizontal=True, gap="xsmall"):
                 if "turn" in row:
-                    st.number_input("After turn", 1, MAX_TURNS, key=key["turn"], width=80, **look)
+                    st.number_input(
+                        "After turn", 1, MAX_TURNS, row["turn"], width=80, **look["turn"]
+                    )
+                voice = list(voices).index(row["speaker"])
                 st.selectbox(
-                    "Voice",
-                    voices,
-                    format_func=voices.__getitem__,
-                    key=key["speaker"],
-                    width=140,
-                    **look,
+                    "Voice", voices, voice, voices.__getitem__, width=140, **look["speaker"]
                 )
-                st.text_input("Words", key=key["text"], placeholder="Type to add one", **look)
+                st.text_input("Words", row["text"], placeholder="Type to add one", **look["text"])

@@ -22,26 +22,27 @@ def picker() -> None:
         {id: entry.scenario.title[:50] + " (yours)" * entry.saved for id, entry in entries.items()}
     )
     source = scenario_draft.current().source
-    key = state.bind("scenario", source if source in entries else None)
+    key = f"{scenario_draft.key()}-scenario"
 
     @problems.reported
     def pick() -> None:
         if entry := entries.get(st.session_state[key]):
             scenario_draft.load(entry.scenario, entry.id)
-        else:
-            scenario_draft.begin()
 
     if len(entries) <= _MOST_PILLS:
         st.pills(
             "Scenario",
             titles,
+            default=source if source in entries else None,
+            required=True,
             format_func=lambda id: plain(titles[id]),
             key=key,
             on_change=pick,
             label_visibility="collapsed",
         )
     else:
-        st.selectbox("Scenario", titles, None, titles.__getitem__, key=key, on_change=pick)
+        at = list(entries).index(source) if source in entries else None
+        st.selectbox("Scenario", titles, at, titles.__getitem__, key=key, on_change=pick)
     for problem in shelf.problems:
         st.warning(plain(problem))
 

@@ -1,0 +1,212 @@
+"""The Duet page, as a director uses it."""
+
+import itertools
+import json
+import threading
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from duologue.formats import scenario_toml
+from tests.duet.test_files import config
+from tests.support import PATIENCE, until
+from tests.support.browser import settle
+from tests.support.scripted import Reply
+
+
+def press(scope, name):
+    """A button's name begins with that of its icon."""
+    scope.locator("button:visible").filter(has=scope.get_by_text(name, exact=True)).last.click()
+
+
+def choose(page, label, option):
+    page.get_by_role("combobox", name=label).first.click()
+    page.get_by_role("option", name=option).click()
+    settle(page)
+
+
+def enter(field, text):
+    field.fill(text)
+    field.blur()
+    settle(field.page)
+
+
+def status(page, words):
+    expect(page.locator(".duet-track")).to_contain_text(words)
+
+
+def line(page, words):
+    return page.locator('[class*="st-key-line-duet-"]').filter(has_text=words)
+
+
+def menu(page, words, action):
+    settle(page)
+    line(page, words).get_by_role("button", name="Message actions").click()
+    page.get_by_role("menuitem", name=action).click()
+
+
+def step_in(page, way, text):
+    choose(page, "How to step in", way)
+    page.get_by_test_id("stChatInputTextArea").fill(text)
+    page.keyboard.press("Enter")
+    expect(line(page, text)).to_be_in_viewport()
+
+
+def download(page, name):
+    with page.expect_download() as saved:
+        press(page, name)
+    return Path(saved.value.path()).read_text("utf-8")
+
+
+def test_a_run_is_directed_through_every_control(page, app, scripted):
+    numbers, first, third = itertools.count(1), threading.Event(), threading.Event()
+    scripted.respond = lambda messages: f"Line {next(numbers)}."
+    scripted.say(Reply("You left the desk.\nVale: No.", hold=first, hold_after=2))
+    page.goto(f"{app.url}/duet")
+    press(page, "The missing violin")
+    expect(page.get_by_role("spinbutton", name="Turns")).to_have_value("14")
+    press(page, "Start")
+    expect(line(page, "You left")).to_be_in_viewport()
+    page.reload()
+    press(page, "Pause")
+    status(page, "The Porter is speaking, then it pauses")
+    first.set()
+    status(page, "Turn 1 of 14 · Paused, with Inspector Vale next")
+    expect(line(page, "You left")).to_contain_text("Cut where it began to write Inspector Vale's")
+
+    step_in(page, "Whisper to Inspector Vale", "Mention the rosin.")
+    step_in(page, "Narrate", "The clock strikes.")
+    step_in(page, "Curveball", "A fuse blows.")
+    press(page, "One turn")
+    status(page, "Turn 2 of 14 · Paused")
+    menu(page, "Line 1.", "What was sent")
+    expect(page.get_by_role("dialog")).to_contain_text("Mention the rosin.")
+    page.keyboard.press("Escape")
+
+    scripted.say(Reply("Never finished.", hold=third), Reply(error="credit"))
+    press(page, "Resume")
+    expect(line(page, "Never")).to_be_in_viewport()
+    press(page, "Stop")
+    status(page, "Stopped")
+    assert scripted.requests[-1].closed.wait(PATIENCE)
+    heard = str(scripted.requests[-1].messages)
+    assert "A fuse blows." in heard and "clock strikes" in heard and "rosin" not in heard
+    press(page, "Resume")
+    expect(line(page, "out of credit")).to_be_in_viewport()
+
+    press(page, "Pace")
+    page.get_by_text("Slow", exact=True).click()
+    settle(page)
+    page.keyboard.press("Escape")
+    scripted.say("A long speech. " * 40)
+    press(page, "Retry")
+    status(page, "Turn 3 of 14 · Inspector Vale is next")
+    press(page, "Pause")
+    status(page, "Turn 3 of 14 · Paused")
+
+    menu(page, "A long speech", "Regenerate")
+    expect(line(page, "Line 2.")).to_contain_text("3 / 3")
+    menu(page, "Line 2.", "Edit")
+    page.get_by_role("dialog").get_by_role("textbox").fill("I was asleep.")
+    press(page, "Save")
+    expect(line(page, "I was asleep.")).to_contain_text("4 / 4")
+    step_in(page, "Speak as Inspector Vale", "Asleep where?")
+    status(page, "with The Porter next")
+    press(page, "Curveball")
+    expect(line(page, "A constable brings a note")).to_be_in_viewport()
+
+    press(page, "Turns")
+    press(page, "Go to the ending now")
+    status(page, "Turn 5 of 5 · The end")
+    expect(line(page, "Line 5.")).to_contain_text("Summary")
+    press(page, "Turns")
+    enter(page.get_by_role("spinbutton", name="More turns"), "1")
+    press(page, "Add turns")
+    status(page, "Turn 6 of 6 · The end")
+
+    press(page, "Download")
+    spoken = [m["content"] for m in json.loads(download(page, "JSON, with everything"))["messages"]]
+    assert spoken[1] == "You left the desk." and "I was asleep." in spoken and "Line 6." in spoken
+    assert download(page, "Markdown script").endswith("## Summary\n\nLine 7.\n")
+    assert "rosin" not in download(page, "Web page to share")
+    assert "rosin" in download(page, "Web page, with prompts and secrets")
+    page.keyboard.press("Escape")
+    press(page, "Chart")
+    expect(page.get_by_role("dialog").locator(".mark-rule.role-mark line")).to_have_count(2 * 3)
+    page.keyboard.press("Escape")
+
+    press(page, "Premise, secrets and ending")
+    enter(page.get_by_role("spinbutton", name="Token budget for the run"), "1")
+    press(page, "Done")
+    press(page, "Run again")
+    expect(line(page, "It reached its token budget")).to_be_visible()
+
+    page.get_by_test_id("stSidebarCollapseButton").locator("button").dispatch_event("click")
+    page.set_viewport_size({"width": 390, "height": 844})
+    for control in page.locator(".st-key-desk button:visible, .st-key-direction").all():
+        expect(control).to_be_in_viewport(ratio=0.95)
+
+
+def test_a_scenario_is_drafted_built_saved_and_loaded(page, app, scripted):
+    page.goto(f"{app.url}/duet?persona=cat")
+    expect(page.get_by_role("combobox", name="Second persona")).to_have_value("🐈 Cat")
+    scripted.say(
+        "Premise: Orbit.\nA name: Yuri\nA character: Calm.\nB name: Mae\nB character: Sly."
+    )
+    press(page, "Draft one")
+    enter(page.get_by_label("Your idea"), "Lunch in space")
+    press(page, "Draft it")
+    expect(page.get_by_role("textbox", name="System prompt").last).to_have_value(
+        "You are Mae. Sly."
+    )
+
+    choose(page, "First persona", "Terse")
+    enter(page.get_by_role("textbox", name="System prompt").last, "You are hungry.")
+    page.get_by_text("Premise, secrets, curveballs and ending").click()
+    enter(page.get_by_label("Mae's goal or secret"), "She ate it.")
+    page.get_by_role("tab", name="Curveballs").click()
+    enter(page.get_by_role("textbox", name="Words"), "An alarm.")
+    expect(page.get_by_role("textbox", name="Words")).to_have_count(2)
+    page.reload()
+    press(page, "Save scenario")
+    press(page, "Save")
+    expect(page.get_by_text("Lunch in space (yours)")).to_be_visible()
+    made = scenario_toml.loads(download(page, "Download scenario"))
+    assert (made.a.persona.name, made.b.persona.system) == ("Terse", "You are hungry.")
+    assert (made.b.secret, made.curveballs[0].text) == ("She ate it.", "An alarm.")
+
+    press(page, "Load a file")
+    data = json.dumps(config(ai_one_model="llama3")).encode()
+    file = {"name": "fence.json", "mimeType": "application/json", "buffer": data}
+    page.get_by_role("dialog").locator("input[type=file]").set_input_files(file)
+    press(page, "Use ollama:scripted")
+    press(page, "Start")
+    status(page, "Turn 4 of 4 · The end")
+    assert {request.body["options"]["temperature"] for request in scripted.requests[1:]} == {0.0}
+
+
+def test_six_turns_on_a_real_model_with_a_restart_between(page, start_app, real_ollama):
+    env = {"OLLAMA_HOST": real_ollama.url, "DUOLOGUE_MODEL": real_ollama.model}
+    app = start_app(env=env)
+    page.goto(f"{app.url}/duet")
+    for limit in (0, 1):
+        enter(page.get_by_role("spinbutton", name="Reply limit").nth(limit), "12")
+    enter(page.get_by_role("spinbutton", name="Turns"), "6")
+    press(page, "Start")
+    page.wait_for_url("**/duet?c=*")
+    key, stored = page.url.partition("=")[2], app.workspace.store.conversations
+    until(lambda: stored.exists(key) and len(stored.load(key)[0].branch()) > 2)
+    app.kill()
+
+    page.goto(f"{start_app(env=env).url}/duet?c={key}")
+    press(page, "Resume")
+    status(page, "Turn 6 of 6 · The end")
+    press(page, "Download")
+    turns = [
+        m for m in json.loads(download(page, "JSON, with everything"))["messages"] if "usage" in m
+    ]
+    assert [turn["name"] for turn in turns] == ["Yoda", "The Fonz"] * 3
+    for number, turn in enumerate(turns, 1):
+        counts = "{input_tokens} in · {output_tokens} out".format(**turn["usage"])
+        assert not turn["usage"]["estimated"]
+        expect(line(page, f"Turn {number} ")).to_contain_text(counts)
