@@ -1,0 +1,135 @@
+"""Several people, each in a browser of their own, at one app."""
+
+import re
+
+import tomli_w
+from playwright.sync_api import expect
+
+from tests.support import until
+from tests.support.browser import settle
+from tests.support.scripted import Reply
+
+NEEDS_KEY = "zhipu:glm-scripted"
+
+
+def say(page, text):
+    """Send a message, and return the conversation's part of the address once it is answered."""
+    settle(page)
+    page.get_by_test_id("stChatInputTextArea").fill(text)
+    page.keyboard.press("Enter")
+    expect(page.get_by_text(f"You said: {text}")).to_be_visible()
+    page.wait_for_url(re.compile(r"c=\w+"))
+    settle(page)
+    return "/?" + page.url.partition("?")[2]
+
+
+def save_persona(page, name):
+    page.get_by_role("button", name="Save persona").click()
+    page.get_by_role("dialog").get_by_label("Name").fill(name)
+    page.get_by_role("dialog").get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_role("dialog")).to_be_hidden()
+
+
+def tour(page):
+    """All the text on the pages that list a person's work."""
+    page.get_by_role("tab", name="History").click()
+    expect(page.get_by_placeholder("Search history")).to_be_visible()
+    settle(page)
+    seen = page.locator("body").text_content()
+    for name in ("Personas", "Usage", "Settings"):
+        page.get_by_role("link", name=name).click()
+        expect(page.get_by_role("heading", name=name, exact=True)).to_be_visible()
+        settle(page)
+        seen += page.locator("body").text_content()
+    return seen
+
+
+def sign_in(page, subject, email, *, verified=True):
+    page.get_by_role("button", name="Sign in").click()
+    page.get_by_label("Subject").fill(subject)
+    page.get_by_label("Email").fill(email)
+    page.get_by_label("Verified").set_checked(verified)
+    page.get_by_role("button", name="Continue").click()
+    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+
+
+def test_guests_see_nothing_of_the_owners_or_each_others(start_app, proxy, new_page, scripted):
+    app = start_app({**scripted.hosted_env, "DUOLOGUE_MODEL": NEEDS_KEY})
+    proxy.target = app.port
+    owner, first, second = new_page(), new_page(), new_page()
+
+    owner.goto(app.url)
+    owners_chat = say(owner, "the owner's secret")
+    save_persona(owner, "The owner's persona")
+    expect(owner.get_by_text("not kept")).to_have_count(0)
+    owner.close()
+
+    first.goto(proxy.url)
+    expect(first.get_by_text("not kept").first).to_be_visible()
+    first.get_by_label("API key").fill("first-guests-key")
+    expect(first.get_by_text("Save the key")).to_have_count(0)
+    first.get_by_role("button", name="Use this key").click()
+    expect(first.get_by_label("API key")).to_be_hidden()
+    guests_chat = say(first, "the guest's secret")
+    save_persona(first, "The guest's persona")
+    keys = [request.headers.get("authorization") for request in scripted.requests]
+    assert keys == [f"Bearer {scripted.hosted_env['ZAI_API_KEY']}", "Bearer first-guests-key"]
+    own = tour(first)
+    assert all(text in own for text in ("guest's secret", "guest's persona", "Input tokens"))
+    assert "owner's" not in own
+
+    for chat in (owners_chat, guests_chat):
+        second.goto(proxy.url + chat)
+        expect(second.get_by_text("no such conversation")).to_be_visible()
+    expect(second.get_by_label("API key")).to_be_visible()
+    assert not re.search("owner's|guest's|guests-key|0123456789abcdef|Input tokens", tour(second))
+    assert len(app.workspace.store.conversations.recent(10)) == 1
+
+    proxy.bare = True  # Now only Origin shows that this is not the owner's own browser.
+    second.goto(proxy.url + owners_chat)
+    until(lambda: f"Refused a page at '{proxy.url}'" in app.log)
+
+
+def test_members_sign_in_to_their_own_work_on_either_of_two_processes(
+    start_app, proxy, oidc, postgres_url, new_page, scripted, tmp_path
+):
+    secrets = {
+        "DUOLOGUE_ALLOW": ["@example.org"],
+        "DUOLOGUE_DAILY_TOKENS": 1000,
+        "DUOLOGUE_DATABASE_URL": postgres_url,
+        "DUOLOGUE_MODEL": "openai:scripted",
+        "auth": oidc.auth_table(proxy.url),
+    }
+    (tmp_path / "secrets.toml").write_text(tomli_w.dumps(secrets))
+    one, other = start_app(), start_app()
+    proxy.target, proxy.bare = one.port, True
+    first, second = new_page(), new_page()
+
+    first.goto(proxy.url)
+    sign_in(first, "1", "first@example.org")
+    scripted.say(Reply("You said: the first's secret", usage=(400, 600)))
+    chat = say(first, "the first's secret")
+    save_persona(first, "The first's persona")
+
+    one.kill()
+    proxy.target = other.port
+    first.goto(proxy.url + chat)
+    expect(first.get_by_text("You said: the first's secret")).to_be_visible()
+    first.get_by_test_id("stChatInputTextArea").fill("One more")
+    first.keyboard.press("Enter")
+    expect(first.get_by_text("starts again at midnight")).to_be_visible()
+    assert len(scripted.requests) == 1
+    assert "first's persona" in tour(first)
+    first.get_by_role("button", name="Sign out").click()
+    sign_in(first, "3", "third@example.org", verified=False)
+    expect(first.get_by_text("not a verified address")).to_be_visible()
+    expect(first.get_by_test_id("stChatInputTextArea")).to_have_count(0)
+    first.close()
+
+    second.goto(proxy.url)
+    sign_in(second, "2", "first@example.org")  # The address has passed to someone else.
+    second.goto(proxy.url + chat)
+    expect(second.get_by_text("no such conversation")).to_be_visible()
+    say(second, "the second's turn")
+    assert "first's" not in tour(second)
+    assert not (other.home / "duologue.db").exists()
