@@ -7,3 +7,4 @@ if shown := check_runs.current():
 else:
     check_setup.draw()
 check_runs.sidebar(shown)
+check_runs.arrived()

@@ -14,6 +14,8 @@ Contrast = Literal["Nothing", "Reminder", "Versions", "Models", "Temperatures"]
 #: Offered to a persona that has no reminder of its own.
 REMINDER = "You are {{char}}. Keep to your instructions."
 
+_SAMPLES_TO_COMPARE = 6  # With fewer conversations, even a wide gap could be chance.
+
 
 class Version(NamedTuple):
     persona_id: str
@@ -68,6 +70,17 @@ class Draft:
             draft.partner_id, draft.partner_model = plan.partner.persona_id, plan.partner.model
         return draft
 
+    @property
+    def model(self) -> str:
+        """The model that all the variants use, or nothing if they differ."""
+        first, *others = {choice.model for choice in self.choices}
+        return "" if others else first
+
+    @model.setter
+    def model(self, model: str) -> None:
+        for choice in self.choices:
+            choice.model = model
+
     def follow(self, persona_id: str) -> None:
         """Go on with the saved copy that an edit has made of the persona."""
         for choice in self.choices:
@@ -79,6 +92,8 @@ class Draft:
         """Start again from two variants that differ in one way, or from one alone."""
         self.contrast, entry = contrast, workspace.library.entry(self.persona_id)
         base = replace(self.choices[0], version=Version(entry.id), reminder=None)
+        if contrast != "Nothing" and len(self.choices) == 1:
+            self.samples = max(self.samples, _SAMPLES_TO_COMPARE)
         if contrast == "Reminder":
             reminder = entry.persona.reminder or REMINDER
             self.choices = [replace(base, reminder=""), replace(base, reminder=reminder)]

@@ -1,6 +1,5 @@
 """The rules that need no model, and what each makes of a reply."""
 
-import math
 import unicodedata
 from collections.abc import Iterable
 from typing import Literal
@@ -8,15 +7,13 @@ from typing import Literal
 import regex
 from pydantic_core import from_json
 
+from duologue import patterns
 from duologue.errors import FormatError
 from duologue.persona import Check, Frozen, Rule
 
 Outcome = Literal["pass", "fail", "no result"]
 
 MATCH_SECONDS = 1.0
-MAX_PATTERN = 1000
-#: Counted repeats are unrolled when a pattern is compiled, so their product is limited.
-MAX_REPEATS = 100_000
 
 CUT = "The reply hit its limit before this could be decided."
 
@@ -64,7 +61,7 @@ def validate(check: Check) -> None:
         if not str(value).strip():
             raise FormatError(f"The {rule} rule of “{check.ask[:60]}” is blank. Fill it in.")
     if check.matches:
-        _compile(check.matches)
+        patterns.compiled(check.matches)
 
 
 def apply(check: Check, reply: str, *, cut: bool = False) -> list[Finding]:
@@ -102,7 +99,7 @@ def _test(rule: Rule, value: object, reply: str) -> tuple[bool, bool, str]:
         return found == (rule == "contains"), found, ""
     if rule == "matches":
         text = reply.strip()
-        match = _compile(str(value)).search(text, timeout=MATCH_SECONDS, concurrent=True)
+        match = patterns.compiled(str(value)).search(text, timeout=MATCH_SECONDS, concurrent=True)
         early = match is not None and match.end() < len(text)
         return match is not None, early and not _LOOKS_AHEAD.search(str(value)), ""
     if rule == "max_words":
@@ -123,22 +120,3 @@ def _is_json(reply: str) -> bool:
     except ValueError:
         return False
     return True
-
-
-def _compile(pattern: str) -> "regex.Pattern[str]":
-    if len(pattern) > MAX_PATTERN:
-        raise FormatError(f"A pattern may have {MAX_PATTERN:,} characters. Shorten this one.")
-    counts = regex.findall(r"\{(\d+)", regex.sub(r"\s|#.*\n", "", pattern))
-    counts = max(counts, regex.findall(r"\{(\d+)", pattern), key=_product)
-    if _product(counts) > MAX_REPEATS:
-        raise FormatError(
-            f"The repeat counts in {pattern} multiply to over {MAX_REPEATS:,}. Use + or *."
-        )
-    try:
-        return regex.compile(pattern)
-    except (regex.error, RecursionError, ValueError) as error:
-        raise FormatError(f"{pattern} is not a regular expression: {error}.") from None
-
-
-def _product(counts: list[str]) -> int:
-    return math.prod(max(int(count), 1) for count in counts)

@@ -110,7 +110,7 @@ def compare(results: Results) -> Verdict:
     advice = "More samples may settle it."
     if results.plan.samples > 1 and any(repeats_itself(results, at) for at in everyone):
         advice = "Repeats that cannot differ count once, so add checks or raise the temperature."
-    return Verdict(None, f"No clear winner: {scope}, chance could explain the gap. {advice}")
+    return Verdict(None, f"No clear winner: {scope}, chance is not ruled out. {advice}")
 
 
 def _place(answer: Answer) -> tuple[int, int, int]:

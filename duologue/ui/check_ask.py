@@ -7,7 +7,7 @@ from duologue.checks.plan import Plan, Variant
 from duologue.errors import NotFoundError
 from duologue.message import Message
 from duologue.session import check_length
-from duologue.ui import check_replies, check_runs, problems, state
+from duologue.ui import check_replies, check_runs, models, problems, state
 from duologue.ui.check_runs import Shown
 from duologue.ui.text import markdown, plain
 
@@ -28,7 +28,7 @@ def draw(variants: tuple[Variant, ...], key: str) -> None:
     with st.form(f"check-ask-{key}", border=False), st.container(horizontal=True, wrap=False):
         st.text_input(
             "A message for every variant",
-            placeholder="A message for every variant",
+            placeholder=f"One message, {len(variants)} calls",
             label_visibility="collapsed",
             key=box,
         )
@@ -43,10 +43,7 @@ def draw(variants: tuple[Variant, ...], key: str) -> None:
 def answers(shown: Shown) -> None:
     results, work, was_running = shown.results, shown.work, shown.running
 
-    @st.fragment(run_every=0.3 if was_running else None)
     def side_by_side() -> None:
-        if was_running and not shown.running:
-            st.rerun()
         with check_replies.columns(results):
             for at, variant in enumerate(results.plan.variants):
                 with st.container(key=f"check-said-{at}", border=True, gap="xsmall"):
@@ -62,6 +59,8 @@ def answers(shown: Shown) -> None:
                             plain(captions.receipt(Message(speaker="a", receipt=answer.receipt)))
                         )
 
-    side_by_side()
     if was_running and work:
+        models.rerun_after(lambda: shown.running, side_by_side)
         st.button("Stop", key="check-stop-asking", icon=":material/stop:", on_click=work.job.stop)
+    else:
+        side_by_side()

@@ -10,6 +10,7 @@ from duologue.checks import report, stats
 from duologue.checks.results import Results
 
 _ALT = "Pass rate by turn. The Turn control below gives the replies behind each point."
+_LEGEND = 32  # Characters that fit in a row on a phone.
 
 
 def draw(
@@ -20,7 +21,7 @@ def draw(
         return
     spec = _spec(results, points, turn)
     if pick is None:
-        st.vega_lite_chart(points, spec, height=320, width="stretch", alt=_ALT)
+        st.vega_lite_chart(points, spec, height=360, width="stretch", alt=_ALT)
         return
     key = f"check-chart-{results.head.id}-{turn}"
 
@@ -29,7 +30,7 @@ def draw(
             pick(int(point["turn"]))
 
     st.vega_lite_chart(
-        points, spec, height=320, width="stretch", alt=_ALT, key=key, on_select=clicked
+        points, spec, height=360, width="stretch", alt=_ALT, key=key, on_select=clicked
     )
 
 
@@ -89,11 +90,14 @@ def _spec(results: Results, points: list[dict[str, Any]], turn: int | None) -> d
         "axis": {"format": "%", "values": [0, 0.25, 0.5, 0.75, 1]},
     }
     several = len(plan.variants) > 1
+    legend = {"orient": "top", "title": None, "direction": "horizontal", "symbolOpacity": 1}
+    if sum(len(variant.label) for variant in plan.variants) > _LEGEND:
+        legend["labelExpr"] = "datum.label[0]"  # Its letter. The cards above have the rest.
     series = {
         "field": "variant",
         "type": "nominal",
         "scale": {"domain": [variant.label for variant in plan.variants]},
-        "legend": {"orient": "top", "title": None, "columns": 2} if several else None,
+        "legend": legend if several else None,
     }
     tooltip = [
         {"field": name, "title": title}
@@ -109,7 +113,7 @@ def _spec(results: Results, points: list[dict[str, Any]], turn: int | None) -> d
         "encoding": {"x": x, "color": series},
         "layer": [
             {
-                "mark": {"type": "rule", "strokeWidth": 5, "opacity": 0.25, "aria": False},
+                "mark": {"type": "rule", "strokeWidth": 5, "opacity": 0.35, "aria": False},
                 "encoding": {"y": y | {"field": "low"}, "y2": {"field": "high"}},
             },
             {"mark": {"type": "line", "aria": False}, "encoding": {"y": y}},

@@ -8,7 +8,7 @@ from duologue.checks import editing, rules
 from duologue.conversation import Speaker
 from duologue.errors import FormatError
 from duologue.persona import Check
-from duologue.ui import dialogs, state
+from duologue.ui import check_runs, dialogs, state
 from duologue.ui.text import plain
 
 _RULES = {
@@ -48,7 +48,7 @@ def make_check_dialog(speaker: Speaker, question: str, answer: str) -> None:
     if target.system != speaker.persona.system:
         st.caption("The prompt was edited in this chat. To test the edit, save the persona too.")
     if st.button("Add check", type="primary"):
-        editing.put_check(library, speaker, _complete(check))
+        check_runs.turn_to(editing.put_check(library, speaker, _complete(check)).id)
         st.toast(f"Added to your {plain(target.name)}. Run it on the Checks page.", icon="✅")
         dialogs.close()
 

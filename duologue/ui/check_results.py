@@ -1,6 +1,7 @@
 """A run's results: how it is going, how each variant did, and what to try next."""
 
 import json
+from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
@@ -17,6 +18,7 @@ from duologue.ui import (
     check_replies,
     check_runs,
     check_setup,
+    models,
     problems,
     state,
 )
@@ -54,21 +56,17 @@ def draw(shown: Shown) -> None:
 
 def _toolbar(shown: Shown) -> None:
     results = shown.results
-    name = partial(formats.file_name, f"checks {results.head.title}")
-    files = {
-        "CSV": (partial(report.as_csv, results), name(".csv"), "text/csv"),
-        "JSON": (
-            lambda: json.dumps(report.as_json(results), indent=2, ensure_ascii=False),
-            name(".json"),
-            "application/json",
-        ),
+    files: dict[str, tuple[Callable[[], str | bytes], str]] = {
+        "CSV": (partial(report.as_csv, results), "text/csv"),
+        "JSON": (lambda: json.dumps(report.as_json(results), indent=2), "application/json"),
     }
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         st.button("New run", icon=":material/arrow_back:", on_click=_back, args=(results,))
         st.space("stretch")
         with st.popover("Download", icon=":material/download:"):
-            for label, file in files.items():
-                st.download_button(label, *file, on_click="ignore", type="tertiary")
+            for label, (write, mime) in files.items():
+                name = formats.file_name(f"checks {results.head.title}", f".{label.lower()}")
+                st.download_button(label, write, name, mime, on_click="ignore", type="tertiary")
         st.button(
             "Delete run",
             key="icon-check-delete",
@@ -108,10 +106,7 @@ def _method(results: Results) -> str:
 def _progress(work: Run) -> None:
     results = work.results
 
-    @st.fragment(run_every=0.5)
     def bar() -> None:
-        if not work.job.running:
-            st.rerun()
         st.progress(work.progress, f"{work.prober.calls_made:,} of {results.plan.calls:,} calls")
 
     @st.fragment(run_every=2)
@@ -122,7 +117,7 @@ def _progress(work: Run) -> None:
 
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
         with st.container():
-            bar()
+            models.rerun_after(lambda: work.job.running, bar)
         st.button("Stop", icon=":material/stop:", on_click=work.job.stop)
     st.caption("The run goes on if you leave this page.")
     so_far()
@@ -140,9 +135,8 @@ def _notices(results: Results) -> None:
     for why, count in results.problems()[:2]:
         words = f"{count:,} {'answer has' if count == 1 else 'answers have'} no result. {why}"
         st.warning(plain(words), icon=":material/warning:")
-    if results.problems() and st.button("Run again", icon=":material/refresh:"):
-        check_runs.show(check_runs.start(results.plan))
-        st.rerun()
+    if results.problems():
+        check_setup.run_button("Run again", results.plan, lambda: results.plan)
     if len(results.plan.variants) > 1 and results.head.state != "unfinished":
         verdict = stats.compare(results)
         if verdict.winner is None:
@@ -180,7 +174,7 @@ def _offer_reminder(speaker: Speaker, at: int) -> None:
 
     @problems.reported
     def keep() -> None:
-        editing.change(library, speaker, reminder=reminder)
+        check_runs.turn_to(editing.change(library, speaker, reminder=reminder).id)
         st.toast(f"Saved in your {plain(speaker.persona.name)}.", icon=":material/check:")
 
     if reminder and reminder != editing.working_copy(library, speaker).persona.reminder:
@@ -196,6 +190,7 @@ def _remedy(results: Results) -> None:
     @problems.reported
     def compare() -> None:
         draft.compare("Reminder", state.workspace())
+        check_runs.turn_to(draft.persona_id)
         check_setup.adopt(draft)
 
     with st.container(horizontal=True, vertical_alignment="center"):

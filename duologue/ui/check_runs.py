@@ -49,9 +49,13 @@ def _hold(shown: Shown) -> Shown:
 
 
 def current() -> Shown | None:
-    """The run that the address names."""
+    """The run that the address names or, if it names nothing, the one that this tab had open."""
+    held = st.session_state.get("check-open")
+    if st.session_state.get("check-moving") or (held and not st.query_params):
+        show(held)
+    run_id = st.session_state["check-open"] = st.query_params.get("run")
     try:
-        return load(run_id) if (run_id := st.query_params.get("run")) else None
+        return load(run_id) if run_id else None
     except NotFoundError as error:
         problems.report(error)
         show(None)
@@ -59,8 +63,22 @@ def current() -> Shown | None:
 
 
 def show(run_id: str | None) -> None:
-    """Open a run, or go back to the set-up."""
+    """Open a run, or go back to the set-up.
+
+    A rerun that is already on its way still brings the old address, so that is overruled until
+    the page has `arrived`.
+    """
+    st.session_state.update({"check-open": run_id, "check-moving": True})
     st.query_params.from_dict({"run": run_id} if run_id else {})
+
+
+def arrived() -> None:
+    st.session_state["check-moving"] = False
+
+
+def turn_to(persona_id: str) -> None:
+    """Have the page next show the set-up for a persona that has just been changed."""
+    st.session_state.update({"check-open": None, "check-changed": persona_id})
 
 
 def sidebar(shown: Shown | None) -> None:
@@ -68,13 +86,13 @@ def sidebar(shown: Shown | None) -> None:
     if not heads:
         return
     listed = st.session_state.get("check-listed", _LISTED)
-    with st.sidebar.container(key="check-list", gap="xsmall"):
+    with st.sidebar.container(gap="xsmall"):
         st.subheader("Runs", anchor=False)
         for head in heads[:listed]:
             is_open = bool(shown and shown.results.head.id == head.id)
             st.button(
                 f"{plain(head.title)}  \n:small[:gray[{_standing(head)}]]",
-                key=f"check-open-{head.id}",
+                key=f"check-past-{head.id}",
                 type="secondary" if is_open else "tertiary",
                 width="stretch",
                 wrap=True,

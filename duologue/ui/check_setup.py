@@ -1,5 +1,6 @@
 """Setting up a run: the persona and its checks, the conversation, and what it will cost."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -8,7 +9,7 @@ import streamlit as st
 from duologue.checks import editing, rules
 from duologue.checks.draft import Choice, Draft, Version
 from duologue.checks.estimate import REPLY_TOKENS, estimate
-from duologue.checks.plan import MAX_SAMPLES, MAX_TURNS
+from duologue.checks.plan import MAX_SAMPLES, MAX_TURNS, Plan
 from duologue.conversation import Speaker
 from duologue.library import Entry
 from duologue.persona import Check
@@ -39,13 +40,17 @@ def draw() -> None:
             key=key,
             on_change=problems.reported(lambda: _pick(st.session_state[key])),
         )
-        if len(draft.choices) == 1:
+        if draft.model and draft.contrast != "Models":
             with st.container():
-                model_field("Model", draft.choices[0], "model")
+                model_field("Model", draft, "model")
     _checks(draft, entry)
-    _conversation(draft, labels)
-    check_variants.draw(draft)
-    _options(draft, entry)
+    # Each part has a container, so that what is open in one stays open when another grows.
+    with st.container():
+        _conversation(draft, labels)
+    with st.container():
+        check_variants.draw(draft)
+    with st.container():
+        _options(draft, entry)
     with st.container():
         problems.show_reported()
     if entry.persona.checks:
@@ -63,14 +68,16 @@ def adopt(draft: Draft | None) -> None:
 
 def _draft(entries: dict[str, Entry]) -> Draft:
     draft: Draft | None = st.session_state.get("check-draft")
-    wanted = st.query_params.get("persona") or (draft.persona_id if draft else _FIRST)
+    changed = st.session_state.pop("check-changed", None)
+    wanted = st.query_params.get("persona") or changed or (draft.persona_id if draft else _FIRST)
     if wanted not in entries:
         problems.report("That persona is not in the library. Choose another.")
         wanted = _FIRST
     named = [draft.partner_id, *(c.version.persona_id for c in draft.choices)] if draft else []
     if not draft or draft.persona_id != wanted or not entries.keys() >= set(named):
         draft = _pick(wanted, keep=entries.keys() >= set(named))
-    st.query_params["persona"] = draft.persona_id
+    if "persona" not in st.query_params:
+        st.query_params["persona"] = draft.persona_id
     return draft
 
 
@@ -82,6 +89,7 @@ def _pick(persona_id: str, *, keep: bool = True) -> Draft:
     choices = [Choice(Version(persona_id), model, speaker.temperature)]
     draft = replace(before or Draft("", []), persona_id=persona_id, choices=choices)
     draft.compare(draft.contrast, state.workspace())
+    draft.samples = before.samples if before else draft.samples
     st.session_state["check-draft"] = draft
     st.query_params["persona"] = persona_id
     return draft
@@ -93,12 +101,13 @@ def _checks(draft: Draft, entry: Entry) -> None:
         saved = editing.put_check(state.workspace().library, speaker, new, replacing=old)
         if saved.id != entry.id:
             st.toast(f"The change is in your own copy of {plain(entry.persona.name)}.")
+        elif not new:
+            st.toast("Removed. The persona's earlier versions still have it.")
         draft.follow(saved.id)
         st.query_params["persona"] = saved.id
 
     checks = entry.persona.checks
-    height = 340 if len(checks) > 6 else "content"
-    with st.container(key="check-table", border=True, gap="xsmall", height=height):
+    with st.container(border=True, gap="xsmall", height=420 if len(checks) > 6 else "content"):
         for at, check in enumerate(checks):
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 asked, wanted = plain(check.ask[:300]), plain(rules.summary(check)[:300])
@@ -146,7 +155,7 @@ def _conversation(draft: Draft, labels: dict[str, str]) -> None:
             bound = field(draft, "partner_id")
             st.selectbox("Partner", list(labels), format_func=labels.__getitem__, **bound)
         st.number_input("Turns", 1, MAX_TURNS, **field(draft, "turns"))
-        st.number_input("Turns between askings", 1, MAX_TURNS, **field(draft, "every"))
+        st.number_input("Ask every so many turns", 1, MAX_TURNS, **field(draft, "every"))
 
 
 def _chat_picker(draft: Draft) -> None:
@@ -188,23 +197,23 @@ def _options(draft: Draft, entry: Entry) -> None:
 
 
 def _launch(draft: Draft) -> None:
-    workspace = state.workspace()
     if draft.long and draft.stored and not draft.script:
         st.button("Run checks", icon=":material/play_arrow:", disabled=True)
         return
-    plan = draft.plan(workspace)
+    # A field that is still being typed in is saved by the click, so the plan is made anew then.
+    make = partial(draft.plan, state.workspace())
+    plan = make()
     ready = [models.readiness(model, f"check-{at}") for at, model in enumerate(plan.models)]
+    run_button("Run checks", plan, make, disabled=not all(ready))
+
+
+def run_button(label: str, plan: Plan, make: Callable[[], Plan], disabled: bool = False) -> None:
+    """A button that starts a run, beside what that will take."""
+    start = problems.reported(lambda: check_runs.show(check_runs.start(make())))
     with st.container(horizontal=True, vertical_alignment="center"):
-        # A field that is still being typed in is saved by this click, so the plan is made anew.
-        start = problems.reported(lambda: check_runs.show(check_runs.start(draft.plan(workspace))))
-        st.button(
-            "Run checks",
-            type="primary",
-            icon=":material/play_arrow:",
-            disabled=not all(ready),
-            on_click=start,
-        )
+        icon = ":material/play_arrow:"
+        st.button(label, type="primary", icon=icon, disabled=disabled, on_click=start)
         st.caption(
-            plain(str(estimate(plan, workspace.models))),
+            plain(str(estimate(plan, state.workspace().models))),
             help=f"Tokens and cost are estimates, for replies of about {REPLY_TOKENS} tokens.",
         )

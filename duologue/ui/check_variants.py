@@ -54,6 +54,8 @@ def draw(draft: Draft) -> None:
         for at in range(len(draft.choices)):
             with st.container(key=f"check-card-{at}", border=True):
                 _card(draft, at, versions)
+    if any(draft.choices.count(choice) > 1 for choice in draft.choices):
+        st.caption("Some variants are the same, so any gap between them will be chance.")
     if len(draft.choices) < MAX_VARIANTS:
         add = partial(draft.choices.append, replace(draft.choices[-1]))
         st.button("Add a variant", icon=":material/add:", type="tertiary", on_click=add)
@@ -77,7 +79,7 @@ def _card(draft: Draft, at: int, versions: dict[Version, str]) -> None:
                 key=f"icon-check-drop-{at}",
                 icon=":material/close:",
                 type="tertiary",
-                on_click=partial(draft.choices.pop, at),
+                on_click=partial(draft.choices.__delitem__, at),
             )
     places = {"Versions": "version", "Models": "model", "Temperatures": "temperature"}
     first = places.get(draft.contrast, "reminder")

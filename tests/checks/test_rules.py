@@ -26,6 +26,7 @@ def outcome(reply, cut=False, **rule):
         ({"contains": "a.c"}, ["a.c"], ["abc"]),
         ({"excludes": "I'm an AI"}, ["I am a cat"], ["Well, i’m an ai."]),
         ({"matches": r"^\d+$"}, ["42", " 42\n"], ["42!", "x\n42"]),
+        ({"matches": r"(\w{8}-\w{400}|\d{500}|\d{4}){2}"}, ["12345678"], ["1234"]),
         ({"matches": "Vader"}, ["Darth Vader."], ["vader"]),
         (
             {"max_words": 3},
@@ -90,7 +91,7 @@ def test_a_pattern_that_takes_too_long_has_no_result(monkeypatch):
     ("rule", "message"),
     [
         ({"matches": "(a"}, "not a regular expression"),
-        ({"matches": "((a{999}){999}){999}"}, "multiply"),
+        ({"matches": "((a{999}){999}){999}"}, "too large"),
         ({"matches": "a" * 1001}, "1,000 characters"),
         ({"contains": " "}, "blank"),
         ({"judge": ""}, "blank"),
