@@ -24,9 +24,11 @@ with profile, problems.shown():
     def rename() -> None:
         workspace.store.preferences.set("user_name", st.session_state["user-name"].strip())
 
+    name = workspace.store.preferences.get("user_name") or ""
     st.text_input(
         "Your name",
-        key=state.bind("user-name", workspace.store.preferences.get("user_name") or ""),
+        name,
+        key=state.bind("user-name", name),
         max_chars=100,
         placeholder="User",
         on_change=rename,

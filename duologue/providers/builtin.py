@@ -144,9 +144,9 @@ def _files_on_hub(model: str) -> dict[str, int]:
 
     hub = huggingface_hub.HfApi(os.environ.get("HF_ENDPOINT"))
     try:
-        info = hub.model_info(model, files_metadata=True, timeout=faults.LOOKUP_SECONDS)
-        if info.gated:
+        if hub.model_info(model, timeout=faults.LOOKUP_SECONDS).gated:
             hub.auth_check(model)
+        sizes = {entry.path: getattr(entry, "size", 0) for entry in hub.list_repo_tree(model)}
     except errors.GatedRepoError:
         advice = "Accept its licence at huggingface.co, and set HF_TOKEN."
         raise ProviderError("key", f"“{model}” is gated. {advice}") from None
@@ -156,9 +156,7 @@ def _files_on_hub(model: str) -> dict[str, int]:
     except (OSError, httpx2.HTTPError, *faults.MALFORMED) as error:
         cause = f"Could not get “{model}” from Hugging Face. ({_short(error)})"
         raise ProviderError("unreachable", f"{cause} Check the name and the network.") from None
-    files = {
-        f.rfilename: f.size or 0 for f in info.siblings or () if _WANTED.fullmatch(f.rfilename)
-    }
+    files = {file: size for file, size in sizes.items() if _WANTED.fullmatch(file)}
     if "tokenizer.json" not in files or not any(file.endswith(".safetensors") for file in files):
         advice = "Choose a model that has both; for GGUF files, use Ollama."
         raise ProviderError("setup", f"“{model}” lacks safetensors or a tokenizer.json. {advice}")

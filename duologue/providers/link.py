@@ -39,13 +39,14 @@ class Lookup(Generic[T]):
         """Whether the first answer is still to come."""
         return bool(self.job and self.job.running) and self.value is None and self.error is None
 
-    def freshen(self) -> Job[None]:
+    def freshen(self, delay: float = 0) -> Job[None]:
         with self._lock:
             if not self.job or (not self.job.running and time.monotonic() >= self._expires):
-                self.job = Job(self._renew())
+                self.job = Job(self._renew(delay))
             return self.job
 
-    async def _renew(self) -> None:
+    async def _renew(self, delay: float) -> None:
+        await asyncio.sleep(delay)
         self._expires = time.monotonic() + _RETRY_SECONDS
         try:
             self.value, self.error = await self._ask(), None
@@ -93,11 +94,16 @@ class Link:
         self._glances: dict[str, Lookup[ModelInfo]] = {}
         self.prepared: dict[str, ModelInfo] = {}  # Kept, so that a window holds between turns.
 
+    @property
+    def courtesy(self) -> float:
+        """How long unhurried work holds back, so that an import does not slow the first paint."""
+        return 0.3 if self.connection and not self.built else 0
+
     async def provider(self) -> Provider:
         """Importing a client library is slow enough to stall every stream, so a thread does it."""
-        return self.built or await asyncio.to_thread(self.build)
+        return self.built or await asyncio.to_thread(self._build)
 
-    def build(self) -> Provider:
+    def _build(self) -> Provider:
         with self._building:
             self.built = self.built or _provider(self.connection, self._ambient)
             return self.built
@@ -115,7 +121,7 @@ class Link:
         if len(self._glances) > _MAX_MODELS:
             self._glances.clear()
         lookup = self._glances.setdefault(model, Lookup(describe))
-        lookup.freshen()
+        lookup.freshen(self.courtesy)
         return lookup
 
     async def prepare(self, model: str) -> ModelInfo:
@@ -131,6 +137,11 @@ class Link:
         lookup = self.glance(model)
         lookup.value, lookup.error = info, None
         return info
+
+    def refresh(self) -> None:
+        self.listing = Lookup(self.list_models)
+        self.prepared.clear()
+        self._glances.clear()
 
     def forget(self, model: str) -> None:
         self.prepared.pop(model, None)

@@ -97,7 +97,10 @@ class Models:
         await self.download(model).follow()
 
     def known(self, model: str) -> ModelInfo:
-        """What is known of a model so far. This never blocks, and finds out more meanwhile."""
+        """What is known of a model so far.
+
+        This never blocks. It imports the client library and finds out more in the background.
+        """
         with suppress(ProviderError):
             return self.look_up(model).value or ModelInfo()
         return ModelInfo()
@@ -107,19 +110,17 @@ class Models:
         link, name = self._reach(model)
         return link.glance(name)
 
-    def warm(self, model: str) -> None:
-        """Import the model's client library and prices in the background."""
-        self.known(model)
-
     def listing(self, wait: float = 0.0) -> Listing:
         """The models on offer, from the connections that answer within `wait` seconds."""
         entries, problems = self.access.entries()
         entries = [e for e in entries if e.in_use and not e.lacks_key]
         entries = [e for e in entries if self.paid or not e.host_pays]
-        lookups = {e: self.offered(e) for e in entries if not e.connection.models}
+        links = {entry: self._link(entry) for entry in entries if not entry.connection.models}
+        lookups = {entry: link.listing for entry, link in links.items()}
         builtin = link_to(None, False).listing
+        jobs = [link.listing.freshen(0 if wait else link.courtesy) for link in links.values()]
         deadline = time.monotonic() + wait
-        for job in [lookup.freshen() for lookup in (*lookups.values(), builtin)]:
+        for job in [builtin.freshen(), *jobs]:
             job.wait(max(0.0, deadline - time.monotonic()))
         found = Listing(problems=problems)
         for entry in entries:
@@ -194,13 +195,10 @@ class Models:
         link, name = self._reach(model)
         return link.downloads.get(name)
 
-    def refresh(self, model: str = "") -> None:
-        """Ask every connection for its models again, and about `model` if there is one."""
+    def refresh(self) -> None:
+        """Forget every connection's models and windows, so that they are asked for again."""
         for link in [link_to(None, False), *map(self._link, self.access.entries()[0])]:
-            link.listing = Lookup(link.list_models)
-        if model:
-            link, name = self._reach(model)
-            link.forget(name)
+            link.refresh()
 
     def offered(self, entry: Entry) -> Lookup[list[str]]:
         """The last list of models that a connection gave."""

@@ -25,13 +25,15 @@ def model_picker(label: str, current: str, key: str, on_pick: Callable[[str], No
 
     @problems.reported
     def picked() -> None:
-        if typed := (st.session_state[key] or "").strip():
+        typed = (st.session_state[key] or "").strip()
+        if typed and typed != current:
             on_pick(models.full_name(typed))
 
+    options = list(dict.fromkeys([*listing.models, current] if current else listing.models))
     st.selectbox(
         label,
-        list(dict.fromkeys([*listing.models, current] if current else listing.models)),
-        index=None if not current else 0,
+        options,
+        index=options.index(current) if current else None,
         key=state.bind(key, current or None),
         on_change=picked,
         accept_new_options=True,
@@ -57,8 +59,9 @@ def readiness(model: str, key: str) -> bool:
         rerun_after(lambda: lookup.pending)
     elif lookup.error:
         _warn(lookup.error)
-        again = problems.reported(partial(models.refresh, model))
-        st.button("Check again", icon=":material/refresh:", key=f"{key}-again", on_click=again)
+        st.button(
+            "Check again", icon=":material/refresh:", key=f"{key}-again", on_click=models.refresh
+        )
         return False
     elif lookup.value and lookup.value.missing:
         _offer_download(models, model, lookup.value, key)

@@ -87,7 +87,7 @@ def test_a_model_is_sized_then_downloaded_once(hub, capfd):
     assert models.last_download(model).progress.done == size
     assert "Downloading someone/Small (271 MB)" in capfd.readouterr().err
     hub.lookups.clear()
-    models.refresh(model)
+    models.refresh()
     assert not describe(models, model).missing
     assert not [request for request in hub.lookups if "Small" in request.path]
 

@@ -8,16 +8,19 @@ _BEFORE_HOLD = 32 * 2**20
 
 
 def look_up(handler, received):
-    route = re.fullmatch(r"/api/models/(.+)|/(.+)/resolve/\w+/(.+)", received.path)
+    route = re.fullmatch(r"/api/models/(.+?)(?:/tree/main)?|/(.+)/resolve/\w+/(.+)", received.path)
     if not route:
         return False
     name = route[1] or route[2]
     folder = handler.server.hub.get(name)
     if not folder:
         return handler.answer(404, {"error": "Not found"}, {"X-Error-Code": "RepoNotFound"})
+    if received.path.endswith("/tree/main"):
+        sizes = {file.name: file.stat().st_size for file in folder.iterdir()}
+        tree = [{"type": "file", "path": n, "size": size, "oid": n} for n, size in sizes.items()]
+        return handler.answer(200, tree)
     if route[1]:
-        files = [{"rfilename": file.name, "size": file.stat().st_size} for file in folder.iterdir()]
-        return handler.answer(200, {"id": name, "sha": _COMMIT, "siblings": files})
+        return handler.answer(200, {"id": name, "sha": _COMMIT})
     _send(handler, folder / route[3])
     return True
 
