@@ -1,12 +1,13 @@
 """Reads a character card: V1, V2 or V3, or the Pygmalion keys that came before them."""
 
+import json
 import re
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator
 
 from duologue.errors import FormatError
-from duologue.formats import lorebook
+from duologue.formats import limits, lorebook
 from duologue.formats.examples import exchanges, merged
 from duologue.formats.found import Item, Record
 from duologue.formats.loose import Loose, get
@@ -73,6 +74,7 @@ def read(record: Record, name: str) -> list[Item]:
 def persona_of(record: Record, name: str) -> tuple[Persona, list[str]]:
     """A card's persona, and any warnings. `name` is for a card that has none."""
     whole = _upgraded(record)
+    limits.check_size(len(json.dumps(whole, ensure_ascii=False)), limits.PERSONA, "The card")
     card = _Card.model_validate(whole["data"])
     greetings = [text for text in (card.first_mes, *card.alternate_greetings) if text]
     examples, loose_examples = _examples(card)

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 
 from duologue.errors import FormatError
-from duologue.formats import card, card_writer, json_text, limits, picture
+from duologue.formats import card, card_writer, json_text, picture
 from duologue.formats.found import Item
 from duologue.formats.loose import get
 from duologue.formats.text import decode
@@ -25,7 +25,6 @@ def read(data: bytes, name: str) -> Item:
             "This picture has no character card in it. A card is lost when its picture is "
             "edited, saved again, cut short or sent through a chat app: get the original file."
         )
-    limits.check_size(len(encoded), limits.PERSONA, "The card")
     try:
         text = base64.b64decode(encoded + b"==")
     except ValueError:

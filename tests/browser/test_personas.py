@@ -157,5 +157,15 @@ def test_files_are_previewed_chosen_from_and_imported_once(app, page, scripted):
     scripted.say("And the Sun.")
     page.get_by_test_id("stChatInputTextArea").fill("Is that all?")
     page.keyboard.press("Enter")
-    expect(page.get_by_text("And the Sun.")).to_be_visible()
+    expect(page.get_by_text("And the Sun.").first).to_be_visible()
     assert len(scripted.requests[-1].messages) == 3
+
+    menus = page.get_by_role("button", name="Message actions")
+    expect(menus).to_have_count(4)
+    settle(page)
+    menus.last.click()
+    page.get_by_text("Use this chat as examples").click()
+    press(page, "Save the examples")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    answers = [example.assistant for example in saved(app.workspace)[0].persona.examples]
+    assert answers == ["The Moon.", "And the Sun."]

@@ -119,6 +119,18 @@ def test_every_part_of_a_card_reaches_the_model(workspace, scripted):
     assert "Mention the wind.\n\nNever leave the lighthouse." in rest[-1]
 
 
+def test_a_chat_keeps_its_persona_after_an_edit_and_a_deletion(workspace):
+    library = workspace.library
+    [result] = store(workspace, files.PERSONA)
+    first = library.persona(result.id)
+    chat = ChatSession.new(workspace, cast(workspace, first, result.id))
+    ask(chat, "Hi")
+    chat.stop()
+    library.save_persona(first.model_copy(update={"system": "Bark."}), result.id)
+    library.delete_persona(result.id)
+    assert load(workspace, chat.conversation).speakers["a"].persona == first
+
+
 def saved_settings():
     return "".join(path.read_text() for path in paths.home().glob("*.toml"))
 
