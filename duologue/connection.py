@@ -67,7 +67,7 @@ class Connection(Frozen):
     @classmethod
     def _names_a_variable(cls, name: str) -> str:
         name = name.removeprefix("$")
-        if name and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,63}", name):
+        if name and not re.fullmatch(r"[A-Z_][A-Z0-9_]{0,63}|[A-Za-z_]{1,60}\d*", name):
             raise ValueError("give the name of a variable, such as MY_API_KEY, not the key itself")
         return name
 

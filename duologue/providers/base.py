@@ -114,6 +114,10 @@ class Provider(ABC):
     async def download(self, model: str, progress: Progress) -> None:
         raise ProviderError("setup", "Only Ollama's and built-in models can be downloaded.")
 
+    def passes_on(self, model: str) -> bool:
+        """Whether a server that is free to use has been seen to pass this model to a paid one."""
+        return False
+
     def priced_as(self, model: str) -> str:
         """The model's name in its vendor's price list."""
         return model

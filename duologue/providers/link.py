@@ -13,7 +13,7 @@ from typing import Any, Generic, TypeVar
 
 from duologue.connection import Connection
 from duologue.errors import ProviderError
-from duologue.jobs import Job
+from duologue.jobs import Job, StoppedError
 from duologue.providers import faults
 from duologue.providers.base import ModelInfo, Progress, Provider
 
@@ -72,7 +72,12 @@ class Download(Job[None]):
         while not await asyncio.to_thread(self.wait, 0.5):
             if sys.stderr.isatty():
                 print(f"\r{megabytes(self.progress.done):<12}\r", end="", file=sys.stderr)
-        self.result()
+        try:
+            self.result()
+        except StoppedError:
+            raise ProviderError(
+                "setup", "The download was cancelled. Retry to start it again."
+            ) from None
 
 
 def megabytes(size: int) -> str:

@@ -8,7 +8,6 @@ from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field, replace
 
-from duologue.connection import Connection
 from duologue.errors import LimitError, ProviderError
 from duologue.message import Usage
 from duologue.providers import folders, prices
@@ -130,7 +129,7 @@ class Models:
             found.models += [
                 f"{connection.name}:{name}"
                 for name in names
-                if self.paid or not _in_the_cloud(connection, name)
+                if self.paid or not self._in_the_cloud(entry, name)
             ]
             if lookup and lookup.error:
                 found.problems.append(str(lookup.error))
@@ -151,7 +150,7 @@ class Models:
             if not job.wait(0.02) and link.answered.wait(_KNOCK_SECONDS):
                 job.wait(_LIST_SECONDS)
             link.knocked = True
-        local = (n for n in link.listing.value or () if not _in_the_cloud(entry.connection, n))
+        local = (n for n in link.listing.value or () if not self._in_the_cloud(entry, n))
         return next((f"ollama:{name}" for name in local), None)
 
     def cost(self, model: str, usage: Usage) -> float | None:
@@ -163,7 +162,7 @@ class Models:
         if entry is None:
             return 0.0
         if entry.connection.kind == "ollama":
-            return None if _in_the_cloud(entry.connection, name) else 0.0
+            return None if self._in_the_cloud(entry, name) else 0.0
         provider = self._link(entry).built
         return prices.cost(entry.connection, provider.priced_as(name) if provider else name, usage)
 
@@ -175,7 +174,7 @@ class Models:
             return False
         if entry is None or (entry.key_source == "typed" and entry.connection.needs_key):
             return False
-        return entry.host_pays or _in_the_cloud(entry.connection, name)
+        return entry.host_pays or self._in_the_cloud(entry, name)
 
     def set_key(self, connection: str, key: str) -> None:
         """Use a key for as long as this object lives, at the connection's present address."""
@@ -235,6 +234,14 @@ class Models:
             raise _no_key(entry, entry.key_variable if self.trusted else "")
         return self._link(entry), name
 
+    def _in_the_cloud(self, entry: Entry, name: str) -> bool:
+        """Whether Ollama passes this model's requests on to a paid account at ollama.com."""
+        if entry.connection.kind != "ollama":
+            return False
+        provider = self._link(entry).built
+        named = re.search(r":(.*-)?cloud$", name, re.I) or entry.connection.host == "ollama.com"
+        return bool(named or (provider and provider.passes_on(name)))
+
     def _link(self, entry: Entry) -> Link:
         own = self.trusted or entry.host_pays
         ambient = entry.connection.kind == "openai" and not entry.added and own
@@ -244,9 +251,3 @@ class Models:
 def _no_key(entry: Entry, variable: str) -> ProviderError:
     advice = "Enter one in Settings" + (f", or set {variable}." if variable else ".")
     return ProviderError("key", f"“{entry.connection.name}” needs a key. {advice}")
-
-
-def _in_the_cloud(connection: Connection, name: str) -> bool:
-    """Whether Ollama passes this model's requests on to a paid account at ollama.com."""
-    tagged = re.search(r":(.*-)?cloud$", name, re.I)
-    return connection.kind == "ollama" and bool(tagged or connection.host == "ollama.com")

@@ -33,7 +33,10 @@ try:
     import ollama
 except ValueError:
     _typed = os.environ["OLLAMA_HOST"]
-    os.environ["OLLAMA_HOST"] = Connection(name="ollama", kind="ollama", url=_typed).url
+    try:
+        os.environ["OLLAMA_HOST"] = Connection(name="ollama", kind="ollama", url=_typed).url
+    except ValueError:
+        raise ProviderError("setup", "OLLAMA_HOST is not an address. Mend or unset it.") from None
     import ollama
 
     os.environ["OLLAMA_HOST"] = _typed
@@ -59,13 +62,18 @@ class Ollama(Provider):
         if connection.key:
             headers["authorization"] = f"Bearer {connection.key}"
         self._capabilities: dict[str, list[str]] = {}  # By digest.
+        self._remote: set[str] = set()
 
     async def list_models(self) -> list[str]:
         with self._faults():
             entries = (await self._ask("GET", "/api/tags"))["models"] or []
+            self._remote |= {_plain(_name(entry)) for entry in entries if entry.get("remote_host")}
             chats = await asyncio.gather(*map(self._can_chat, entries))
             names = [_name(entry) for entry, chat in zip(entries, chats, strict=True) if chat]
         return [name.removesuffix(":latest") for name in names]
+
+    def passes_on(self, model: str) -> bool:
+        return _plain(model) in self._remote
 
     async def _can_chat(self, entry: dict[str, Any]) -> bool:
         digest = entry.get("digest") or _name(entry)
@@ -93,6 +101,7 @@ class Ollama(Provider):
             trained = details.get(f"{details.get('general.architecture')}.context_length")
             own = re.search(r"^num_ctx\s+(\d+)", shown.get("parameters") or "", re.M)
             if shown.get("remote_host"):  # A cloud model runs with its whole window.
+                self._remote.add(_plain(model))
                 return ModelInfo(max_window=trained).with_window(trained)
             window = await self._loaded_window(model) or (own and int(own[1]))
             if load and not window:
@@ -108,7 +117,7 @@ class Ollama(Provider):
     async def _loaded_window(self, model: str) -> int | None:
         with suppress(ollama.ResponseError):
             for entry in (await self._ask("GET", "/api/ps")).get("models") or []:
-                if _name(entry).lower() in (model.lower(), f"{model.lower()}:latest"):
+                if _plain(_name(entry)) == _plain(model):
                     return int(entry.get("context_length") or 0)
         return None
 
@@ -183,6 +192,10 @@ class Ollama(Provider):
 
 def _name(entry: dict[str, Any]) -> str:
     return str(entry.get("model") or entry["name"])
+
+
+def _plain(name: str) -> str:
+    return name.lower().removesuffix(":latest")
 
 
 def _events(part: dict[str, Any]) -> Iterator[Event]:

@@ -1,6 +1,7 @@
 """What is particular to Bedrock's models and agents."""
 
 import os
+import sys
 
 import pytest
 
@@ -115,6 +116,14 @@ def test_what_aws_lacks_is_named_and_a_retry_finds_it(models, variable, advice):
 
     os.environ[variable] = value
     assert call(models, "bedrock:scripted")[-1] == End("complete")
+
+
+def test_a_missing_extra_is_named(models, monkeypatch):
+    monkeypatch.setitem(sys.modules, "boto3", None)
+    for module in ("aws", "bedrock", "bedrock_agent"):
+        monkeypatch.delitem(sys.modules, f"duologue.providers.{module}", raising=False)
+
+    assert "duologue[bedrock]" in str(failure(models, AGENT))
 
 
 def test_a_known_model_has_a_window_and_a_price(models):

@@ -60,6 +60,7 @@ def test_an_address_is_taken_as_people_write_it(kind, typed, url):
         {"name": "a:b"},
         {"name": "Builtin"},
         {"key_env": "sk-hunter2"},
+        {"key_env": "gsk_hunter2Xy9"},
     ],
     ids=str,
 )

@@ -31,12 +31,13 @@ def test_the_window_holds_between_turns(models, scripted):
 
 
 def test_only_chat_models_are_listed_and_only_a_local_one_is_picked(models, scripted):
-    scripted.models = ["nomic-embed-text", "gpt-oss:120b-cloud", "llama3.2", "qwen3:4b"]
+    scripted.models = ["nomic-embed-text", "cloud-copy", "llama3.2", "qwen3:4b"]
 
     listed = [model for model in models.listing(30).models if model.startswith("ollama:")]
 
-    assert listed == ["ollama:gpt-oss:120b-cloud", "ollama:llama3.2", "ollama:qwen3:4b"]
+    assert listed == ["ollama:cloud-copy", "ollama:llama3.2", "ollama:qwen3:4b"]
     assert models.local_model() == "ollama:llama3.2"
+    assert models.uses_host_key("ollama:cloud-copy")
 
 
 def test_a_silent_server_leaves_its_list_pending_and_the_page_free(models):

@@ -86,6 +86,9 @@ class Ollama(Protocol):
             case "/api/tags":
                 names = [name if ":" in name else f"{name}:latest" for name in server.models]
                 entries = [{"name": name, "model": name, "digest": name} for name in names]
+                for entry in entries:
+                    if "cloud" in entry["name"]:
+                        entry["remote_host"] = "https://ollama.com:443"
                 return handler.answer(200, {"models": entries})
             case "/api/show" if not server.has(model):
                 return handler.answer(404, {"error": f"model '{model}' not found"})
