@@ -4,8 +4,9 @@ import sys
 import threading
 import webbrowser
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
+import click
 import streamlit as st
 from starlette.middleware import Middleware
 from streamlit import runtime
@@ -24,7 +25,8 @@ def serve(address: str | None = None, port: int | None = None) -> None:
     flags = [f"--server.address={address}"] if address else []
     flags += [f"--server.port={port}"] if port is not None else []
     # App.run() would look for .streamlit/ beside the console script, and miss the packaged one.
-    cli.main(["run", str(paths.APP / "app.py"), *flags], prog_name="duologue")
+    with suppress(click.Abort):  # Ctrl-C is how the app is meant to end.
+        cli.main(["run", str(paths.APP / "app.py"), *flags], "duologue", standalone_mode=False)
 
 
 def guard() -> Middleware:

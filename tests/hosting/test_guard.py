@@ -1,6 +1,7 @@
 """The guard in front of the real app."""
 
 import os
+import signal
 import socket
 from http.client import HTTPConnection
 
@@ -93,7 +94,6 @@ def test_a_visitors_large_upload_is_refused_before_it_is_read(app):
     assert "XSRF" in fetch(app, upload, VISITOR | {"Content-Length": "10"}, "PUT").text
 
 
-@pytest.mark.skipif(os.name == "nt", reason="BROWSER names a shell command here.")
 def test_the_command_opens_a_browser_on_loopback_whatever_the_users_own_config_says(tmp_path):
     (tmp_path / ".streamlit").mkdir()
     (tmp_path / ".streamlit" / "config.toml").write_text('server.address = "127.0.0.2"')
@@ -102,6 +102,8 @@ def test_the_command_opens_a_browser_on_loopback_whatever_the_users_own_config_s
     with App({**os.environ, **env, "HOME": str(tmp_path)}, command=[COMMAND]) as app:
         assert until(lambda: opened.exists() and opened.read_text()).strip() == app.url
         assert fetch(app, "/_stcore/health").text == "ok"
+        app.process.send_signal(signal.SIGINT)
+        assert app.process.wait(PATIENCE) == 0
 
 
 def test_a_broken_secrets_file_stops_the_app_rather_than_open_it_to_all(tmp_path):
