@@ -69,7 +69,7 @@ class DuetSession(Session):
         for message in self.conversation.lineage(self.conversation.tip):
             if message.receipt:
                 return "" if message.label == progress.BLANK else message.receipt.error
-            if progress.is_turn(message):
+            if progress.is_turn(message) or message.label == progress.END:
                 break
         return ""
 
@@ -241,11 +241,14 @@ class DuetSession(Session):
         partner = self.conversation.speakers[other(side)]
         window = context.window_of(partner, self.workspace.models.known(partner.model))
         labels = Labels(speaker.persona, partner.persona)
-        draft = message.model_copy()
+        draft, trimmed = message.model_copy(), 0
 
         def show(changed: Message) -> None:
+            nonlocal trimmed
             if changed is draft:
-                message.text, _ = labels.trim(draft.text, growing=True)
+                if abs(len(draft.text) - trimmed) * 500 > trimmed:  # Less often as it gets long.
+                    message.text, _ = labels.trim(draft.text, growing=True)
+                    trimmed = len(draft.text)
                 message.reasoning, message.receipt = draft.reasoning, draft.receipt
             self.changed(message if changed is draft else changed)
 

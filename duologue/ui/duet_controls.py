@@ -146,7 +146,7 @@ def _pace(duet: DuetSession) -> None:
         duet.pace = _PACES[st.session_state[key]]
 
     with st.popover("Pace", icon=":material/speed:", key="slim-pace"):
-        st.radio("Reading pace", list(_PACES), key=key, on_change=pick)
+        st.radio("Reading pace", list(_PACES), list(_PACES).index(name), key=key, on_change=pick)
         st.caption("Each line waits until the last could have been read.")
 
 

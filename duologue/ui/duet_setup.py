@@ -106,6 +106,7 @@ def _persona_picker(side: Side, cast: Speaker, entries: dict[str, Entry]) -> Non
     st.selectbox(
         "First persona" if side == "a" else "Second persona",
         options,
+        list(options).index(cast.persona_id),
         format_func=options.__getitem__,
         key=key,
         on_change=pick,

@@ -9,6 +9,7 @@ import streamlit as st
 from duologue.message import Side
 from duologue.scenario import MAX_TURNS, SIDES, Curveball, Line, Scenario
 from duologue.ui import labels, problems, state
+from duologue.ui.fields import optional_number
 from duologue.ui.text import plain
 
 
@@ -27,8 +28,9 @@ class Form:
             placeholder="Optional. The first words of the scene.",
             **self._bound("opening"),
         )
-        voices = self._voices()
-        who.selectbox("Said by", voices, format_func=voices.__getitem__, **self._bound("opener"))
+        voices, opener = self._voices(), self._bound("opener")
+        at = list(voices).index(opener.pop("value"))
+        who.selectbox("Said by", voices, at, voices.__getitem__, **opener)
         turns.number_input(
             "Turns", 1, MAX_TURNS, help="Lines, of both sides together.", **self._bound("turns")
         )
@@ -76,16 +78,19 @@ class Form:
             **self._bound("nudge"),
         )
         tokens, cost = st.columns(2)
-        limit: dict[str, Any] = {"value": None, "placeholder": "No limit"}
-        tokens.number_input(
-            "Token budget for the run", 1, step=1000, **limit, **self._bound("token_budget")
-        )
+        with tokens:
+            optional_number(
+                "Token budget for the run",
+                self.scenario.token_budget,
+                f"{self.key}-token_budget",
+                lambda budget: self.change(None, token_budget=budget),
+                placeholder="No limit",
+            )
         cost.number_input(
-            "Cost budget, in US dollars",
+            "Cost budget in US dollars, or 0 for none",
             0.0,
             step=0.1,
             format="%g",
-            **limit,
             **self._bound("cost_budget", clean=lambda dollars: dollars or None),
         )
 
@@ -97,11 +102,12 @@ class Form:
         self, name: str, side: Side | None = None, clean: Callable[[Any], object] = lambda new: new
     ) -> dict[str, Any]:
         value = getattr(self.scenario.role(side) if side else self.scenario, name)
+        value = 0.0 if value is None else value
         key = state.bind(f"{self.key}-{name}-{side}", value)
         report = problems.reported(
             lambda: self.change(side, **{name: clean(st.session_state[key])})
         )
-        return {"key": key, "on_change": report}
+        return {"value": value, "key": key, "on_change": report}
 
     def _voices(self) -> dict[str, str]:
         return labels.distinct({"a": self.names["a"], "b": self.names["b"], "narrator": "Narrator"})

@@ -136,7 +136,7 @@ def test_a_run_is_directed_through_every_control(page, app, scripted):
     page.keyboard.press("Escape")
 
     press(page, "Premise, secrets and ending")
-    enter(page.get_by_role("spinbutton", name="Token budget for the run"), "1")
+    enter(page.get_by_role("textbox", name="Token budget for the run"), "1")
     press(page, "Done")
     press(page, "Run again")
     expect(line(page, "It reached its token budget")).to_be_visible()
@@ -190,7 +190,7 @@ def test_six_turns_on_a_real_model_with_a_restart_between(page, start_app, real_
     app = start_app(env=env)
     page.goto(f"{app.url}/duet")
     for limit in (0, 1):
-        enter(page.get_by_role("spinbutton", name="Reply limit").nth(limit), "12")
+        enter(page.get_by_role("textbox", name="Reply limit").nth(limit), "12")
     enter(page.get_by_role("spinbutton", name="Turns"), "6")
     press(page, "Start")
     page.wait_for_url("**/duet?c=*")
