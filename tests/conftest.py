@@ -29,6 +29,13 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group("real-models"))
 
 
+def pytest_sessionfinish(session):
+    """In CI, a test that skipped for any reason fails the run."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("CI") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
 @pytest.fixture(autouse=True)
 def isolation(tmp_path, scripted):
     """Give each test an empty data folder, and the scripted server as its only provider."""

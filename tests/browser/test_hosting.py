@@ -53,6 +53,16 @@ def sign_in(page, subject, email, *, verified=True):
     expect(page.get_by_role("button", name="Sign out")).to_be_visible()
 
 
+def test_the_browser_is_forbidden_to_fetch_from_another_site(app, page, scripted):
+    page.goto(app.url, wait_until="domcontentloaded")
+    attempt = """async url => {
+        const image = Object.assign(new Image(), {src: url});
+        await Promise.allSettled([image.decode(), fetch(url, {mode: "no-cors"})]);
+    }"""
+    page.evaluate(attempt, f"{scripted.url}/leak.png")
+    assert "leak" not in str(scripted.lookups)
+
+
 def test_guests_see_nothing_of_the_owners_or_each_others(start_app, proxy, new_page, scripted):
     app = start_app({**scripted.hosted_env, "DUOLOGUE_MODEL": NEEDS_KEY})
     proxy.target = app.port

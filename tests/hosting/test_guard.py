@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import sys
 from http.client import HTTPConnection
 
 import pytest
@@ -104,6 +105,21 @@ def test_the_command_opens_a_browser_on_loopback_whatever_the_users_own_config_s
         assert fetch(app, "/_stcore/health").text == "ok"
         app.process.send_signal(signal.SIGINT)
         assert app.process.wait(PATIENCE) == 0
+
+
+def test_a_bug_shows_a_plain_message_and_its_traceback_goes_to_the_log():
+    broken = """
+from duologue import launcher
+from duologue.ui import shell
+shell.run = lambda: {}["private detail"]
+launcher.serve()
+"""
+    with App(dict(os.environ), command=[sys.executable, "-c", broken]) as app:
+        _, page = first_run(app, VISITOR)
+        assert "Something went wrong" in page
+        assert "private detail" not in page
+        with pytest.raises(AssertionError, match="private detail"):
+            app.check_log()
 
 
 def test_a_broken_secrets_file_stops_the_app_rather_than_open_it_to_all(tmp_path):
