@@ -157,12 +157,8 @@ class Draft:
         persona = entry.persona
         if choice.reminder is not None:
             persona = persona.model_copy(update={"reminder": choice.reminder.strip()})
-        return Speaker(
-            persona=persona,
-            persona_id=entry.id,
-            model=choice.model,
-            temperature=choice.temperature,
-            max_tokens=self.max_tokens or persona.max_tokens,
+        return Speaker(persona=persona, persona_id=entry.id, model=choice.model).changed(
+            temperature=choice.temperature, max_tokens=self.max_tokens or persona.max_tokens
         )
 
 

@@ -16,6 +16,7 @@ from duologue.persona import Check
 from duologue.ui import check_ask, check_runs, check_variants, models, problems, state
 from duologue.ui.check_form import edit_check_dialog
 from duologue.ui.check_variants import field, model_field
+from duologue.ui.fields import optional_number
 from duologue.ui.labels import distinct, personas
 from duologue.ui.text import plain
 
@@ -36,6 +37,7 @@ def draw() -> None:
         st.selectbox(
             "Persona",
             list(labels),
+            list(labels).index(draft.persona_id),
             format_func=labels.__getitem__,
             key=key,
             on_change=problems.reported(lambda: _pick(st.session_state[key])),
@@ -145,15 +147,14 @@ def _conversation(draft: Draft, labels: dict[str, str]) -> None:
         return
     with st.container(border=True), st.grid(2, min_column_width=260):
         sources = {False: "A partner", True: "A stored chat"}
-        bound = field(draft, "stored")
+        bound = field(draft, "stored", default="default")
         st.segmented_control(
             "Conversation from", sources, format_func=sources.__getitem__, required=True, **bound
         )
         if draft.stored:
             _chat_picker(draft)
         else:
-            bound = field(draft, "partner_id")
-            st.selectbox("Partner", list(labels), format_func=labels.__getitem__, **bound)
+            check_variants.select_field("Partner", labels, draft, "partner_id")
         st.number_input("Turns", 1, MAX_TURNS, **field(draft, "turns"))
         st.number_input("Ask every so many turns", 1, MAX_TURNS, **field(draft, "every"))
 
@@ -172,6 +173,7 @@ def _chat_picker(draft: Draft) -> None:
     st.selectbox(
         "Stored chat",
         list(titles),
+        list(titles).index(script.id) if script else None,
         format_func=titles.__getitem__,
         placeholder="Choose a chat" if titles else "No chats yet",
         key=key,
@@ -187,8 +189,10 @@ def _options(draft: Draft, entry: Entry) -> None:
     with st.expander("Samples and limits", type="compact"), st.grid(2, min_column_width=260):
         advice = "How many times to do it all. More samples give a narrower interval."
         st.number_input("Samples", 1, MAX_SAMPLES, help=advice, **field(draft, "samples"))
-        bound = field(draft, "max_tokens")
-        st.number_input("Reply limit", 1, 1_000_000, None, 64, placeholder="As set", **bound)
+        limit = partial(setattr, draft, "max_tokens")
+        optional_number(
+            "Reply limit", draft.max_tokens, "check-limit", limit, placeholder="The persona's own"
+        )
         if len(draft.choices) == 1:
             check_variants.temperature_field(first)
         if draft.long and not draft.stored:

@@ -12,10 +12,22 @@ from duologue.ui import models, problems, state
 from duologue.ui.labels import distinct
 
 
-def field(owner: object, name: str, key: str = "") -> dict[str, Any]:
-    """The arguments that tie a widget to an attribute."""
+def field(owner: object, name: str, key: str = "", *, default: str = "value") -> dict[str, Any]:
+    """The arguments that tie a widget to an attribute. `default` names its starting value."""
     key = state.bind(f"check-{name}-{key}", getattr(owner, name))
-    return {"key": key, "on_change": lambda: setattr(owner, name, st.session_state[key])}
+    return {
+        "key": key,
+        "on_change": lambda: setattr(owner, name, st.session_state[key]),
+        default: getattr(owner, name),
+    }
+
+
+def select_field(
+    label: str, options: dict[Any, str], owner: object, name: str, key: str = ""
+) -> None:
+    bound = field(owner, name, key, default="index")
+    bound["index"] = list(options).index(bound["index"])
+    st.selectbox(label, list(options), format_func=options.__getitem__, **bound)
 
 
 def model_field(label: str, owner: object, name: str, key: str = "", *, shown: str = "") -> None:
@@ -31,7 +43,7 @@ def model_field(label: str, owner: object, name: str, key: str = "", *, shown: s
 
 def temperature_field(choice: Choice, key: str = "") -> None:
     bound = field(choice, "temperature", key)
-    st.number_input("Temperature", 0.0, 2.0, None, 0.1, placeholder="The model's own", **bound)
+    st.number_input("Temperature", 0.0, 2.0, step=0.1, placeholder="The model's own", **bound)
 
 
 def draw(draft: Draft) -> None:
@@ -39,6 +51,7 @@ def draw(draft: Draft) -> None:
     st.segmented_control(
         "Compare",
         get_args(Contrast),
+        default=draft.contrast,
         required=True,
         wrap=True,
         key=key,
@@ -85,19 +98,18 @@ def _card(draft: Draft, at: int, versions: dict[Version, str]) -> None:
     first = places.get(draft.contrast, "reminder")
     main, rest = st.container(), st.expander("Other settings", type="compact")
     with main if first == "version" else rest:
-        bound = field(choice, "version", letter)
-        st.selectbox("Persona", list(versions), format_func=versions.__getitem__, **bound)
+        select_field("Persona", versions, choice, "version", letter)
     with main if first == "model" else rest:
         model_field("Model", choice, "model", letter)
     with main if first == "temperature" else rest:
         temperature_field(choice, letter)
     with main if first == "reminder" else rest:
         own = choice.version.entry(state.workspace().library).persona.reminder
-        key = state.bind(
-            f"check-reminder-{at}", own if choice.reminder is None else choice.reminder
-        )
+        reminder = own if choice.reminder is None else choice.reminder
+        key = state.bind(f"check-reminder-{at}", reminder)
         st.text_area(
             "Reminder",
+            reminder,
             key=key,
             on_change=lambda: setattr(choice, "reminder", st.session_state[key]),
             placeholder="None",

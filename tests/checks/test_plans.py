@@ -131,8 +131,9 @@ def test_versions_are_compared_on_the_latest_checks(workspace, scripted):
     library = workspace.library
     saved = library.save_persona(PIRATE).id
     library.save_persona(PIRATE.model_copy(update={"system": "Be dull.", "checks": (NEW,)}), saved)
-    draft = Draft(saved, [Choice(Version(saved), MODEL, 0.7)], samples=1)
+    draft = Draft(saved, [Choice(Version(saved), MODEL, 0.7)])
     draft.compare("Versions", workspace)
+    draft.samples = 1
     plan = draft.plan(workspace)
     assert [v.label for v in plan.variants] == ["A: Pirate (version 1)", "B: Pirate (version 2)"]
     finish(workspace, plan)

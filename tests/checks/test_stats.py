@@ -38,10 +38,9 @@ def results_of(passes, variants=2, questions=3, temperature=0.7, varied=True, **
 
 @pytest.mark.parametrize(
     ("passed", "count", "low", "high"),
-    # The score intervals in Newcombe, Statistics in Medicine 17 (1998), 857-872.
     [(81, 263, 0.2553, 0.3662), (15, 148, 0.0624, 0.1605), (0, 20, 0, 0.1611)],
 )
-def test_wilson_intervals_match_published_ones(passed, count, low, high):
+def test_wilson_intervals_match_known_values(passed, count, low, high):
     interval = stats.Rate(passed, count - passed, 0, count).interval()
     assert interval == pytest.approx((low, high), abs=5e-5)
 
