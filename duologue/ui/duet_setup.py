@@ -48,14 +48,14 @@ def draw() -> None:
         for side, cast in casting.speakers(state.workspace(), scenario).items()
     }
     names = {side: cast.persona.name for side, cast in speakers.items()}
-    form = Form(scenario, names, scenario_draft.change, scenario_draft.key())
 
     with st.container():
         ready = duet_cast.readiness(speakers, scenario_draft.refill)
+    form = Form(scenario, names, scenario_draft.editor(), scenario_draft.key())
     for side, column in zip(SIDES, st.columns(2), strict=True):
         with column.container(key=f"player-{side}", gap="xsmall"):
             _persona_picker(side, speakers[side], entries)
-            change = partial(scenario_draft.change, side)
+            change = partial(form.change, side)
             speaker.controls(speakers[side], scenario_draft.key(side), change, prompt_height=120)
     form.opening()
     _depth(form)
@@ -100,7 +100,7 @@ def _persona_picker(side: Side, cast: Speaker, entries: dict[str, Entry]) -> Non
 
     @problems.reported
     def pick() -> None:
-        if picked := st.session_state[key]:
+        if (picked := st.session_state[key]) not in (_WRITTEN, cast.persona_id):
             scenario_draft.refill(side, persona=picked, temperature=None, max_tokens=None)
 
     st.selectbox(

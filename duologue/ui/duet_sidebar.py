@@ -53,11 +53,10 @@ def draw(duet: DuetSession, plans: Mapping[Side, Plan]) -> None:
 
 def _player(duet: DuetSession, side: Side, plan: Plan | None) -> None:
     cast = duet.conversation.speakers[side]
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        st.markdown(f"{emoji(cast.persona)} **{plain(cast.persona.name)}**", width="stretch")
-        meter.popover(duet, side, plan)
+    st.markdown(f"{emoji(cast.persona)} **{plain(cast.persona.name)}**")
     used = figures.spent(duet.conversation, side)
     st.caption(plain(captions.counts(used.input_tokens, used.output_tokens, used.estimated)))
+    meter.popover(duet, side, plan)
     with st.expander("Model and prompt", type="compact", key=f"settings-{side}"):
         speaker.controls(cast, f"{duet.conversation.id}-{side}", partial(duet.recast, side))
 

@@ -54,6 +54,8 @@ def _badges(duet: DuetSession, numbers: dict[str, int], message: Message) -> lis
     if message.audience and message.label in (progress.DIRECTOR, progress.HISTORY):
         name = duet.conversation.speakers[message.audience].persona.name
         return [f"{'Whisper to' if message.label == progress.DIRECTOR else 'Memory of'} {name}"]
+    if message.label == progress.DIRECTOR and message.speaker == "narrator":
+        return ["Narration"]
     return [_PARTS.get(message.label, "")]
 
 

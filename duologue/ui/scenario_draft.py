@@ -1,6 +1,7 @@
 """The scenario that is being set up. It is stored as it changes, so a reload loses nothing."""
 
 from collections import Counter
+from collections.abc import Callable
 
 import streamlit as st
 from pydantic import ValidationError
@@ -49,17 +50,27 @@ def begin(persona_id: str | None = None) -> None:
     load(_pair("curious", persona_id) if persona_id else _pair("fonz", "yoda"))
 
 
-def change(side: Side | None, **changes: object) -> None:
-    """Change fields of one role or, with no side, of the scenario."""
-    draft = current()
-    scenario = draft.scenario
-    _keep(scenario.recast(side, **changes) if side else scenario.changed(**changes), draft.source)
+def editor() -> Callable[..., None]:
+    """What the fields being drawn now call with an edit. It is deaf once they are replaced."""
+    drawn = {None: key(), "a": key("a"), "b": key("b")}
+
+    def edit(side: Side | None, **changes: object) -> None:
+        if key(side) == drawn[side]:
+            _change(side, changes)
+
+    return edit
 
 
 def refill(side: Side, **changes: object) -> None:
-    """Like `change`, for a change that was not made in the fields that show it."""
+    """Change a role from outside the fields that show it."""
     _fillings()[side] += 1
-    change(side, **changes)
+    _change(side, changes)
+
+
+def _change(side: Side | None, changes: dict[str, object]) -> None:
+    draft = current()
+    scenario = draft.scenario
+    _keep(scenario.recast(side, **changes) if side else scenario.changed(**changes), draft.source)
 
 
 def _fillings() -> Counter[Side | None]:

@@ -133,7 +133,10 @@ class Form:
 
         @problems.reported
         def collect() -> None:
-            typed = [{field: st.session_state[k] for field, k in row.items()} for row in keys]
+            typed = [
+                {field: st.session_state.get(name, row[field]) for field, name in named.items()}
+                for row, named in zip(rows, keys, strict=True)
+            ]
             st.session_state[removals] += not all(row["text"].strip() for row in typed[:-1])
             store([row for row in typed if row["text"].strip()])
 

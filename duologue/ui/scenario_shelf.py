@@ -26,7 +26,8 @@ def picker() -> None:
 
     @problems.reported
     def pick() -> None:
-        if entry := entries.get(st.session_state[key]):
+        entry = entries.get(st.session_state[key])
+        if entry and entry.id != source:  # Streamlit may call this for a value that is no change.
             scenario_draft.load(entry.scenario, entry.id)
 
     if len(entries) <= _MOST_PILLS:
