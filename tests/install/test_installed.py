@@ -84,7 +84,7 @@ def test_the_installed_command_serves_the_whole_app(
     background = tuple(bytes.fromhex(config["theme"]["light"]["backgroundColor"][1:]))
     expect(page.get_by_test_id("stApp")).to_have_css("background-color", f"rgb{background}")
 
-    page.get_by_role("spinbutton", name="Reply limit").fill("8")
+    page.get_by_role("textbox", name="Reply limit").fill("8")
     page.keyboard.press("Enter")
     settle(page)
     page.get_by_test_id("stChatInputTextArea").fill("Name a colour.")
