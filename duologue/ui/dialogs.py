@@ -40,6 +40,10 @@ def draw() -> None:
         asked()
 
 
+def is_open() -> bool:
+    return "dialog" in st.session_state
+
+
 def forget() -> None:
     st.session_state.pop("dialog", None)
 

@@ -62,7 +62,11 @@ def under(session: Session, message: Message, badges: list[str], actions: Action
         plain(captions.receipt(message)),
     ]
     with st.container(
-        key=f"under-{message.id}", horizontal=True, vertical_alignment="center", gap="xsmall"
+        key=f"under-{message.id}",
+        horizontal=True,
+        horizontal_alignment="right",
+        vertical_alignment="center",
+        gap="xsmall",
     ):
         if said := " ".join(words).strip():
             st.caption(said, width="stretch" if message.receipt else "content")

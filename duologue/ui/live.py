@@ -11,12 +11,14 @@ import streamlit as st
 
 from duologue.message import Message
 from duologue.session import Session
-from duologue.ui import line
+from duologue.ui import dialogs, line, sidebar
 from duologue.ui.text import blocks
 
 _KEY = "transcript-end"
-_TIMER = 0.05
-_BURST = 0.6
+_TIMER = 0.2
+#: Each burst makes the browser redraw the whole page, so they are long, unless a dialog or the
+#: history is open: those are fragments too, and have to wait for the burst to end.
+_BURST, _SHORT_BURST = 4.0, 0.4
 _FRAME = 0.07
 
 
@@ -35,7 +37,9 @@ def draw(session: Session, after: int, text_of: Callable[[Message], str]) -> Non
             painter = _draw_messages(session, after, writing, text_of)
             if not page_drawn:  # The rest of the page is waiting for this to return.
                 return
-            until = time.monotonic() + _BURST
+            until = time.monotonic() + (
+                _SHORT_BURST if dialogs.is_open() or sidebar.on_history() else _BURST
+            )
             while session.running and session.live is writing:
                 ticks = session.ticks
                 if painter and painter.paint():
@@ -52,6 +56,8 @@ def draw(session: Session, after: int, text_of: Callable[[Message], str]) -> Non
 
         if was_running or page_drawn or after < len(session.conversation.branch()):
             burst()
+        else:
+            st.space(1)  # Takes the place of the last reply's live copy, before the run has ended.
 
     end()
     page_drawn = True

@@ -18,3 +18,7 @@ def tabs(session: Session | None) -> Iterator[None]:
     if past.open:
         with past, problems.shown():
             history.history_list(session.conversation.id if session else None)
+
+
+def on_history() -> bool:
+    return st.session_state.get("sidebar-tab") == "History"

@@ -29,7 +29,8 @@ def current(kind: type[S]) -> S | None:
     A page change clears the address, so the id is written back on every run.
     """
     held: S | None = st.session_state.get(kind.__name__)
-    wanted = st.query_params.get("c")
+    # Just after a move, a rerun that was already on its way still brings the old address.
+    wanted = None if st.session_state.get("moving") else st.query_params.get("c")
     if wanted and not (held and held.conversation.id == wanted):
         held = kind.open(workspace(), wanted)
     if held and held.deleted:
@@ -40,7 +41,8 @@ def current(kind: type[S]) -> S | None:
 
 def hold(kind: type[S], session: S | None) -> None:
     """Make this the tab's open chat or duet."""
-    st.session_state[kind.__name__] = session
+    if st.session_state.get(kind.__name__) is not session:
+        st.session_state.update({kind.__name__: session, "moving": True})
     if session and (session.saver.stored or session.running):
         if st.query_params.get("c") != session.conversation.id:
             st.query_params["c"] = session.conversation.id
@@ -55,6 +57,7 @@ def speaker_for(persona_id: str) -> Speaker:
 
 
 def open_conversation(conversation_id: str, kind: str) -> NoReturn:
+    st.session_state.pop("moving", None)
     st.switch_page(PAGES[kind], query_params={"c": conversation_id})
 
 
@@ -83,3 +86,4 @@ def bind(key: str, value: object) -> str:
 def page_sent() -> None:
     """Call at the end of a run. One that is cut short may never give the browser its values."""
     st.session_state.pop("unsent", None)
+    st.session_state.pop("moving", None)
