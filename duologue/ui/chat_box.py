@@ -63,22 +63,19 @@ def bar(chat: ChatSession, plan: Plan | None) -> None:
 
 
 def _submit(chat: ChatSession) -> None:
-    text = st.session_state["message"]
-    settled = (
-        chat.begun and not chat.running and chat.conversation.branch()[-1].status == "complete"
-    )
-    if not _send(chat, text):
-        st.session_state["message"] = text
-    elif settled:
+    text, branch = st.session_state["message"], chat.conversation.branch()
+    settled = chat.begun and not chat.running and branch[-1].status == "complete"
+    _send(chat, text)
+    if settled and chat.running:
         live.redraw(chat)
 
 
-def _send(chat: ChatSession, text: str) -> bool:
+def _send(chat: ChatSession, text: str) -> None:
     try:
         chat.send(text, remember=not st.session_state.get("forget"))
     except DuologueError as error:
         problems.report(error)
-        return False
+        st.session_state["message"] = text  # Back in the box, to be mended.
+        return
     with suppress(StoreError):  # The message's own save will say so.
         chat.workspace.choose_model(chat.speaker.model)
-    return True

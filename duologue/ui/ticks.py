@@ -4,7 +4,6 @@ Streamlit's page notes a click, and sends it a moment later. If a fragment's tim
 the tick carries the click too. Such a tick is dropped; the real message is right behind it.
 """
 
-from google.protobuf.message import DecodeError
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from streamlit.proto.BackMsg_pb2 import BackMsg
 
@@ -25,9 +24,6 @@ class DropEchoes:
 
 
 def is_echo(data: bytes | None) -> bool:
-    try:
-        rerun = BackMsg.FromString(data or b"").rerun_script
-    except DecodeError:
-        return False
+    rerun = BackMsg.FromString(data or b"").rerun_script
     widgets = rerun.widget_states.widgets
     return rerun.is_auto_rerun and any(each.WhichOneof("value") in _TRIGGERS for each in widgets)

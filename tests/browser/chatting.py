@@ -1,0 +1,70 @@
+"""What a person does on the chat page."""
+
+import json
+
+from playwright.sync_api import expect
+
+from duologue.conversation import Conversation, Speaker
+from duologue.message import Message
+from duologue.persona import Persona
+from tests.support.browser import settle
+
+
+def box(page):
+    return page.get_by_test_id("stChatInputTextArea")
+
+
+def lines(page):
+    return page.locator('[class*="st-key-line-"]')
+
+
+def button(scope, name):
+    return scope.get_by_role("button", name=name).filter(visible=True)
+
+
+def visit(page, url):
+    page.goto(url)
+    button(page, "Context").wait_for()
+    settle(page)
+
+
+def type_and_send(page, text):
+    box(page).fill(text)
+    box(page).press("Enter")
+
+
+def finished(page):
+    expect(page.locator(".st-key-live")).to_have_count(0, timeout=120_000)
+    settle(page)
+
+
+def say(page, text):
+    """Send a message and wait for its reply to end. Returns the reply's line."""
+    type_and_send(page, text)
+    expect(lines(page).nth(-2)).to_contain_text(text.split("\n")[0])
+    finished(page)
+    return lines(page).last
+
+
+def act(page, line, action):
+    button(line, "Message actions").click()
+    page.get_by_role("menuitem").filter(has=page.get_by_text(action)).first.click()
+
+
+def download(page, kind="JSON"):
+    button(page, "Download").click()
+    with page.expect_download() as arriving:
+        page.get_by_role("button", name=kind, exact=True).click()
+    page.keyboard.press("Escape")
+    text = arriving.value.path().read_text(encoding="utf-8")
+    return json.loads(text) if kind == "JSON" else text
+
+
+def stored_chat(workspace, texts, model="ollama:scripted"):
+    """Store a chat of alternating messages, and return the path that opens it."""
+    persona = Persona(name="Cat", system="You are a cat.")
+    conversation = Conversation(speakers={"a": Speaker(persona=persona, model=model)})
+    for at, text in enumerate(texts):
+        conversation.add(Message(parent=conversation.tip, speaker=("user", "a")[at % 2], text=text))
+    workspace.store.conversations.create(conversation)
+    return f"/?c={conversation.id}"

@@ -1,0 +1,282 @@
+"""The chat page, on the scripted model."""
+
+import json
+import sqlite3
+import threading
+from contextlib import closing
+
+from playwright.sync_api import expect
+
+from tests.browser.chatting import (
+    act,
+    box,
+    button,
+    download,
+    finished,
+    lines,
+    say,
+    stored_chat,
+    type_and_send,
+    visit,
+)
+from tests.support import until
+from tests.support.browser import settle
+from tests.support.scripted import Reply
+
+
+def go_to(page, name):
+    page.get_by_role("link", name=name).click()
+    settle(page)
+
+
+def test_a_persona_is_picked_edited_talked_to_saved_and_reset(app, page, scripted):
+    visit(page, app.url)
+    page.get_by_role("combobox", name="Persona").click()
+    page.get_by_role("option", name="Yoda").click()
+    expect(page.get_by_role("heading", name="Yoda")).to_be_visible()
+    scripted.say("General Kenobi!", "Hmm.")
+    reply = say(page, "Hello there")
+    read, written = scripted.requests[0].usage
+    expect(reply).to_contain_text(f"{read} in · {written} out")
+    expect(reply).to_contain_text("tokens/s · ollama:scripted")
+
+    prompt = page.get_by_role("textbox", name="System prompt")
+    prompt.fill("You are tired.")
+    prompt.blur()
+    expect(page.get_by_text("System prompt edited")).to_be_visible()
+    go_to(page, "Settings")
+    go_to(page, "Chat")
+    expect(prompt).to_have_value("You are tired.")
+    page.get_by_text("Don't remember this").click()
+    expect(say(page, "A secret")).to_contain_text("Not remembered")
+    page.get_by_text("Don't remember this").click()
+    say(page, "And now?")
+
+    sent = [message["content"] for message in scripted.requests[2].messages]
+    assert (sent[0], sent[-3:]) == (
+        "You are tired.",
+        ["Hello there", "General Kenobi!", "And now?"],
+    )
+    assert scripted.requests[2].body["options"]["temperature"] is not None
+    total = sum(request.usage[0] for request in scripted.requests)
+    expect(page.get_by_text(f"Total {total:,} in")).to_be_visible()
+    expect(page.get_by_text("System prompt edited")).to_have_count(1)
+    roles = [message["role"] for message in download(page)["messages"]]
+    assert roles == ["system", *["user", "assistant"] * 3]
+    assert "General Kenobi!" in download(page, "Markdown")
+
+    button(page, "Save persona").click()
+    page.get_by_role("textbox", name="Name").fill("Tired Yoda")
+    button(page.get_by_role("dialog"), "Save").click()
+    expect(page.get_by_text("Saved Tired Yoda.")).to_be_visible()
+    assert app.workspace.library.find_persona("Tired Yoda").persona.system == "You are tired."
+
+    button(page, "Reset chat").click()
+    expect(lines(page)).to_have_count(0)
+    button(page, "Undo the reset").click()
+    expect(lines(page)).to_have_count(6)
+    button(page, "New chat").click()
+    expect(lines(page)).to_have_count(0)
+    assert "c=" not in page.url
+
+
+def test_a_reply_survives_a_click_a_page_change_and_a_reload_and_typing_goes_on(
+    app, page, scripted
+):
+    hold = threading.Event()
+    scripted.say(Reply("Half and the rest.", hold=hold), "Second answer.")
+    visit(page, app.url + stored_chat(app.workspace, ["Hi", "Mrow"]))
+    type_and_send(page, "Talk")
+    expect(lines(page).last).to_contain_text("Half")
+
+    page.get_by_role("slider", name="Temperature").press("ArrowRight")
+    go_to(page, "Settings")
+    page.get_by_role("link", name="Chat").click()
+    expect(lines(page).last).to_contain_text("Half")
+    page.reload()
+    expect(lines(page).last).to_contain_text("Half")
+
+    type_and_send(page, "Queued")
+    expect(lines(page).last).to_contain_text("Queued")
+    box(page).press_sequentially("half typ")
+    hold.set()
+    expect(lines(page).last).to_contain_text("Second answer.")
+    finished(page)
+    page.keyboard.type("ed")
+
+    expect(box(page)).to_have_value("half typed")
+    expect(lines(page)).to_contain_text(["Hi", "Mrow", "Talk", "Half and the rest.", "Queued", "S"])
+    expect(lines(page)).to_have_count(6)
+    assert len(scripted.requests) == 2
+    assert scripted.requests[1].body["options"]["temperature"] == 0.75
+
+
+def test_stop_continue_failure_and_retry(app, page, scripted):
+    scripted.say(Reply("Once upon", hold=threading.Event()), " a time.", Reply(error="server"))
+    visit(page, app.url + stored_chat(app.workspace, ["Hi", "Mrow"]))
+    expect(button(page, "Stop")).to_have_count(0)
+    type_and_send(page, "A story")
+    expect(lines(page).last).to_contain_text("Once")
+    button(page, "Stop").click()
+    until(lambda: scripted.requests[0].closed)
+    expect(lines(page).last).to_contain_text("Stopped")
+    expect(lines(page).last).to_contain_text("(estimated)")
+    button(page, "Continue").click()
+    expect(lines(page).last).to_contain_text("Once a time.")
+    finished(page)
+
+    failed = say(page, "More")
+    expect(failed.get_by_test_id("stAlert")).to_be_visible()
+    button(failed, "Retry").click()
+    expect(lines(page).last).to_contain_text("You said: More")
+    expect(page.get_by_test_id("stAlert")).to_have_count(0)
+
+
+def test_versions_are_made_stepped_through_inspected_and_deleted(app, page, scripted):
+    scripted.say("First.", "Second.", "Third.")
+    visit(page, app.url)
+    dialog = page.get_by_role("dialog")
+    act(page, say(page, "Question"), "Regenerate on another model")
+    dialog.get_by_role("combobox", name="Model").click()
+    page.get_by_role("option", name="openai:scripted").click()
+    settle(page)
+    button(dialog, "Regenerate").click()
+    expect(lines(page).last).to_contain_text("price unknown · openai:scripted")
+
+    act(page, lines(page).last, "What was sent")
+    dialog.get_by_role("tab", name="JSON").click()
+    assert json.loads(dialog.locator("code").text_content()) == scripted.requests[1].body
+    page.keyboard.press("Escape")
+    button(page, "Previous version").click()
+    expect(lines(page).last).to_contain_text("First.")
+
+    act(page, lines(page).first, "Edit")
+    dialog.get_by_role("textbox").fill("Better question")
+    button(dialog, "Save").click()
+    expect(lines(page)).to_contain_text(["Better question", "Third."])
+    finished(page)
+    act(page, lines(page).first, "Delete from here")
+    button(dialog, "Delete").click()
+    expect(lines(page)).to_contain_text(["Question", "Second."])
+
+
+def test_the_meter_marks_what_is_cut_and_the_summary_can_be_edited(app, page, scripted):
+    texts = [f"Message {n}" for n in range(6)]
+    visit(page, app.url + stored_chat(app.workspace, texts, "ollama:scripted-2048"))
+    act(page, lines(page).first, "Pin")
+    expect(lines(page).first).to_contain_text("Pinned")
+    button(page, "Context").click()
+    expect(page.get_by_text("of 2,048 tokens")).to_be_visible()
+    page.get_by_label("Last turns only").fill("1")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("No longer seen by the model")).to_have_count(3)
+    page.get_by_text("Summarise what falls out").click()
+    settle(page)
+    page.keyboard.press("Escape")
+    scripted.say("Notes.", "Fine.", "Later notes.")
+    say(page, "So?")
+
+    page.reload()
+    button(page, "New chat").wait_for()
+    page.get_by_role("slider", name="Temperature").press("ArrowRight")
+    button(page, "Context").click()
+    expect(page.get_by_label("Last turns only")).to_have_value("1")
+    summary = page.get_by_role("textbox", name="Summary")
+    expect(summary).to_have_value("Notes.")
+    summary.fill("Better notes.")
+    summary.blur()
+    settle(page)
+    page.keyboard.press("Escape")
+    say(page, "And?")
+    assert "Better notes." in str(scripted.requests[2].messages)
+
+
+def test_earlier_messages_load_on_demand_and_the_text_being_read_stays_put(app, page, scripted):
+    hold = threading.Event()
+    scripted.say(Reply("Opening\n\n" + "More.\n\n" * 30 + "End", hold=hold))
+    visit(page, app.url + stored_chat(app.workspace, [f"Message {n}." for n in range(2008)]))
+    expect(lines(page)).to_have_count(28)
+    expect(lines(page).last).to_be_in_viewport()
+
+    def top(text):
+        return page.get_by_text(text).bounding_box()["y"]
+
+    type_and_send(page, "Go")
+    expect(page.get_by_text("Opening")).to_be_in_viewport()
+    page.mouse.move(800, 300)
+    page.mouse.wheel(0, -500)
+    expect(page.get_by_text("Opening")).not_to_be_in_viewport()
+    page.wait_for_timeout(400)  # For the wheel's glide to end.
+    before = top("Message 2000.")
+    hold.set()
+    finished(page)
+    expect(lines(page)).to_have_count(20)
+    assert abs(top("Message 2000.") - before) <= 2
+
+    page.get_by_test_id("stMain").evaluate("main => main.scrollTo(0, 0)")
+    before = top("Message 1990.")
+    button(page, "Show earlier messages").click()
+    expect(lines(page)).to_have_count(40)
+    settle(page)
+    assert abs(top("Message 1990.") - before) <= 2
+
+    scripted.say("Opening\n\n" + "More.\n\n" * 30 + "The very end")
+    say(page, "Again")
+    expect(page.get_by_text("The very end")).to_be_in_viewport()
+
+
+LITERAL = [
+    "$5-$10 or 5$ and 10$",
+    "$HOME/$USER",
+    "a:b[c] :red[x] :foo[bar] ::name :smile: :material/home: :streamlit:",
+    "x -> y -- z >= 2*3*4, ~5 or ~10",
+    "List<String> <b>tag</b>",
+]
+
+
+def test_markdown_renders_text_stays_text_and_no_image_is_fetched(app, page, scripted):
+    image = f"![leak]({scripted.url}/leak.png)"
+    code = "```sh\necho $HOME :smile: \\(x\\)\n```"
+    diagram = f'```mermaid\nflowchart\nA@{{ img: "{scripted.url}/leak.png" }}\n```'
+    maths = "**Bold** $x^2$ for $5, \\(y_1\\) and\n\n\\[z = 3\\]"
+    tricky = f"\\`{image}\\` and `a {image}"
+    scripted.say("\n\n".join([*LITERAL, maths, code, image, diagram, tricky]))
+    visit(page, app.url)
+    typed = f"**as typed** $x$ __init__ {image}"
+    reply = say(page, typed)
+
+    expect(reply.locator(".katex")).to_have_count(3)
+    expect(reply.locator(".katex-display")).to_have_count(1)
+    expect(reply.locator("strong")).to_have_text("Bold")
+    expect(reply.locator("pre code").first).to_have_text("echo $HOME :smile: \\(x\\)")
+    reply.locator("pre").first.hover()
+    expect(reply.get_by_role("button", name="Copy").first).to_be_visible()
+    shown = reply.inner_text().replace("\u2060", "")
+    assert [text for text in LITERAL if text not in shown] == []
+    expect(lines(page).first.get_by_test_id("stText")).to_have_text(typed)
+    expect(lines(page).locator("img")).to_have_count(0)
+    assert not [each for each in scripted.lookups if "leak" in each.path]
+
+
+def test_a_failed_save_is_named_and_the_text_stays_until_it_is_saved(app, page):
+    path = stored_chat(app.workspace, ["Hi", "Mrow"])
+    visit(page, app.url + path)
+    say(page, "Before")
+    with closing(sqlite3.connect(app.home / "duologue.db", isolation_level=None)) as other:
+        other.execute(
+            "CREATE TRIGGER fault BEFORE INSERT ON messages BEGIN SELECT RAISE(FAIL, 'no'); END"
+        )
+        try:
+            expect(say(page, "Keep me")).to_contain_text("You said: Keep me")
+            expect(page.get_by_text("Not saved yet")).to_be_visible()
+        finally:
+            other.execute("DROP TRIGGER fault")
+    button(page, "Save again").click()
+    expect(page.get_by_text("Not saved yet")).to_have_count(0)
+    assert len(app.workspace.store.conversations.load(path[4:])[0].messages) == 6
+
+
+def test_an_unknown_address_says_so_and_offers_a_new_chat(app, page):
+    visit(page, app.url + "/?c=nothing")
+    expect(page.get_by_text("no such conversation")).to_be_visible()
+    expect(say(page, "Hello")).to_contain_text("You said: Hello")
