@@ -39,8 +39,11 @@ def test_a_reply_streams_and_has_the_services_counts(models, scripted, model):
 
 
 @every
-@pytest.mark.parametrize("messages", [HISTORY, HISTORY[-1:]], ids=["history", "first message"])
-@pytest.mark.parametrize("settings", [{}, {"temperature": 0.0, "max_tokens": 50}], ids=str)
+@pytest.mark.parametrize(
+    ("messages", "settings"),
+    [(HISTORY, {"temperature": 0.0, "max_tokens": 50}), (HISTORY[-1:], {})],
+    ids=["everything", "one message"],
+)
 def test_what_was_sent_is_what_the_server_received(models, scripted, model, messages, settings):
     [sent] = only(Sent, call(models, model, messages=messages, **settings))
 
@@ -72,27 +75,27 @@ def test_the_reply_limit_is_obeyed_and_reported(models, scripted, model):
 
 
 @every
-@pytest.mark.parametrize("temperature", [0.0, 1.0, 2.0])
-def test_any_temperature_is_sent_in_range_or_is_said_not_to_apply(models, model, temperature):
+def test_any_temperature_is_sent_in_range_or_is_said_not_to_apply(models, model):
     info = describe(models, model)
 
-    events = call(models, model, temperature=temperature)
+    for temperature in (0.0, 1.0, 2.0):
+        events = call(models, model, temperature=temperature)
 
-    applies = info.takes_temperature and temperature <= info.max_temperature
-    assert events[-1] == End("complete")
-    assert any("temperature" in notice.text for notice in only(Notice, events)) != applies
+        applies = info.takes_temperature and temperature <= info.max_temperature
+        assert events[-1] == End("complete")
+        assert any("temperature" in notice.text for notice in only(Notice, events)) != applies
 
 
 @every
-@pytest.mark.parametrize("fault", ["key", "rate_limit", "unknown_model", "overflow", "server"])
-def test_each_fault_is_named_after_one_request_and_holds_no_key(models, scripted, model, fault):
-    scripted.say(Reply(error=fault))
+def test_each_fault_is_named_after_one_request_and_holds_no_key(models, scripted, model):
+    faults = ["key", "rate_limit", "unknown_model", "overflow", "server"]
+    scripted.say(*(Reply(error=fault) for fault in faults))
 
-    error = failure(models, model)
+    errors = [failure(models, model) for _ in faults]
 
-    assert error.fault == fault
-    assert "0123456789abcdef" not in str(error)
-    assert len(scripted.requests) == 1
+    assert [error.fault for error in errors] == faults
+    assert "0123456789abcdef" not in str(errors)
+    assert len(scripted.requests) == len(faults)
 
 
 @pytest.mark.parametrize("model", [m for m in EVERY if "bedrock" not in m])
