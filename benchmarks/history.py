@@ -110,7 +110,8 @@ def main() -> None:
             home = folder / str(size)
             stores[size] = Database.at(home / FILE_NAME).store(OWNER)
             stored.fill(stores[size], size)
-            print(f"{size:,} conversations: {(home / FILE_NAME).stat().st_size / 1e6:,.0f} MB")
+            on_disk = sum(file.stat().st_size for file in home.iterdir())
+            print(f"{size:,} conversations: {on_disk / 1e6:,.0f} MB")
             apps[size] = stack.enter_context(App(isolated(home, model)))
         with chromium() as browser:
             for size in SIZES * (ROUNDS + 1):

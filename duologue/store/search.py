@@ -113,7 +113,9 @@ def _look_up(db: sa.Connection, owner: str, starts: Sequence[str]) -> Matches:
         query = query.where(_index.c.passage_index.match(" AND ".join(wanted)))
     else:
         wanted = [f"'{start}':*" for start in starts] + [_tag(owner)]
-        place = passages.c.number
+        # The planner cannot tell how rare a prefix is, so leave it no way but the index.
+        db.exec_driver_sql("SET LOCAL enable_seqscan = off")
+        place = passages.c.number + 0
         match = "array_to_tsvector(string_to_array(terms, ' ')) @@ CAST(:wanted AS tsquery)"
         query = query.where(sa.text(match).bindparams(wanted=" & ".join(wanted)))
     batch = query = query.order_by(place.desc()).limit(_BATCH)

@@ -32,22 +32,29 @@ def _back_up() -> None:
         "One file with all your conversations, personas, scenarios, check results and usage. "
         "Keys and connections are left out."
     )
-    if not st.button("Make a backup", icon=":material/archive:"):
-        return
-    file = io.BytesIO()
-    with _progress("Packing…") as progress:
-        damaged = back_up(state.workspace().store, file, progress)
+    if st.button("Make a backup", icon=":material/archive:"):
+        file = io.BytesIO()
+        with _progress("Packing…") as progress:
+            damaged = back_up(state.workspace().store, file, progress)
+        st.session_state["backup"] = file.getvalue(), datetime.now(clock.zone()), damaged
+    # It is held until it is downloaded, since the page may rerun before then.
+    if made := st.session_state.get("backup"):
+        _offer(*made)
+
+
+def _offer(data: bytes, when: datetime, damaged: list[str]) -> None:
     if damaged:
         st.warning(plain(f"Left out, because they are damaged: {', '.join(damaged)}"))
     st.download_button(
-        f"Download backup ({max(file.tell() / MB, 0.1):,.1f} MB)",
-        file,
-        f"backup-{datetime.now(clock.zone()):%Y-%m-%d}{SUFFIX}",
+        "Download backup",
+        data,
+        f"backup-{when:%Y-%m-%d}{SUFFIX}",
         "application/octet-stream",
         icon=":material/download:",
         type="primary",
-        on_click="ignore",
+        on_click=lambda: st.session_state.pop("backup", None),
     )
+    st.caption(f"Made at {when:%H:%M} · {max(len(data) / MB, 0.1):,.1f} MB")
 
 
 def _restore() -> None:
@@ -56,11 +63,18 @@ def _restore() -> None:
     workspace = state.workspace()
     largest = None if workspace.trusted else VISITOR_LIMIT // MB
     file = st.file_uploader(f"Backup file ({SUFFIX})", key="backup-file", max_upload_size=largest)
-    if not file or not st.button("Restore", icon=":material/unarchive:", type="primary"):
+    if not file:
         return
-    with _progress("Restoring…") as progress:
-        limit = SIZE_LIMIT if workspace.trusted else VISITOR_LIMIT
-        result = restore(workspace.store, file, progress, limit)
+    outcome = f"restored-{file.file_id}"
+    if st.button("Restore", icon=":material/unarchive:", type="primary"):
+        with _progress("Restoring…") as progress:
+            limit = SIZE_LIMIT if workspace.trusted else VISITOR_LIMIT
+            st.session_state[outcome] = restore(workspace.store, file, progress, limit)
+    if result := st.session_state.get(outcome):
+        _report(result)
+
+
+def _report(result: Restored) -> None:
     st.success(_summary(result), icon=":material/check:")
     if result.problems:
         st.warning("\n".join(f"- {plain(problem)}" for problem in dict.fromkeys(result.problems)))
