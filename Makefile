@@ -14,7 +14,7 @@ lint: .venv/dev.done
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/lint-imports --no-logo
+	$(BIN)/lint-imports --no-logo --no-cache
 
 bench: .venv/bench.done
 	$(BIN)/python -m benchmarks.speed $(ARGS)
