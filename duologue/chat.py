@@ -1,16 +1,15 @@
 """A chat: the user and one persona."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from itertools import takewhile
 from typing import Self
 
 from duologue import macros
 from duologue.conversation import Conversation, Speaker
-from duologue.errors import DuologueError, FormatError
+from duologue.errors import FormatError
 from duologue.message import Message
 from duologue.persona import Persona
-from duologue.session import Session, WrongKindError, check_length
+from duologue.session import Session, WrongKindError, check_text
 from duologue.workspace import Workspace
 
 _TITLE_LENGTH = 60
@@ -48,10 +47,9 @@ class ChatSession(Session):
         """
         if not text.strip():
             raise FormatError("The message is blank. Type something to send.")
-        check_length(text)
+        check_text(text)
         self._altered(changes)
-        with suppress(DuologueError):  # If the store is failing, the save below will say so.
-            self.refresh()
+        self.catch_up()
         with self._lock:
             if not self.conversation.title:
                 self.conversation.title = _title(text)

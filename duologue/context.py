@@ -6,7 +6,7 @@ that requests start alike and the server's prefix cache keeps working.
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from duologue import lore, tokens
@@ -68,6 +68,9 @@ def plan(view: View, speaker: Speaker, window: int, *, refused: Recipe | None = 
     ceiling = min(usable - min(reserved, _LEAST_REPLY_ROOM), memory.budget or usable)
     scale = _scale(view, speaker.model)
     before = _previous_recipe(view)
+    carried = len(view.carried)
+    if carried and (size := tokens.count(view.carried) * scale) > budget / 2:
+        view = replace(view, carried=view.carried[-int(carried * budget / 2 / size) - 1 :])
 
     book = view.persona.lore
     recent = islice(view.heard(), book.scan_depth if book.entries else 0)
@@ -80,11 +83,11 @@ def plan(view: View, speaker: Speaker, window: int, *, refused: Recipe | None = 
     fixed = _size([*view.opening(called), *pinned.values(), *view.closing()])
     fixed += tokens.count_message(BEGIN) + tokens.count_message(GO_ON) + tokens.PER_REQUEST
     allowance = budget / scale - fixed
-    latest = _summary(view, before.first) if before and memory.summarise else None
+    latest = _latest_summary(view, before) if memory.summarise else None
     if memory.summarise:  # An edited summary may be longer than one that a model writes.
         allowance -= max(summary_limit(budget), tokens.count(latest.text) if latest else 0) + 16
 
-    starts, by_turns = _starts(view, set(pinned), allowance, memory.turns)
+    starts, by_turns = _starts(view, set(pinned), allowance, memory.turns, whole_turns=not refused)
     settled = before is not None and before.budget >= budget and before.turns == memory.turns
     if refused:
         first = _within(starts, refused.tokens.get("history", 0) * KEPT_BY_CUT)
@@ -99,8 +102,9 @@ def plan(view: View, speaker: Speaker, window: int, *, refused: Recipe | None = 
 
     sent = set(_ids_from(view, first)) if pinned else set()
     summary = _summary(view, first) if memory.summarise else None
-    if view.ahead and first:
-        summary = summary or latest
+    needs_summary = memory.summarise and first is not None and summary is None
+    if needs_summary:
+        summary = latest  # It stands in until a newer one is written.
     recipe = Recipe(
         prompt=view.persona.fingerprint(),
         user_name=view.user_name,
@@ -108,7 +112,8 @@ def plan(view: View, speaker: Speaker, window: int, *, refused: Recipe | None = 
         pinned=tuple(key for key in pinned if key not in sent),
         summary=summary.id if summary else None,
         lore=called,
-        carried=len(view.carried),
+        carried=carried,
+        carried_from=carried - len(view.carried),
         window=window,
         budget=budget,
         turns=memory.turns,
@@ -119,7 +124,6 @@ def plan(view: View, speaker: Speaker, window: int, *, refused: Recipe | None = 
     for piece in pieces:
         parts[piece.part] += tokens.count_message(piece.text)
     recipe = recipe.model_copy(update={"tokens": dict(parts)})
-    needs_summary = memory.summarise and first is not None and summary is None
     result = Plan(recipe, merge(pieces), scale, reserved, needs_summary)
     if result.estimate > ceiling:
         raise LimitError(_too_long(result, ceiling, by_budget=ceiling == memory.budget))
@@ -131,23 +135,28 @@ def _size(pieces: list[Piece]) -> int:
 
 
 def _starts(
-    view: View, pinned: set[str], allowance: float, turns: int | None
+    view: View, pinned: set[str], allowance: float, turns: int | None, *, whole_turns: bool
 ) -> tuple[list[_Start], bool]:
     """The starts that fit, shortest first, and whether the limit on turns ended the list.
 
     The newest message is always one, fit or not. A start of None is the whole conversation.
+    With `whole_turns`, messages that are heard together, such as a line and the narration after
+    it, are parted only if they cannot all fit.
     """
     starts: list[_Start] = []
     size = exchanges = 0
     later = "assistant"
     for message, piece in view.heard():
         exchanges += piece.role == "assistant" and later == "user"
+        together = whole_turns and piece.role == later == "user"
         later = piece.role
         size += 0 if message.id in pinned else tokens.count_message(piece.text)
         if starts and turns is not None and exchanges > turns:
             return starts, True
         if starts and size > allowance:
             return starts, False
+        if together:
+            starts.pop()
         if piece.role == "user" or not starts:
             starts.append(_Start(message.id, size))
     if starts and starts[-1].size == size:
@@ -173,6 +182,12 @@ def _summary(view: View, first: str | None) -> Message | None:
         return None
     last_covered = view.conversation.messages[first].parent if first else None
     return view.conversation.summary_at(last_covered, view.side) if last_covered else None
+
+
+def _latest_summary(view: View, before: Recipe | None) -> Message | None:
+    """The summary that the last request held, as it has been edited since."""
+    used = view.conversation.messages.get(before.summary or "") if before else None
+    return view.conversation.summary_at(used.parent or "", view.side) if used else None
 
 
 def _previous_recipe(view: View) -> Recipe | None:

@@ -163,7 +163,7 @@ class Conversation(BaseModel):
 
     def summary_at(self, message_id: str, side: Side) -> Message | None:
         """The latest usable summary that a side has of all up to and including this message."""
-        for message in reversed(self._children[message_id]):
+        for message in reversed(self._children.get(message_id, ())):
             whole = message.status in ("complete", "length")
             if message.kind == "summary" and message.audience == side and whole:
                 return message

@@ -56,6 +56,7 @@ class Recipe(Frozen):
     summary: str | None = None
     lore: tuple[int, ...] = ()  # Places in the lorebook of the entries that were sent.
     carried: int = 0  # How many characters of the reply were there already, to be continued.
+    carried_from: int = 0  # Where the part of those that was sent starts.
     window: int
     budget: int  # The most that the request was allowed to take.
     turns: int | None = None  # The limit on earlier exchanges, if there was one.
@@ -107,3 +108,10 @@ class Message(BaseModel):
     def snapshot(self) -> "Message":
         """A copy that a running reply cannot change."""
         return self.model_copy(update={"receipt": self.receipt and self.receipt.model_copy()})
+
+    def thought_on(self, model: str) -> bool:
+        """Whether this shows that a model thinks first, which counts against a reply limit."""
+        receipt = self.receipt
+        if not receipt or receipt.model != model:
+            return False
+        return bool(self.reasoning or (receipt.usage and receipt.usage.reasoning_tokens))

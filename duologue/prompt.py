@@ -151,5 +151,5 @@ def view_of(conversation: Conversation, reply: Message, recipe: Recipe) -> View:
         reply.parent,
         conversation.prompts[recipe.prompt],
         recipe.user_name,
-        reply.text[: recipe.carried],
+        reply.text[recipe.carried_from : recipe.carried],
     )

@@ -1,6 +1,7 @@
 """One call to a model, streamed into a message. Every call that Duologue makes passes here."""
 
 import asyncio
+import codecs
 import time
 from collections.abc import Callable
 from contextlib import aclosing
@@ -27,6 +28,7 @@ class Reply:
         self._splitter = Splitter()
         self._raw: list[str] = []
         self._thought = ""
+        self._whole_text, self._whole_thought = _mender(), _mender()
         self._end: End | None = None
         self._started = self._estimated = time.monotonic()
 
@@ -64,11 +66,11 @@ class Reply:
                 receipt.protocol, receipt.settings = event.protocol, event.settings
                 self._started = time.monotonic()
             case Text():
-                self._raw.append(event.text)
-                self._splitter.feed(event.text)
+                self._raw.append(self._whole_text(event.text))
+                self._splitter.feed(self._raw[-1])
                 self._show()
             case Reasoning():
-                self._thought += event.text
+                self._thought += self._whole_thought(event.text)
                 self._show()
             case Notice():
                 receipt.notices.append(event.text)
@@ -109,7 +111,8 @@ class Reply:
             self._estimate()
         if self._splitter.tagged:
             self.message.raw = self._carried + "".join(self._raw)
-        self.receipt.thinks_untagged |= self._splitter.unopened
+        if self._splitter.unopened or not self._unfinished():
+            self.receipt.thinks_untagged = self._splitter.unopened
         if self.receipt.thinks_untagged and not self._splitter.tagged and self._unfinished():
             # This model starts by thinking, and it was cut off before it had finished doing so.
             self.message.reasoning += self._splitter.text
@@ -133,6 +136,12 @@ class Reply:
     def _price(self, models: Models) -> None:
         if usage := self.receipt.usage:
             self.receipt.cost = models.cost(self.receipt.model, usage)
+
+
+def _mender() -> Callable[[str], str]:
+    """Joins an emoji whose two halves came as JSON escapes in different chunks."""
+    decoder = codecs.getincrementaldecoder("utf-16-le")("replace")
+    return lambda chunk: decoder.decode(chunk.encode("utf-16-le", "surrogatepass"))
 
 
 def fail(message: Message, error: DuologueError) -> None:

@@ -5,15 +5,17 @@ processes have their own; as each saves only what it changed, none overwrites an
 """
 
 import asyncio
+import re
 import threading
 import weakref
 from collections.abc import Callable, Coroutine, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self
 
 from duologue import context, turn
 from duologue.conversation import Conversation, Speaker
-from duologue.errors import DuologueError, FormatError, LimitError, NotFoundError
+from duologue.errors import DuologueError, FormatError, LimitError, NotFoundError, StoreError
 from duologue.jobs import Job
 from duologue.message import Message, Side
 from duologue.persona import Persona
@@ -25,6 +27,7 @@ from duologue.workspace import Workspace
 MAX_TEXT = 1_000_000
 
 _SAVE_SECONDS = 0.4
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 # A session lives as long as a tab or a running job holds it.
 _open: "weakref.WeakValueDictionary[tuple[object, ...], Session]" = weakref.WeakValueDictionary()
@@ -55,6 +58,10 @@ class Session:
         """Join a conversation's session, or load it. A failed read raises and writes nothing."""
         with _opening:
             session = _open.get(_key(workspace, conversation_id))
+            if session and not session.running and isinstance(session.saver.error, NotFoundError):
+                # Another process has deleted what this one was adding to.
+                del _open[_key(workspace, conversation_id)]
+                session = None
         if session is None:
             conversation, revision = workspace.store.conversations.load(conversation_id)
             cls._expect(conversation)
@@ -148,11 +155,16 @@ class Session:
             if not self.running and (latest := self.saver.newer(self.conversation.id)):
                 self.conversation = latest
 
+    def catch_up(self) -> None:
+        """Refresh before a change. If the store is failing, the change's own save will say so."""
+        with suppress(StoreError):
+            self.refresh()
+
     # Changing
 
     def add(self, message: Message, *, show: bool = True) -> Message:
         """Put a message in the tree. It is written by the next `save`."""
-        check_length(message.text)
+        check_text(message.text)
         with self._lock:
             self.conversation.add(message, show=show)
             self.saver.mark(message, *["tip"] * show)
@@ -170,12 +182,14 @@ class Session:
 
     def recast(self, side: Side, **changes: object) -> None:
         """Change a speaker's persona, model or settings, from its next turn on."""
+        self.catch_up()
         speakers = self.conversation.speakers
         speaker = speakers[side].changed(**changes)
-        check_length(speaker.persona.system)
+        check_text(speaker.persona.system)
         self.update(speakers=speakers | {side: speaker})
 
     def set_prompt(self, side: Side, system: str) -> None:
+        self.catch_up()
         persona = self.conversation.speakers[side].persona
         self.recast(side, persona=persona.model_copy(update={"system": system}))
 
@@ -295,9 +309,11 @@ class WrongKindError(DuologueError):
     """A chat was opened as a duet, or a duet as a chat."""
 
 
-def check_length(text: str) -> None:
+def check_text(text: str) -> None:
     if len(text) > MAX_TEXT:
         raise LimitError(f"That is {len(text):,} characters, and the limit is {MAX_TEXT:,}.")
+    if _HALF_CHARACTER.search(text):
+        raise FormatError("That text is not valid Unicode. Save or send it as UTF-8.")
 
 
 def rename(workspace: Workspace, conversation_id: str, title: str) -> None:

@@ -1,6 +1,7 @@
 """Summaries of the messages that no longer fit in a speaker's window."""
 
 from collections.abc import Callable
+from itertools import islice
 
 from duologue import context, reply, tokens
 from duologue.message import Message
@@ -37,8 +38,13 @@ async def catch_up(
 
     limit = context.summary_limit(recipe.budget)
     task = _TASK.format(name=view.persona.called, words=limit // 2)
+    recent = islice(conversation.lineage(view.parent), 50)
+    thinks = any(message.thought_on(model) for message in recent)
+    reserved = recipe.window // 2 if thinks else limit
     while backlog:
-        room = max((recipe.window * 0.9 - limit) / plan.scale - tokens.count(task + notes) - 40, 32)
+        room = max(
+            (recipe.window * 0.9 - reserved) / plan.scale - tokens.count(task + notes) - 40, 32
+        )
         lines, last = _take(view, backlog, int(room))
         summary = Message(
             parent=last.id,
@@ -56,7 +62,12 @@ async def catch_up(
         changed(conversation.add(summary, show=False))
         try:
             await reply.write(
-                workspace, summary, model, turns, window=recipe.window, max_tokens=limit
+                workspace,
+                summary,
+                model,
+                turns,
+                window=recipe.window,
+                max_tokens=None if thinks else limit,
             )
         finally:
             changed(summary)
@@ -69,7 +80,8 @@ def _take(view: View, backlog: list[Message], room: int) -> tuple[str, Message]:
     while True:
         message = backlog[-1]
         piece = hear(message, view.side) if message.remember else None
-        line = f"{message.name or view.user_name}: {piece.text}" if piece else ""
+        name = "Narrator" if message.speaker == "narrator" else message.name or view.user_name
+        line = f"{name}: {piece.text}" if piece else ""
         size = tokens.count(line) + 1
         if size > room and lines:
             break

@@ -41,16 +41,23 @@ async def take(
                 "Shorten the message or the system prompt, or choose a larger model.",
             )
         if plan.needs_summary:
-            await summary.catch_up(workspace, view, plan, speaker.model, changed)
+            try:
+                await summary.catch_up(workspace, view, plan, speaker.model, changed)
+            except ProviderError as error:
+                if error.fault not in ("empty", "overflow"):
+                    raise
+                receipt.notices.append("The model wrote no summary of the latest messages cut.")
             plan = context.plan(view, speaker, window, refused=refused)
         view.conversation.prompts.setdefault(plan.recipe.prompt, view.persona)
         receipt.recipe = plan.recipe
-        limit = speaker.max_tokens
-        if limit and limit > plan.room:
-            limit = plan.room
+        limit, room = speaker.max_tokens, plan.room
+        if listener_window:
+            room = min(room, window // 2, listener_window // 2)
+            limit = limit or (room if listener_window < window else None)
+        if limit and limit > room:
+            limit = room
             receipt.notices.append(f"The reply limit was lowered to {limit:,} to fit the window.")
         name = Models.bare(speaker.model)
-        room = min(plan.room, window // 2, listener_window // 2) if listener_window else plan.room
         request = Request(name, plan.messages, window, room, speaker.temperature, limit)
         run = reply.Reply(message, receipt, plan.estimate).run
         await run(workspace, request, lambda: changed(message))
@@ -78,4 +85,5 @@ async def take(
 
 def _thinks_untagged(view: View, model: str) -> bool:
     recent = islice(view.conversation.lineage(view.parent), 50)
-    return any(m.receipt.thinks_untagged for m in recent if m.receipt and m.receipt.model == model)
+    receipts = (m.receipt for m in recent if m.receipt and m.receipt.model == model)
+    return next((receipt.thinks_untagged for receipt in receipts), False)

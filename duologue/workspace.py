@@ -63,10 +63,13 @@ class Workspace:
         own = persona.model
         if not own or _fixed_model():
             return self.default_model()
-        free = own.startswith(("ollama:", "builtin:")) and not own.endswith("cloud")
-        if free and own in self.models.listing(wait=0.3).models:
+        if self.store.preferences.get(f"chosen:{own}"):
             return own
-        return own if self.store.preferences.get(f"chosen:{own}") else self.default_model()
+        if own.startswith(("ollama:", "builtin:")) and not self.models.uses_host_key(own):
+            self.models.local_model()  # Waits for Ollama's list, if it is running.
+            installed = {model.lower(): model for model in self.models.listing().models}
+            return installed.get(own.lower().removesuffix(":latest")) or self.default_model()
+        return self.default_model()
 
     def choose_model(self, model: str, *, as_default: bool = True) -> None:
         """Note that the user picked a model themselves."""

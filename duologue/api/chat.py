@@ -71,8 +71,9 @@ class Chat:
 
     @property
     def messages(self) -> list[dict[str, str]]:
-        """The system prompt and the visible messages, as role and content."""
-        return [{"role": m["role"], "content": m["content"]} for m in self.export()["messages"]]
+        """The system prompt and the remembered messages, as role and content."""
+        kept = (message for message in self.export()["messages"] if message.get("remember", True))
+        return [{"role": message["role"], "content": message["content"]} for message in kept]
 
     def send(
         self,
@@ -144,4 +145,7 @@ def _conversation(history: History) -> Conversation:
     if len(chats) != 1 or chats[0].kind != "chat":
         raise FormatError("A history must hold exactly one chat. Import a larger file instead.")
     chats[0].id = new_id()
+    for message in chats[0].messages.values():
+        if message.receipt:  # With no recipe, its tokens are not counted as spent a second time.
+            message.receipt.recipe = None
     return chats[0]

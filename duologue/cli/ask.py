@@ -54,7 +54,8 @@ def command(
         raise DuologueError(
             f"{reply.receipt.error} Your message is kept in {chat.conversation.id}."
         )
-    workspace.choose_model(chat.speaker.model)
+    if model or not resume:
+        workspace.choose_model(chat.speaker.model)
     if as_json:
         print_json(native.export(chat.conversation))
     else:

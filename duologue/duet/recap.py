@@ -35,11 +35,7 @@ async def write(
     changed: Callable[[Message], None],
 ) -> None:
     """Fill in the summary on a speaker's model. A failure is left on its receipt."""
-    thinks = any(  # Thinking counts against a reply limit, and could use it all.
-        receipt.model == speaker.model and (message.reasoning or receipt.usage.reasoning_tokens)
-        for message in conversation.branch()
-        if (receipt := message.receipt) and receipt.usage
-    )
+    thinks = any(message.thought_on(speaker.model) for message in conversation.branch())
     try:
         window = context.window_of(speaker, await workspace.models.describe(speaker.model))
         limit = min(_LIMIT, window // 4)

@@ -6,7 +6,7 @@ from duologue import captions
 from duologue.checks.plan import Plan, Variant
 from duologue.errors import NotFoundError
 from duologue.message import Message
-from duologue.session import check_length
+from duologue.session import check_text
 from duologue.ui import check_replies, check_runs, models, problems, state
 from duologue.ui.check_runs import Shown
 from duologue.ui.text import markdown, plain
@@ -19,7 +19,7 @@ def draw(variants: tuple[Variant, ...], key: str) -> None:
     @problems.reported
     def send() -> None:
         text = st.session_state[box]
-        check_length(text)
+        check_text(text)
         if text.strip():
             plan = Plan(variants=variants, message=text, user_name=state.workspace().user_name())
             st.session_state[last] = check_runs.start(plan)

@@ -30,7 +30,7 @@ def test_a_persona_cannot_choose_a_paid_or_missing_model_for_the_user(workspace,
     default = workspace.default_model()
     other = ({"ollama:scripted", "ollama:small"} - {default}).pop()
 
-    assert model_for(other) == other
+    assert model_for(other) == model_for(f"{other}:latest") == other
     assert model_for("ollama:absent") == model_for("openai:scripted") == default
     workspace.choose_model("openai:scripted", as_default=False)
     assert model_for("openai:scripted") == "openai:scripted"

@@ -144,7 +144,7 @@ def test_a_failed_summary_fails_the_turn_and_retry_mends_it(chat, scripted):
     summarising(scripted)
     talk(chat, 3)
     chat.recast("a", memory=Memory(turns=1, summarise=True))
-    scripted.say(Reply(""))
+    scripted.say(Reply(error="server"))
     failed = say(chat, "So?")
     assert failed.status == "failed"
 
@@ -183,3 +183,40 @@ def test_a_receipt_does_not_grow_with_the_conversation(chat):
 
     first, last = (len(reply.receipt.model_dump_json()) for reply in (replies[0], replies[-1]))
     assert last < first + 30
+
+
+def test_a_model_that_thinks_is_given_room_to_summarise(new_chat, scripted):
+    scripted.respond = lambda messages: "<think>" + "hm " * 200 + "</think>Fine."
+    replies = talk(new_chat(model="ollama:scripted-1024", memory=Memory(summarise=True)), 14)
+
+    assert {reply.status for reply in replies} == {"complete"}
+    assert "so far: Fine." in contents(scripted.requests[-1])[3]
+
+
+def test_an_empty_summary_is_noted_and_the_turn_goes_on(chat, scripted):
+    talk(chat, 3)
+    chat.recast("a", memory=Memory(turns=1, summarise=True))
+    scripted.say(Reply(""))
+    reply = say(chat, "So?")
+
+    assert (reply.status, len(reply.receipt.notices)) == ("complete", 1)
+
+
+def test_messages_that_are_answered_together_are_not_parted_by_a_cut(new_chat, scripted):
+    chat = new_chat(model="ollama:scripted-1024")
+    talk(chat, 4)
+    scripted.say(Reply(error="server"))
+    say(chat, "DOCUMENT " + "word " * 400)
+    say(chat, "Summarise that.")
+
+    assert contents(scripted.requests[-1])[3].startswith("DOCUMENT")
+
+
+def test_a_reply_that_filled_the_window_is_continued_from_its_end(new_chat, scripted):
+    chat = new_chat(model="ollama:scripted-512")
+    scripted.say("word " * 600, " The end.")
+    chat.go_on(say(chat, "Talk").id)
+    whole = finish(chat)
+
+    assert (whole.status, whole.text[-13:]) == ("complete", "word The end.")
+    assert what_was_sent(stored(chat), whole).body == scripted.requests[-1].body

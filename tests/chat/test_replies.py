@@ -172,3 +172,10 @@ def test_a_blank_or_huge_message_or_a_bad_setting_is_refused_and_adds_nothing(ch
     with pytest.raises(FormatError, match="temperature"):
         chat.send("Hello", temperature=3)
     assert chat.conversation.messages == {}
+
+
+def test_half_characters_are_joined_in_a_reply_and_refused_in_a_message(chat, scripted):
+    scripted.say(Reply(chunks=["Hi \ud83d", "\ude00"]))
+    assert say(chat, "Hello").text == "Hi 😀"
+    with pytest.raises(FormatError, match="UTF-8"):
+        chat.send("caf\udce9")

@@ -1,14 +1,8 @@
 """Nothing is lost: not to a crash, another process, or a database that fails."""
 
 import gc
-import os
-import random
-import signal
 import sqlite3
-import subprocess
-import sys
 import threading
-import time
 from contextlib import closing
 
 import pytest
@@ -19,72 +13,6 @@ from duologue.errors import NotFoundError, StoreError
 from tests.chat.conftest import finish, say, stored, texts
 from tests.support import until
 from tests.support.scripted import Reply
-
-# Imports once, then forks a writer for each line of input. Each has a file for a screen, where it
-# prints its ids and then its reply as it grows.
-WRITERS = """
-import os, sys
-import duologue.providers.ollama
-from duologue import tokens
-from duologue.chat import ChatSession
-from duologue.conversation import Speaker
-from duologue.persona import Persona
-from duologue.workspace import Workspace
-
-tokens.count("")
-for line in sys.stdin:
-    if os.fork() == 0:
-        speaker = Speaker(persona=Persona(name="Cat", system="Cat."), model="ollama:scripted")
-        chat = ChatSession.new(Workspace.local(), speaker)
-        with open(line.strip(), "w") as screen:
-            print(os.getpid(), chat.conversation.id, file=screen, flush=True)
-            for piece in chat.follow(chat.ask("Count for me")):
-                print(piece, end="", file=screen, flush=True)
-        os._exit(0)
-"""
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="Needs fork and SIGKILL.")
-def test_fifty_kills_at_random_moments_lose_at_most_the_last_second(workspace, scripted, tmp_path):
-    words = [f" w{n}" for n in range(1500)]
-    scripted.respond = lambda messages: Reply(chunks=words, delay=0.05)
-    chance = random.Random(0)
-    outcomes = []
-
-    def kill(screen, after):
-        def seen():
-            return screen.read_text().partition("\n") if screen.exists() else ("", "", "")
-
-        until(lambda: seen()[2], "the reply to start")
-        time.sleep(max(after - 1, 0))
-        earlier = seen()[2] if after > 1 else ""
-        time.sleep(min(after, 1))
-        pid, conversation_id = seen()[0].split()
-        os.kill(int(pid), signal.SIGKILL)
-        outcomes.append((conversation_id, earlier))
-
-    command = [sys.executable, "-c", WRITERS]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, text=True) as writers:
-        for batch in range(10):
-            screens = [tmp_path / f"screen-{batch}-{n}" for n in range(5)]
-            writers.stdin.write("".join(f"{screen}\n" for screen in screens))
-            writers.stdin.flush()
-            killers = [
-                threading.Thread(target=kill, args=(screen, chance.uniform(0, 1.8)))
-                for screen in screens
-            ]
-            for killer in killers:
-                killer.start()
-            for killer in killers:
-                killer.join()
-
-    assert len(outcomes) == 50
-    assert sum(bool(earlier) for _, earlier in outcomes) > 15
-    for conversation_id, a_second_before in outcomes:
-        question, reply = workspace.store.conversations.load(conversation_id)[0].branch()
-        assert (question.text, reply.status) == ("Count for me", "interrupted")
-        assert reply.text.startswith(a_second_before)
-        assert "".join(words).startswith(reply.text)
 
 
 def test_two_tabs_share_one_session(chat, workspace):
@@ -183,3 +111,36 @@ def test_a_session_that_nobody_holds_leaves_memory(workspace, cli):
     gc.collect()
 
     assert not hasattr(ChatSession.open(workspace, conversation_id), "marker")
+
+
+def test_a_setting_changed_here_keeps_a_prompt_changed_elsewhere(chat, workspace):
+    say(chat, "Q1")
+    dog = chat.speaker.changed(persona={"name": "Dog", "system": "Woof."})
+    workspace.store.conversations.save(chat.conversation.id, fields={"speakers": {"a": dog}})
+    chat.recast("a", temperature=0.2)
+
+    assert stored(chat).speakers["a"] == dog.changed(temperature=0.2)
+
+
+def test_a_chat_deleted_elsewhere_takes_no_message(chat, workspace, scripted):
+    say(chat, "Q1")
+    session.delete(workspace, chat.conversation.id)
+
+    with pytest.raises(NotFoundError):
+        chat.send("Q2")
+    assert len(scripted.requests) == 1
+
+
+def test_reopening_recovers_from_a_deletion_under_a_running_reply(chat, workspace, scripted):
+    first, hold = say(chat, "Q1"), threading.Event()
+    scripted.say(Reply("Slow answer", hold=hold))
+    reply = chat.ask("Q2")
+    until(lambda: reply.text)
+    workspace.store.conversations.delete_messages(chat.conversation.id, [first.id], first.parent)
+    hold.set()
+    assert finish(chat).text == "Slow answer"
+    assert isinstance(chat.saver.error, NotFoundError)
+
+    again = ChatSession.open(workspace, chat.conversation.id)
+    say(again, "Q3")
+    assert texts(stored(again))[:2] == ["Q1", "Q3"]

@@ -24,6 +24,13 @@ from duologue.reasoning import Splitter
         ("Hi <think>a</think>there<think>b", "Hi there", "ab"),
         ("a < b, and <thin", "a < b, and <thin", ""),
         ("Use `<think>` and `</think>`.", "Use `<think>` and `</think>`.", ""),
+        ("Put notes in <thinking> tags. Then", "Put notes in <thinking> tags. Then", ""),
+        ("It ends with </think> and then answers", "It ends with </think> and then answers", ""),
+        ("X. No `<think>` here.</think>Hi", "Hi", "X. No `<think>` here."),
+        ("X. Avoid <think> tags.</think>Hi", "Hi", "X. Avoid <think> tags."),
+        ("<think>X, no `</think>` yet</think>Hi", "Hi", "X, no `</think>` yet"),
+        ("Hi <think> X is it", "Hi ", " X is it"),
+        ("Like `<think>x</think>` so", "Like `<think>x</think>` so", ""),
         ("```\n<think>x</think>\n```", "```\n<think>x</think>\n```", ""),
     ],
 )

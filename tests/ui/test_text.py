@@ -13,6 +13,7 @@ from duologue.ui.ticks import is_echo
         ("$5 and $10", r"\$5 and \$10"),
         ("$10 or 5$", r"\$10 or 5\$"),
         ("$HOME/$USER and ${A}/${B}", r"\$HOME/\$USER and \${A}/\${B}"),
+        ("$HOME/$(id)", r"\$HOME/\$(id)"),
         ("rated $$ and the other $$", r"rated \$\$ and the other \$\$"),
         ("$x$, $2 + 2 = 4$, $ \\pi $ and \\( y \\)", "$x$, $2 + 2 = 4$, $\\pi$ and $y$"),
         ("\\[\nx + y\n\\]", "$$\nx + y\n$$\n"),
