@@ -1,5 +1,6 @@
 """Prices and context windows, from the tables that genai-prices ships. Loading them is slow."""
 
+import re
 from typing import TYPE_CHECKING
 
 from duologue.connection import Connection
@@ -9,6 +10,7 @@ if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
 _VENDORS = {"azure": "azure", "zhipu": "zai", "bedrock": "aws"}
+_OPENAIS_OWN = re.compile(r"(gpt-|chatgpt-|o)[1-9]")
 
 
 def cost(connection: Connection, model: str, usage: Usage) -> float | None:
@@ -24,6 +26,8 @@ def window(connection: Connection, model: str) -> int | None:
 def _look_up(connection: Connection, model: str, usage: Usage) -> "PriceCalculation | None":
     """A model's name alone proves nothing: a local server may offer a hosted model's namesake."""
     vendor = "zhipuai" if connection.host == "open.bigmodel.cn" else _VENDORS.get(connection.kind)
+    if connection.name == "openai" and not vendor and _OPENAIS_OWN.match(model):
+        vendor = "openai"  # At any address, since only a proxy could be serving one of these.
     if not vendor and (connection.kind != "openai" or not connection.url.startswith("https:")):
         return None
     import genai_prices

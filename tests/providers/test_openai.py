@@ -53,7 +53,7 @@ def test_the_window_is_the_servers_own_or_else_marked_as_assumed(models, scripte
     scripted.models = ["scripted-512", "text-embedding-3-small"]
 
     assert describe(models, "openai:scripted-512").window == 512
-    unlisted = describe(models, "openai:gpt-4o")
+    unlisted = describe(models, "openai:deepseek-r1")
     assert (unlisted.window, unlisted.window_known) == (ASSUMED_WINDOW, False)
     assert [m for m in models.listing(30).models if "openai:" in m] == ["openai:scripted-512"]
 
@@ -66,7 +66,8 @@ def test_only_a_vendors_own_address_gets_its_prices_and_windows(models):
     assert prices.window(real, "gpt-4o") == 128_000
     assert prices.cost(real, "no-such-model", THOUSAND) is None
     assert prices.cost(lookalike, "gpt-4o", THOUSAND) is None
-    assert models.cost("openai:gpt-4o", THOUSAND) is None
+    assert models.cost("openai:gpt-4o", THOUSAND) == pytest.approx(0.0125)  # Through a proxy.
+    assert models.cost("openai:gpt-oss-20b", THOUSAND) is None
     assert models.cost("ollama:deepseek-r1:8b", THOUSAND) == 0
     assert models.cost("ollama:gpt-oss:120b-cloud", THOUSAND) is None
     assert models.cost("removed:model", THOUSAND) is None
