@@ -46,7 +46,7 @@ def test_a_restart_resumes_from_what_was_stored(mid_line, workspace):
     duet, _ = mid_line
     stored = workspace.store.conversations
     until(lambda: stored.exists(duet.conversation.id))
-    until(lambda: stored.load(duet.conversation.id)[0].branch()[-1].text)
+    until(lambda: stored.load(duet.conversation.id)[0].branch()[-1].text == "Half")
     as_after_a_crash = stored.load(duet.conversation.id)
     duet.stop()
     again = DuetSession(workspace, *as_after_a_crash)
