@@ -8,6 +8,7 @@ from pathlib import Path
 
 from duologue import formats, paths
 from duologue.errors import FormatError, NotFoundError
+from duologue.formats import stored
 from duologue.formats.text import slug
 from duologue.library import Library
 from duologue.persona import Persona
@@ -32,15 +33,19 @@ class Scenarios:
 
     def all(self) -> list[Entry]:
         """The saved ones, newest first, then those in files."""
-        saved = [
-            Entry(document.id, Scenario.model_validate_json(document.body), saved=True)
-            for document in self._documents.all(_KIND)
-        ]
-        return saved + self._files()[0]
+        return self._saved()[0] + self._files()[0]
 
     @property
     def problems(self) -> list[str]:
-        """The files that did not load, each with its cause."""
+        """The scenarios that did not load, each with its cause."""
+        return [*map(str, self.unreadable), *self.broken_files]
+
+    @property
+    def unreadable(self) -> list[stored.UnreadableError]:
+        return self._saved()[1]
+
+    @property
+    def broken_files(self) -> list[str]:
         return self._files()[1]
 
     def find(self, wanted: str | Path) -> Entry:
@@ -68,6 +73,12 @@ class Scenarios:
 
     def delete(self, id: str) -> None:
         self._documents.delete(_KIND, id)
+
+    def _saved(self) -> tuple[list[Entry], list[stored.UnreadableError]]:
+        return stored.sift(
+            self._documents.all(_KIND),
+            lambda document: Entry(document.id, stored.loads(document, Scenario), saved=True),
+        )
 
     def _files(self) -> tuple[list[Entry], list[str]]:
         entries: dict[str, Entry] = {}

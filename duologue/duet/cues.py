@@ -4,6 +4,7 @@ from duologue import captions, macros
 from duologue.conversation import Conversation
 from duologue.duet import progress, stuck
 from duologue.duet.progress import Progress
+from duologue.errors import FormatError
 from duologue.message import Message, Side
 from duologue.scenario import SIDES, Scenario, Who, other
 
@@ -23,6 +24,9 @@ def line(
     conversation: Conversation, who: Who, text: str, label: str, audience: Side | None = None
 ) -> Message:
     """Words written by a person, for a speaker or the narrator."""
+    if who not in (*SIDES, "narrator") or audience not in (*SIDES, None):
+        a, b = (conversation.speakers[side].persona.name for side in SIDES)
+        raise FormatError(f'There is no such side. Use "a" for {a} or "b" for {b}.')
     side: Side = (audience or "a") if who == "narrator" else who
     char, user = (conversation.speakers[key].persona for key in (side, other(side)))
     return Message(

@@ -140,6 +140,8 @@ class DuetSession(Session):
     def add_turns(self, count: int) -> None:
         """Lengthen the run. One that had ended, or begun to, is open again."""
         now = self.progress
+        if now.end and cues.over_budget(self.conversation, self.scenario):
+            raise LimitError("This duet's budget allows no more turns. Raise the budget first.")
         total = (now.turn if now.end else now.total) + count
         if total > MAX_TURNS:
             raise LimitError(f"A duet can have {MAX_TURNS:,} turns at most. Start a new one.")

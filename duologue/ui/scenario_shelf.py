@@ -9,7 +9,7 @@ from duologue.duet import drafting
 from duologue.formats import limits, scenario_toml
 from duologue.scenario import Scenario
 from duologue.scenarios import Entry, Scenarios, only_scenario, self_contained
-from duologue.ui import dialogs, labels, models, problems, scenario_draft, state
+from duologue.ui import dialogs, labels, models, problems, scenario_draft, state, unreadable
 from duologue.ui.text import plain
 
 _MOST_PILLS = 12
@@ -44,7 +44,8 @@ def picker() -> None:
     else:
         at = list(entries).index(source) if source in entries else None
         st.selectbox("Scenario", titles, at, titles.__getitem__, key=key, on_change=pick)
-    for problem in shelf.problems:
+    unreadable.draw(shelf.unreadable, shelf.delete)
+    for problem in shelf.broken_files:
         st.warning(plain(problem))
 
 

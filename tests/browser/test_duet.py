@@ -188,7 +188,7 @@ def test_a_scenario_is_drafted_built_saved_and_loaded(page, app, scripted):
 def test_six_turns_on_a_real_model_with_a_restart_between(page, start_app, real_ollama):
     env = {"OLLAMA_HOST": real_ollama.url, "DUOLOGUE_MODEL": real_ollama.model}
     app = start_app(env=env)
-    page.goto(f"{app.url}/duet")
+    page.goto(f"{app.url}/duet?persona=terse")
     for limit in (0, 1):
         enter(page.get_by_role("textbox", name="Reply limit").nth(limit), "12")
     enter(page.get_by_role("spinbutton", name="Turns"), "6")
@@ -200,12 +200,14 @@ def test_six_turns_on_a_real_model_with_a_restart_between(page, start_app, real_
 
     page.goto(f"{start_app(env=env).url}/duet?c={key}")
     press(page, "Resume")
+    for turn in range(2, 7):  # A busy machine may need its patience for each.
+        until(lambda turn=turn: len(stored.load(key)[0].branch()) > turn + 1)
     status(page, "Turn 6 of 6 · The end")
     press(page, "Download")
     turns = [
         m for m in json.loads(download(page, "JSON, with everything"))["messages"] if "usage" in m
     ]
-    assert [turn["name"] for turn in turns] == ["Yoda", "The Fonz"] * 3
+    assert [turn["name"] for turn in turns] == ["Terse", "Curious Visitor"] * 3
     for number, turn in enumerate(turns, 1):
         counts = "{input_tokens} in · {output_tokens} out".format(**turn["usage"])
         assert not turn["usage"]["estimated"]

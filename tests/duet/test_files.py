@@ -78,6 +78,8 @@ def test_a_config_may_be_loose_and_hold_earlier_turns():
     assert len(item.warnings) == 3
     with pytest.raises(FormatError, match="number_of_chat_turns"):
         read(config(number_of_chat_turns=0))
+    with pytest.raises(FormatError, match=r"ai_two_conversation_history\.1\.role"):
+        read(config(ai_two_conversation_history=[{"role": "system.", "content": "Goats."}]))
 
 
 def saved_run(replies):

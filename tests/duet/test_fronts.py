@@ -5,7 +5,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from duologue import Duet, ProviderError, paths
+from duologue import Duet, DuologueError, ProviderError, paths
 from duologue.cli import main
 from tests.duet.test_files import config
 from tests.support.scripted import Reply
@@ -63,6 +63,9 @@ def test_the_api_steps_directs_retries_and_stores_nothing(scripted):
     assert (first.name, first.model, duet.ending) == ("Yoda", "openai:scripted", "")
     assert first.usage.input_tokens == scripted.requests[0].usage[0]
     duet.whisper("a", "Purr.")
+    for direct in (duet.whisper, duet.say):
+        with pytest.raises(DuologueError, match='"a" for Cat or "b" for Yoda'):
+            direct("Yoda", "Hmm.")
     scripted.say(Reply(error="server"))
     with pytest.raises(ProviderError):
         duet.run()

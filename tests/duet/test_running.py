@@ -107,6 +107,8 @@ def test_a_token_budget_ends_the_run_until_it_is_raised(run, scripted):
     duet = run(turns=6, token_budget=350, summary=True)
     assert len(scripted.requests) == 3
     assert "token budget, with 300 of 350 used" in duet.progress.end.text
+    with pytest.raises(LimitError, match="Raise the budget"):
+        duet.add_turns(1)
     duet.revise(duet.scenario.changed(token_budget=None))
     duet.play()
     assert finish(duet).progress.turn == 6 and duet.progress.summarised
