@@ -1,6 +1,7 @@
 """Transactions, and the few things that SQLite and PostgreSQL each do in their own way."""
 
 import importlib
+import math
 import sqlite3
 import threading
 import time
@@ -65,6 +66,7 @@ class SQLite(Backend):
         self._size: int | None = None
         # Threads queue here, which is fairer and quicker than SQLite's sleeping and retrying.
         self._turn = threading.RLock()
+        self._excused_until = 0.0  # Time behind a deletion is not counted against patience.
         pool: dict[str, Any] = (
             {"poolclass": sa.QueuePool, "max_overflow": -1}
             if file
@@ -116,6 +118,8 @@ class SQLite(Backend):
     @contextmanager
     def deleting(self) -> Iterator[None]:
         with self._queue(), ExitStack() as stack:
+            self._excused_until = math.inf
+            stack.callback(lambda: setattr(self, "_excused_until", time.monotonic() + PATIENCE))
             if self._size:  # Deleting takes room before it frees any.
                 self._allow(3 * self._size)
                 stack.callback(self._allow, self._size)
@@ -144,8 +148,9 @@ class SQLite(Backend):
 
     @contextmanager
     def _queue(self) -> Iterator[None]:
-        if not self._turn.acquire(timeout=PATIENCE):
-            raise StoreError(faults.LOCKED.format(place=self.place))
+        while not self._turn.acquire(timeout=PATIENCE):
+            if time.monotonic() > self._excused_until:
+                raise StoreError(faults.LOCKED.format(place=self.place))
         try:
             yield
         finally:

@@ -12,7 +12,7 @@ from duologue.conversation import Conversation
 from duologue.errors import NotFoundError, StoreError
 from duologue.message import Message
 from duologue.persona import Persona
-from duologue.store import ledger, search, tables
+from duologue.store import documents, ledger, search, tables
 from duologue.store.backend import Part
 from duologue.store.search import LISTED, Listing
 from duologue.store.tables import conversations
@@ -47,7 +47,10 @@ class Conversations(Part):
         """
         ready = list(batch)
         with self._backend.write() as db:
-            return [whole.id for whole in ready if Tree.plant(db, self._owner, whole)]
+            planted = [(Tree.plant(db, self._owner, whole), whole) for whole in ready]
+            new = {tree.number: whole for tree, whole in planted if tree}
+            search.add_whole(db, self._owner, new)
+        return [whole.id for whole in new.values()]
 
     def exists(self, id: str) -> bool:
         with self._backend.read() as db:
@@ -99,8 +102,10 @@ class Conversations(Part):
         return revision
 
     def delete(self, id: str) -> None:
-        """Delete a conversation for good. The ledger keeps its counts, with no name."""
+        """Delete a conversation and what quotes it. The ledger keeps its counts, with no name."""
         with self._backend.deleting(), self._change(id) as (tree, _):
+            self._backend.lock(tree.db, f"documents of {self._owner}")
+            documents.delete_quoting(tree.db, self._owner, id)
             ledger.anonymise(tree.db, tree.number)
             tree.db.execute(conversations.delete().filter_by(number=tree.number))
 

@@ -1,4 +1,4 @@
-"""Adding what a backup holds to a store. Nothing that is there already is replaced or doubled."""
+"""Adding what a backup holds to a store. Nothing finished is replaced, and nothing doubled."""
 
 import gzip
 import zlib
@@ -9,9 +9,11 @@ import sqlalchemy as sa
 from pydantic import ValidationError
 
 from duologue.errors import FormatError, explain
+from duologue.store import search
 from duologue.store.backend import upsert
 from duologue.store.backup import SUFFIX, Progress
 from duologue.store.database import Store
+from duologue.store.documents import SOURCE
 from duologue.store.records import (
     VERSION,
     Header,
@@ -108,7 +110,8 @@ def _parse(lines: list[bytes], problems: list[str]) -> list[Record]:
 
 def _add(db: sa.Connection, owner: str, record: Record, result: Restored) -> None:
     if saved := record.conversation:
-        if Tree.plant(db, owner, saved.whole, saved.updated):
+        if tree := Tree.plant(db, owner, saved.whole, saved.updated):
+            search.add_whole(db, owner, {tree.number: saved.whole})
             result.conversations += 1
         elif _complete(db, owner, saved):
             result.completed += 1
@@ -116,8 +119,9 @@ def _add(db: sa.Connection, owner: str, record: Record, result: Restored) -> Non
             result.unchanged += 1
     if record.document:
         added = _add_versions(db, owner, record.document)
-        result.documents += added
-        result.unchanged += not added
+        if record.document.kind != SOURCE:
+            result.documents += added
+            result.unchanged += not added
     _add_calls(db, owner, record.calls)
     for name, value in record.preferences.items():
         row = {"owner": owner, "name": name, "value": value}
@@ -130,8 +134,7 @@ def _complete(db: sa.Connection, owner: str, saved: SavedConversation) -> bool:
     this = conversations.select().filter_by(owner=owner, id=whole.id)
     head = db.execute(this.with_for_update()).one()
     tree = Tree(db, owner, head.number, head.id)
-    present = tree.message_ids()
-    missing = [message for message in whole.messages.values() if message.id not in present]
+    missing = tree.lacks(whole.messages.values())
     if not missing or head.kind != whole.kind:
         return False
     tree.put_prompts(whole.prompts)

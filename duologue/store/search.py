@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
+from duologue.conversation import Conversation
 from duologue.store import terms
 from duologue.store.tables import conversations, messages, passages
 
@@ -51,9 +52,22 @@ LISTED = conversations.c["id", "kind", "title", "updated"]
 
 def add(db: sa.Connection, owner: str, number: int, texts: Mapping[str, str]) -> None:
     """Index a conversation's texts, given by message id."""
+    _add(db, owner, ((number, message, text) for message, text in texts.items()))
+
+
+def add_whole(db: sa.Connection, owner: str, new: Mapping[int, Conversation]) -> None:
+    """Index conversations, given by number. Together is much quicker than one at a time."""
+    texts = []
+    for number, whole in new.items():
+        texts += [(number, message.id, message.text) for message in whole.messages.values()]
+        texts.append((number, TITLE, whole.title))
+    _add(db, owner, texts)
+
+
+def _add(db: sa.Connection, owner: str, texts: Iterable[tuple[int, str, str]]) -> None:
     tag = _tag(owner)
     rows = []
-    for message, text in texts.items():
+    for number, message, text in texts:
         found = terms.of_text(text)
         for at in range(0, len(found), _TERMS_PER_PASSAGE):
             line = " ".join([tag, *found[at : at + _TERMS_PER_PASSAGE]])

@@ -37,7 +37,7 @@ class Tree:
     def plant(
         cls, db: sa.Connection, owner: str, whole: Conversation, updated: float | None = None
     ) -> "Tree | None":
-        """Write a whole conversation, unless the owner has one with its id."""
+        """Write a whole conversation, unless the owner has its id. The caller indexes it."""
         if updated is None:
             times = (message.created for message in whole.messages.values())
             updated = min(max(times, default=whole.created), time.time())
@@ -49,8 +49,7 @@ class Tree:
         tree = cls(db, owner, number, whole.id)
         tree.put_fields(dict(whole))
         tree.put_prompts(whole.prompts)
-        tree.put_messages(list(whole.messages.values()), live=False)
-        search.add(db, owner, number, {search.TITLE: whole.title})
+        tree._write_messages(whole.messages.values(), live=False)
         return tree
 
     def read(self) -> Conversation:
@@ -94,24 +93,26 @@ class Tree:
 
     def put_messages(self, batch: Collection[Message], *, live: bool) -> None:
         """Add messages, parents first. One that is there already keeps its place and its pin."""
+        self._write_messages(batch, live=live)
+        self.reindex({message.id: message.text for message in batch})
+
+    def _write_messages(self, batch: Collection[Message], *, live: bool) -> None:
         if not batch:
             return
         rows = [
             self._row(id=m.id, parent=m.parent, pinned=m.pinned, body=to_json(m)) for m in batch
         ]
         self.db.execute(upsert(self.db, messages, ("conversation", "id"), "body"), rows)
-        if live:
-            self.reindex({message.id: message.text for message in batch})
-        else:
-            search.add(self.db, self.owner, self.number, {m.id: m.text for m in batch})
         ledger.count(self.db, self.owner, self.number, self.id, batch, live=live)
 
     def reindex(self, texts: Mapping[str, str]) -> None:
         search.remove(self.db, self.number, texts)
         search.add(self.db, self.owner, self.number, texts)
 
-    def message_ids(self) -> set[str]:
-        return {id for (id,) in self._rows(messages, "id")}
+    def lacks(self, others: Iterable[Message]) -> list[Message]:
+        """Those that are not here, or are here only as they stood earlier in their writing."""
+        bodies = dict(self._rows(messages, "id", "body"))
+        return [m for m in others if m.id not in bodies or _carries_on(m, bodies[m.id])]
 
     def require(self, message_ids: Iterable[object]) -> None:
         """Refuse to build on a message that another tab or process has deleted."""
@@ -139,3 +140,12 @@ class Tree:
     def _rows(self, table: sa.Table, *columns: str) -> Sequence[Any]:
         query = sa.select(*table.c[columns]).filter_by(conversation=self.number)
         return self.db.execute(query).all()
+
+
+def _carries_on(message: Message, stored_body: str) -> bool:
+    try:
+        stored = Message.model_validate_json(stored_body)
+    except ValueError:
+        return False  # A newer release may have written it.
+    longer = len(message.text + message.reasoning) > len(stored.text + stored.reasoning)
+    return stored.status == "interrupted" and (longer or message.status != "interrupted")

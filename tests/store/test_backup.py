@@ -167,3 +167,19 @@ def test_a_bad_record_is_left_out_and_the_rest_restored(good):
 
     assert (result.conversations, result.documents) == (0, 2)
     assert "conversation.whole.kind" in result.problems[0]
+
+
+def test_a_later_backup_finishes_a_reply_that_an_earlier_one_cut(store, stranger):
+    whole = stored(store, "Hi")
+    answer = reply(whole.tip, "Once up", status="interrupted")
+    store.conversations.save(whole.id, messages=[answer])
+    early = backup_of(store)
+    answer.text, answer.status, answer.receipt = "Once upon a time", "complete", receipt(10, 9)
+    store.conversations.save(whole.id, messages=[answer])
+
+    completed = [restore(stranger, file).completed for file in (early, backup_of(store), early)]
+
+    assert completed == [0, 1, 0]
+    assert texts(stranger, whole) == ["Hi", "Once upon a time"]
+    assert stranger.conversations.search("time", 9)
+    assert stranger.usage.totals(whole.id).output_tokens == 9

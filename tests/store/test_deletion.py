@@ -1,8 +1,10 @@
 import random
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import sqlalchemy as sa
 
-from duologue.store import Database, tables
+from duologue.store import Database, backend, tables
 from tests.store.samples import CAT, reply, stored
 
 
@@ -39,6 +41,33 @@ def test_deleted_messages_leave_neither_text_nor_index_terms(tmp_path):
     store.conversations.delete_messages(whole.id, [secret], kept)
 
     assert not any(trace in on_disk(tmp_path) for trace in traces)
+
+
+def test_a_deleted_document_leaves_no_trace(tmp_path):
+    store = Database.at(tmp_path / "duologue.db").store("owner")
+    store.documents.put("persona", "cat", "Cat", "xylophone")
+    assert b"xylophone" in on_disk(tmp_path)
+    store.documents.delete("persona", "cat")
+    assert b"xylophone" not in on_disk(tmp_path)
+
+
+def test_a_save_waits_out_a_long_deletion(tmp_path, monkeypatch):
+    store = Database.at(tmp_path / "duologue.db").store("owner")
+    whole = stored(store, "Hi")
+    monkeypatch.setattr(backend, "PATIENCE", 0.02)
+    with ThreadPoolExecutor() as pool, store.backend.deleting():
+        saving = pool.submit(store.conversations.save, whole.id, messages=[reply(whole.tip)])
+        time.sleep(10 * backend.PATIENCE)
+        assert not saving.done()
+    assert saving.result() == 2
+
+
+def test_what_quotes_a_conversation_goes_with_it(store):
+    gone, kept = stored(store, "Hi"), stored(store, "Ho")
+    for whole in (gone, kept):
+        store.documents.put("check_run", f"of-{whole.id}", "Run", "{}", source=whole.id)
+    store.conversations.delete(gone.id)
+    assert [run.id for run in store.documents.all("check_run")] == [f"of-{kept.id}"]
 
 
 def test_only_anonymous_counts_outlive_a_conversation(store):
