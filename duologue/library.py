@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from duologue import paths
 from duologue.errors import FormatError, LimitError, NotFoundError, explain
-from duologue.formats import limits, persona_toml, read_file
+from duologue.formats import limits, persona_toml, read_file, stored
 from duologue.formats.text import decode, slug
 from duologue.persona import Persona
 from duologue.store import Document, Store
@@ -39,13 +39,21 @@ class Library:
 
     def personas(self) -> list[Entry]:
         """The saved ones, newest first, then those in files."""
-        saved = [self._entry(document) for document in self._store.documents.all(_KIND)]
+        saved, _ = stored.sift(self._store.documents.all(_KIND), self._entry)
         self._parsed = {(entry.id, entry.version, entry.created): entry for entry in saved}
         return saved + self._files()[0]
 
     @property
     def problems(self) -> list[str]:
-        """The files that did not load, each with its line and cause."""
+        """The personas that did not load, each with its cause."""
+        return [*map(str, self.unreadable), *self.broken_files]
+
+    @property
+    def unreadable(self) -> list[stored.UnreadableError]:
+        return stored.sift(self._store.documents.all(_KIND), self._entry)[1]
+
+    @property
+    def broken_files(self) -> list[str]:
         return self._files()[1]
 
     def entry(self, id: str) -> Entry:
@@ -53,9 +61,10 @@ class Library:
             if entry.id == id:
                 return entry
         try:
-            return self._entry(self._store.documents.get(_KIND, id))
+            document = self._store.documents.get(_KIND, id)
         except NotFoundError:
             raise NotFoundError("That persona is not in the library. Choose another.") from None
+        return self._entry(document)
 
     def persona(self, id: str) -> Persona:
         return self.entry(id).persona
@@ -78,17 +87,16 @@ class Library:
                 return matches[0]
         if self._trusted and (path := _existing(wanted)):
             return Entry("", _only_persona(path))
-        files, problems = self._files()
-        known = ", ".join(entry.id for entry in files)
+        known = ", ".join(entry.id for entry in self._files()[0])
         advice = f'There is no persona or file called "{wanted}". Try one of: {known}.'
-        raise NotFoundError(" ".join([advice, *problems]))
+        raise NotFoundError(" ".join([advice, *self.problems]))
 
     def save_persona(self, persona: Persona, id: str | None = None) -> Entry:
         """Save a new version. With no id, or that of a file, save it as a new persona."""
         if not id or any(entry.id == id for entry in self._files()[0]):
             id = f"{slug(persona.name)}-{secrets.token_hex(4)}"
         body = persona.model_dump_json(exclude_defaults=True)
-        try:  # An edited copy is unchecked, and one bad row would keep the library from loading.
+        try:  # An edited copy is unchecked, and might not load again.
             Persona.model_validate_json(body)
         except ValidationError as error:
             raise FormatError(f"The persona cannot be saved. {explain(error)}.") from None
@@ -96,19 +104,19 @@ class Library:
         return self._entry(self._store.documents.get(_KIND, id, version))
 
     def persona_versions(self, id: str) -> list[Entry]:
-        """Every save of a persona, newest first."""
-        return [self._entry(document) for document in self._store.documents.versions(_KIND, id)]
+        """Every readable save of a persona, newest first."""
+        return stored.sift(self._store.documents.versions(_KIND, id), self._entry)[0]
 
     def delete_persona(self, id: str) -> None:
         """Delete a saved persona and its versions. Conversations keep their own copies."""
-        if not self.entry(id).saved:
+        if not self._store.documents.versions(_KIND, id) and not self.entry(id).saved:
             raise FormatError("That persona comes from a file. Remove the file to be rid of it.")
         self._store.documents.delete(_KIND, id)
 
     def _entry(self, document: Document) -> Entry:
         return self._parsed.get((document.id, document.version, document.created)) or Entry(
             document.id,
-            Persona.model_validate_json(document.body),
+            stored.loads(document, Persona),
             version=document.version,
             created=document.created,
         )

@@ -77,10 +77,10 @@ def persona_of(record: Record, name: str) -> tuple[Persona, list[str]]:
     limits.check_size(len(json.dumps(whole, ensure_ascii=False)), limits.PERSONA, "The card")
     card = _Card.model_validate(whole["data"])
     greetings = [text for text in (card.first_mes, *card.alternate_greetings) if text]
-    examples, loose_examples = _examples(card)
     lore, warnings = lorebook.read(card.character_book)
     own = get(card.extensions, "duologue")
     own = own if isinstance(own, dict) else {}
+    examples, loose_examples = _own_examples(card) or _examples(card)
     # A prompt that was written in Duologue is whole as it stands.
     opening = card.system_prompt or ("" if own.get("whole_prompt") else DEFAULT_PROMPT)
     system = [
@@ -144,6 +144,21 @@ def _upgraded(record: Record) -> Record:
         if key not in _OLD_KEYS and (value or key not in older)
     }
     return outer | {"data": older | current}
+
+
+def example_text(examples: tuple[Example, ...]) -> str:
+    return "\n".join(
+        f"<START>\n{{{{user}}}}: {example.user}\n{{{{char}}}}: {example.assistant}"
+        for example in examples
+    )
+
+
+def _own_examples(card: _Card) -> tuple[tuple[Example, ...], str] | None:
+    """Duologue's exact copy, as a turn may itself hold "User:". An edit elsewhere outdates it."""
+    listed = get(get(card.extensions, "duologue"), "examples")
+    examples = tuple(map(Example.model_validate, listed)) if isinstance(listed, list) else ()
+    current = unix_lines(example_text(examples)).strip() == card.mes_example
+    return (examples, "") if current else None
 
 
 def _examples(card: _Card) -> tuple[tuple[Example, ...], str]:

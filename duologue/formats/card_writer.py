@@ -25,12 +25,15 @@ def record(persona: Persona) -> Record:
     extensions = dict(data["extensions"]) if isinstance(data.get("extensions"), dict) else {}
     own = persona.model_dump(mode="json", include=card.OWN_FIELDS, exclude_defaults=True)
     own["whole_prompt"] = bool(get(extensions.get("duologue"), "whole_prompt"))
+    examples = card.example_text(persona.examples)
 
     if not was or (persona.system, persona.examples) != (was.system, was.examples):
         # The parts of a prompt cannot be told apart after an edit. All of it goes in one field.
         own["whole_prompt"] = True
-        data |= {"description": persona.system, "mes_example": _examples(persona)}
+        data |= {"description": persona.system, "mes_example": examples}
         data |= dict.fromkeys(["personality", "scenario", "system_prompt"], "")
+    if examples and data["mes_example"] == examples:
+        own |= persona.model_dump(mode="json", include={"examples"})
     if not was or persona.reminder != was.reminder:
         data["post_history_instructions"] = persona.reminder
         extensions.pop("depth_prompt", None)
@@ -57,10 +60,3 @@ def _source(persona: Persona) -> tuple[Record, Persona | None]:
         with suppress(FormatError, ValidationError):  # Someone may have edited it by hand.
             return source, card.persona_of(source, persona.name)[0]
     return {"data": {}}, None
-
-
-def _examples(persona: Persona) -> str:
-    return "\n".join(
-        f"<START>\n{{{{user}}}}: {example.user}\n{{{{char}}}}: {example.assistant}"
-        for example in persona.examples
-    )

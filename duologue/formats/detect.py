@@ -22,7 +22,7 @@ from duologue.formats import (
 )
 from duologue.formats.found import Found, Item
 from duologue.formats.json_text import is_json
-from duologue.formats.text import decode
+from duologue.formats.text import ASSUMED, UNREADABLE, WESTERN, decode, decode_as
 
 #: Called now and then with the share of the work that is done, from 0 to 1.
 Progress = Callable[[float], object]
@@ -57,7 +57,7 @@ def read(
     """All that a file holds. Raises FormatError or LimitError if there is nothing to import."""
     name = name.encode(errors="replace").decode()
     path = PureWindowsPath(name)  # It splits at either kind of slash.
-    found = Found()
+    found = Found(limit)
     try:
         limits.check_size(len(data), limit, "It")
         stem = path.stem.strip()[:200] or "Untitled"
@@ -68,7 +68,7 @@ def read(
         elif cause := next((why for s, why in _OTHER_FILES.items() if data.startswith(s)), None):
             raise FormatError(cause)
         else:
-            _read_text(_unfenced(decode(data)), stem, path.suffix.lower(), found, progress)
+            _read_bytes(data, stem, path.suffix.lower(), found, progress)
         if not found.items:
             raise FormatError(found.left_out[0] if found.left_out else "It holds no records.")
     except ValidationError as error:
@@ -87,7 +87,19 @@ def _read_zip(files: archive.Archive, stem: str, found: Found, progress: Progres
             for share in records.read(decode(files.read(member)), stem, found, member):
                 progress((done + share) / len(files.exports))
         except FormatError as error:
-            found.left_out.append(f"{member}: {error}")
+            found.leave_out(f"{member}: {error}")
+
+
+def _read_bytes(data: bytes, stem: str, suffix: str, found: Found, progress: Progress) -> None:
+    text, assumed = decode_as(data, WESTERN)
+    text = _unfenced(text)
+    # JSON that is cut short keeps its whole records, but not where the cut puts them in doubt.
+    if assumed and is_json(text) and not text.rstrip().endswith(("}", "]")):
+        raise FormatError(UNREADABLE)
+    _read_text(text, stem, suffix, found, progress)
+    if assumed:
+        for item in found.items:
+            item.warnings.append(ASSUMED)
 
 
 def _read_text(text: str, stem: str, suffix: str, found: Found, progress: Progress) -> None:

@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol
 
 from duologue.connection import Connection
 from duologue.conversation import Conversation
+from duologue.formats import limits
 from duologue.persona import Persona
 from duologue.scenario import Scenario
 
@@ -38,16 +39,27 @@ class Item:
 
 @dataclass
 class Found:
-    """All that a file held."""
+    """All that a file held. Adding more than a file may hold raises LimitError."""
 
+    limit: int = limits.FILE  # On the file's size. The limits on its contents follow from it.
     items: list[Item] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)  # Each names a place and a cause.
     formats: list[str] = field(default_factory=list)  # The titles of the readers that were used.
+    _messages: int = 0
 
     def add(self, title: str, items: Iterable[Item]) -> None:
-        self.items.extend(items)
+        for item in items:
+            self.items.append(item)
+            if isinstance(item.value, Conversation):  # A message that is left out leaves a warning.
+                self._messages += len(item.value.messages) + len(item.warnings)
+        limits.check_count(len(self.items), "items", self.limit)
+        limits.check_count(self._messages, "messages", self.limit)
         if title not in self.formats:
             self.formats.append(title)
+
+    def leave_out(self, place_and_cause: str) -> None:
+        self.left_out.append(place_and_cause)
+        limits.check_count(len(self.left_out), "unreadable records", self.limit)
 
 
 class RecordReader(Protocol):

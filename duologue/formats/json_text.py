@@ -47,7 +47,9 @@ def loads(text: str) -> Any:
 
 def _has_one_value_a_line(text: str) -> bool:
     lines = list(islice(_LINE.finditer(text), 20))
-    if len(lines) < 2 or lines[0][0].rstrip().endswith(("[", "{", ",")):
+    if len(lines) < 2 or lines[0][0].rstrip().endswith(("[", "{", ",", ":")):
+        return False
+    if lines[1][0].startswith(("]", "}", ",", ":")):  # It carries the first line on.
         return False
     whole = sum(line[0][0] + line[0].rstrip()[-1] in ("{}", "[]") for line in lines)
     return 2 * whole >= len(lines)

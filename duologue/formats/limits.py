@@ -12,10 +12,31 @@ PERSONA = 10 * MB
 PIXELS = 40_000_000
 NESTING = 100
 
+CONVERSATION = 50_000  # Messages, on all branches.
+#: A file may hold one of each of these for so many bytes of the limit on its size.
+BYTES_EACH = {"messages": 500, "items": 2_000, "unreadable records": 10_000}
+
 
 def check_size(size: int, limit: int, what: str) -> None:
     if size > limit:
         raise LimitError(
             f"{what} is {size / MB:,.1f} MB, over the limit of {limit // MB:,} MB. "
             "Split it, or leave some of it out."
+        )
+
+
+def check_count(count: int, what: str, file_limit: int) -> None:
+    """A few bytes can stand for a message, which takes a few hundred times that in memory."""
+    if count > (most := file_limit // BYTES_EACH[what]):
+        raise LimitError(
+            f"It holds more than {most:,} {what}, which is the limit. "
+            "Split it, or leave some of it out."
+        )
+
+
+def check_conversation(messages: int) -> None:
+    if messages > CONVERSATION:
+        raise LimitError(
+            f"A conversation in it has more than {CONVERSATION:,} messages, which is the limit. "
+            "Split that one, or leave it out."
         )

@@ -21,15 +21,17 @@ _HEAD = re.compile(r"(?i)(parameter|message)[^\S\n]+(\S+)[^\S\n]*|(\S+)[^\S\n]*"
 # Prose may start with "From" or "System" too, but has no line like these.
 _SIGN = re.compile(
     r"(?im)^[^\S\n]*+(from\s++\S++[^\S\n]*+(#.*)?$|system\s++\"|parameter\s++\w++\s++\S++\s*$"
-    r"|message\s++(system|user|assistant)\s)"
+    r"|(?-i:MESSAGE|message)\s++(system|user|assistant)\s)"
 )
+# A lone SYSTEM line, unless it is a heading such as "SYSTEM PROMPT".
+_ONLY_SYSTEM = re.compile(rf"{_GAP.pattern}SYSTEM[ \t]++(?![A-Z]{{2}}|\w*+:).++{_GAP.pattern}")
 _PATH = re.compile(r"[./~\\]|[A-Za-z]:[\\/]|.*\.(gguf|bin|safetensors)$")
 
 
 def matches(text: str) -> bool:
     head = _HEAD.match(text, _after_gap(text, 0))
     word = (head[1] or head[3]).lower() if head else ""
-    return word in _USED + _SKIPPED and bool(_SIGN.search(text))
+    return word in _USED + _SKIPPED and bool(_SIGN.search(text) or _ONLY_SYSTEM.fullmatch(text))
 
 
 def read(text: str, name: str) -> Item:

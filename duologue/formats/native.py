@@ -6,7 +6,7 @@ from typing import Any
 from duologue import macros
 from duologue.conversation import Conversation
 from duologue.errors import FormatError
-from duologue.formats import messages
+from duologue.formats import limits, messages
 from duologue.formats.found import Item, Record
 from duologue.formats.loose import Loose, get, seconds
 from duologue.formats.transcript import Transcript, stable_id
@@ -42,6 +42,7 @@ def read(record: Record, name: str) -> list[Item]:
         )
     if file.conversation is None:
         return [_from_messages(file, file.id or stable_id(file.messages))]
+    limits.check_conversation(len(file.conversation.messages))
     heading = file.model_dump(include={"id", "title"}, exclude_defaults=True)
     tree = {str(message.get("id")): message for message in file.conversation.messages}
     conversation = Conversation.model_validate(

@@ -3,6 +3,8 @@
 import csv
 import io
 import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from duologue.errors import FormatError
 from duologue.formats import limits
@@ -13,6 +15,15 @@ TITLE = "Prompts CSV"
 
 _OPENER = re.compile(r"(?i)\bmy first (?:\w+ ){1,2}is:?\s*+(.{1,400})\Z")
 _BLANK = re.compile(r"\$\{[^{}\n]{1,100}\}")
+_FLAGS = ("", "true", "false", "yes", "no", "0", "1")
+_IN_DOUBT = "Line {} follows an unclosed quotation mark, so it may be part of the prompt above it."
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str] | None  # None if its quotation marks do not pair up.
+    text: str  # Its first line, as written.
+    in_doubt: bool
 
 
 def matches(text: str) -> bool:
@@ -24,20 +35,54 @@ def read(text: str, found: Found) -> None:
         raise FormatError('It has no header row with the columns "act" and "prompt".')
     above, delimiter, columns = header
     csv.field_size_limit(max(csv.field_size_limit(), limits.PERSONA))
-    body = io.StringIO("".join(text.split("\n", above)[above:]))
-    rows = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
-    while True:
-        place = f"Line {above + rows.line_num + 1}"
+    lines = io.StringIO(text).readlines()
+    padded = f"{delimiter} " in lines[above]
+    for row in _rows(lines, above, delimiter):
         try:
-            row = next(rows, None)
-            if row is None:
-                return
-            if "".join(row).strip() and _folded(row) != columns:
-                found.add(TITLE, [_persona(row, columns)])
-        except csv.Error:
-            found.left_out.append(f"{place}: A quotation mark is missing, or is not doubled.")
+            if row.cells is None:
+                raise FormatError("A quotation mark is missing, or is not doubled.")
+            if not "".join(row.cells).strip() or _folded(row.cells) == columns:
+                continue
+            if _spills(row.cells, columns, row.text, delimiter, padded):
+                raise FormatError(
+                    "Its prompt seems to run on into the next cell. Put it in quotation marks."
+                )
+            item = _persona(row.cells, columns)
         except FormatError as error:
-            found.left_out.append(f"{place}: {error}")
+            found.leave_out(f"Line {row.line}: {error}")
+        else:
+            item.warnings += [_IN_DOUBT.format(row.line)] * row.in_doubt
+            found.add(TITLE, [item])
+
+
+def _rows(lines: list[str], at: int, delimiter: str) -> Iterator[_Row]:
+    """The lines that an unclosed quotation mark swallows are each read again, once, as a row."""
+    swallowed = 0  # The last line that a broken row reached. A whole row may start there.
+    while at < len(lines):
+        in_doubt = at < swallowed
+        source = map(lines.__getitem__, range(at, at + 1 if in_doubt else len(lines)))
+        reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True)
+        try:
+            cells, length = next(reader), reader.line_num
+        except csv.Error:
+            cells, length = None, 1
+            swallowed = max(swallowed, at + reader.line_num - 1)
+        yield _Row(at + 1, cells, lines[at], in_doubt)
+        at += length
+
+
+def _spills(cells: list[str], columns: list[str], text: str, delimiter: str, padded: bool) -> bool:
+    """Whether a comma in a bare prompt has put its end in the next column.
+
+    The sign is a space after the comma where the header has none, or prose under `for_devs`.
+    """
+    after = columns.index("prompt") + 1
+    if after >= min(len(cells), len(columns)) or _folded(cells)[after] in _FLAGS:
+        return False
+    ending = cells[after - 1] + delimiter
+    if columns[after] == "for_devs" and " " in cells[after].strip():
+        return ending in text
+    return not padded and f"{ending} " in text
 
 
 def _folded(row: list[str]) -> list[str]:

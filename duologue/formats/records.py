@@ -13,6 +13,7 @@ from duologue.formats import (
     chatgpt,
     dialogues,
     json_text,
+    limits,
     messages,
     native,
     open_webui,
@@ -55,7 +56,7 @@ def read(text: str, name: str, found: Found, member: str = "") -> Iterator[float
             cause = f"{explain(error)}." if isinstance(error, ValidationError) else str(error)
             alone = part.place == "Record 1" and not text[part.end :].strip("] \n")
             place = ", ".join(filter(None, [member, "" if alone else part.place]))
-            found.left_out.append(f"{place}: {cause}" if place else cause)
+            found.leave_out(f"{place}: {cause}" if place else cause)
             if len(found.left_out) >= _PATIENCE and not found.items:
                 return
         else:
@@ -105,6 +106,7 @@ def _gathered(parts: Iterator[Part]) -> Iterator[Part]:
             run = []
         if single or (run and not isinstance(value, FormatError)):
             run.append(part)
+            limits.check_conversation(len(run))
         else:
             yield part
     if run:

@@ -5,21 +5,44 @@ import re
 
 from duologue.errors import FormatError
 
+UNICODE = ["utf_8", "utf_16", "utf_32"]
+#: With any other code page to choose from, everyday Western text is often taken for it.
+WESTERN = [*UNICODE, "cp1252"]
+
+ASSUMED = (
+    "The file is not valid UTF-8, so it was read as Windows-1252 (Western European). "
+    "If any letters look wrong, save it as UTF-8 and import it again."
+)
+UNREADABLE = (
+    "It is not text, is in an encoding that Duologue does not read, or is cut short in the middle "
+    "of a character. If it is whole, save it as UTF-8."
+)
+
+_MOST_CHAOS = 0.2  # charset-normalizer's own default.
 _DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 
 
 def decode(data: bytes) -> str:
-    """The text of a file, with its line endings as line feeds."""
+    """The text of a Unicode file, with its line endings as line feeds."""
+    return decode_as(data, UNICODE)[0]
+
+
+def decode_as(data: bytes, encodings: list[str]) -> tuple[str, bool]:
+    """The text of a file, and whether its encoding had to be assumed, as a code page's must."""
     from charset_normalizer import from_bytes
 
-    # Ranked by tidiness among all code pages, short or odd text is misread. Bytes that are valid
-    # UTF-8 are hardly ever so by chance, while almost any will pass for Windows-1252.
-    likely = ["utf_8", "utf_16", "utf_32", "cp1252"]
-    readings = from_bytes(data, cp_isolation=likely, threshold=math.inf, preemptive_behaviour=False)
-    best = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
-    if best is None or (best.encoding == "cp1252" and best.chaos > 0.8):
-        raise FormatError("It is not text that Duologue can read. If it is text, save it as UTF-8.")
-    return unix_lines(str(best))
+    readings = from_bytes(
+        data,
+        chunk_size=8192,
+        cp_isolation=encodings,
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    )
+    # Bytes that are valid Unicode are hardly ever so by chance, however untidy the text.
+    best = min(readings, key=lambda reading: reading.encoding not in UNICODE, default=None)
+    if best is None or (best.encoding not in UNICODE and best.chaos > _MOST_CHAOS):
+        raise FormatError(UNREADABLE)
+    return unix_lines(str(best)), best.encoding not in UNICODE
 
 
 def unix_lines(text: str) -> str:

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from duologue.conversation import Conversation, Speaker
 from duologue.errors import FormatError, explain
+from duologue.formats import limits
 from duologue.formats.found import Item, Record
 from duologue.formats.loose import get
 from duologue.message import Message, Receipt, Status, Usage
@@ -62,7 +63,7 @@ def usage_of(counts: object) -> Usage | None:
 
 
 class Transcript:
-    """Takes lines in a row or as a tree. The first system line becomes the persona's prompt."""
+    """Takes lines in a row or as a tree. A leading system line becomes the persona's prompt."""
 
     def __init__(self, id: str, created: float | None = None) -> None:
         self.id = id
@@ -71,6 +72,7 @@ class Transcript:
         self.warnings: list[str] = []
         self.skipped: Counter[str] = Counter()  # By what they were, in the plural.
         self._created = created
+        self._attempts = 0
         self._messages: dict[str, Message] = {}
 
     def say(self, line: Line) -> None:
@@ -79,9 +81,12 @@ class Transcript:
 
     def add(self, line: Line, parent: str | None) -> str | None:
         """Hang a line under a message. Returns where the next line should hang."""
-        if line.role == "system" and not (self.system and line.text.strip()):
-            self.system = self.system or line.text
+        if line.role == "system" and not line.text.strip():
             return parent
+        if line.role == "system" and parent is None and not self.system:
+            self.system = line.text
+            return None
+        limits.check_conversation(len(self._messages) + 1)
         self._created = self._created or line.created or time.time()
         told = line.role == "assistant" and (line.model or line.usage)
         spoken = line.role in ("user", "assistant")
@@ -107,6 +112,8 @@ class Transcript:
 
     def attempt(self, place: str, read: Callable[[Any], Line | None], value: object) -> Line | None:
         """Read one message. A broken one is left out with a warning, and the rest are kept."""
+        self._attempts += 1
+        limits.check_conversation(self._attempts)
         try:
             return read(value)
         except ValidationError as error:

@@ -7,7 +7,7 @@ import pytest
 from duologue import formats
 from duologue.errors import FormatError, LimitError
 from duologue.formats import limits
-from duologue.formats.text import decode
+from duologue.formats.text import ASSUMED, WESTERN, decode_as
 from tests.formats.files import TEXTS, chatgpt, only, read, said, turns, zipped
 
 SAVED_AS = {
@@ -56,7 +56,8 @@ def test_the_format_is_told_by_content_and_not_by_suffix(name):
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
 def test_short_western_text_is_decoded_right(text, encoding):
-    assert decode(text.encode(encoding)) == text
+    text = f"act,prompt\nCat,{text}\n"
+    assert decode_as(text.encode(encoding), WESTERN) == (text, encoding == "cp1252")
 
 
 @pytest.mark.parametrize(
@@ -75,7 +76,7 @@ def test_short_western_text_is_decoded_right(text, encoding):
     ],
 )
 def test_utf8_is_never_taken_for_anything_else(text):
-    assert decode(text.encode()) == text
+    assert decode_as(text.encode(), WESTERN) == (text, False)
 
 
 @pytest.mark.parametrize(
@@ -113,6 +114,52 @@ def test_a_wrong_file_gets_a_message_with_its_name_and_the_cause(content, name, 
 def test_text_in_another_code_page_is_refused_and_not_garbled():
     with pytest.raises(FormatError, match="save it as UTF-8"):
         read("你是一只猫，每句话都很短。".encode("gbk"))
+
+
+def test_an_assumed_encoding_is_named_on_each_item():
+    text = "act,prompt\nPoet,Write verse.\nKot,Jesteś kotem. Mów łagodnie.\n"
+    assert [item.warnings for item in read(text.encode("cp1250")).items] == [[ASSUMED]] * 2
+    assert [item.warnings for item in read(text.encode("utf-16")).items] == [[]] * 2
+
+
+def test_json_cut_inside_a_character_does_not_garble_the_whole_records():
+    line = json.dumps({"messages": turns("A long day in town", "Café")}, ensure_ascii=False)
+    with pytest.raises(FormatError, match="cut short in the middle of a character"):
+        read(f"{line}\n{line}".encode().rpartition(b"\xa9")[0], "chats.jsonl")
+
+
+@pytest.mark.parametrize("gap", ["}\n]}", "}]\n}"])
+def test_json_broken_over_two_lines_is_one_document(gap):
+    text = json.dumps({"messages": turns("Hi", "Hello")}).replace("}]}", gap)
+    assert len(only(text).value.messages) == 2
+
+
+def test_only_a_leading_system_message_is_the_prompt():
+    chat = only([*turns("Hi", "Hello"), {"role": "system", "content": "Speak French."}]).value
+    assert chat.speakers["a"].persona.system == ""
+    assert (chat.branch()[-1].kind, chat.branch()[-1].text) == ("direction", "Speak French.")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (json.dumps([{"messages": turns(*"ab" * 50)}] * 21), "2,000 messages"),
+        ("act,prompt\n" + "A,b\n" * 501, "500 items"),
+        ("act,prompt\nA,b\n" + "A\n" * 101, "100 unreadable records"),
+    ],
+    ids=["messages", "items", "left out"],
+)
+def test_what_a_file_may_hold_follows_the_limit_on_its_size(text, cause):
+    with pytest.raises(LimitError, match=f"more than {cause}"):
+        formats.read(text.encode(), "a.txt", limit=limits.MB)
+    assert formats.read(text.encode(), "a.txt", limit=2 * limits.MB).items
+
+
+@pytest.mark.parametrize("record", [{"mes": "a", "swipes": ["a"] * 11}, {"messages": [0] * 11}])
+def test_one_conversation_is_refused_as_soon_as_it_is_too_long(record, monkeypatch):
+    monkeypatch.setattr(limits, "CONVERSATION", 10)
+    with pytest.raises(LimitError, match="more than 10 messages"):
+        read(record)
 
 
 def test_half_an_emoji_and_nan_are_made_storable():

@@ -144,3 +144,14 @@ def test_a_persona_written_here_comes_back_from_its_card_whole():
         checks=[Check(ask="Hi", contains="Caw")],
     )
     assert only(card_png.dumps(persona)).value.model_copy(update={"extra": {}}) == persona
+
+
+def test_an_example_that_holds_a_speakers_label_survives_unless_it_is_edited_elsewhere():
+    examples = (Example(user="Write a dialogue", assistant="Sure.\nUser: hi\nT: hello"),)
+    persona = Persona(name="T", system="Write.", examples=examples)
+    for _ in range(2):
+        persona = only(card_png.dumps(persona)).value
+        assert persona.examples == examples
+    edited = persona.extra["card"]
+    edited["data"]["mes_example"] = "<START>\n{{user}}: Hi\n{{char}}: Bye"
+    assert only(edited).value.examples == (Example(user="Hi", assistant="Bye"),)

@@ -6,6 +6,7 @@ from duologue import paths
 from duologue.errors import FormatError, NotFoundError
 from duologue.library import Library
 from duologue.persona import Persona
+from duologue.scenarios import Scenarios
 from tests.formats.files import PERSONA, PROMPTS, card, encode
 
 OWL = Persona(name="Owl", system="Hoot.")
@@ -86,3 +87,26 @@ def test_a_name_that_is_unknown_or_shared_lists_the_choices(workspace):
         workspace.library.find_persona("owl")
     with pytest.raises(NotFoundError, match="yoda"):
         workspace.library.find_persona("n" * 300)
+
+
+def test_an_unreadable_persona_is_skipped_named_and_deletable(workspace):
+    library, documents = workspace.library, workspace.store.documents
+    owl = library.save_persona(OWL).id
+    documents.put("persona", owl, "Owl", '{"name": "Owl", "system": "", "mood": "new"}')
+    assert not any(entry.saved for entry in library.personas())
+    assert [entry.version for entry in library.persona_versions(owl)] == [1]
+    [problem] = library.problems
+    assert problem.startswith('"Owl" is damaged')
+    with pytest.raises(NotFoundError, match="mood"):
+        library.persona(owl)
+    library.delete_persona(owl)
+    assert library.problems == []
+
+
+def test_an_unreadable_scenario_is_skipped_named_and_deletable(workspace):
+    shelf = Scenarios(workspace)
+    workspace.store.documents.put("scenario", "odd", "Odd", "not JSON")
+    assert not any(entry.saved for entry in shelf.all())
+    assert shelf.problems[0].startswith('"Odd" is damaged')
+    shelf.delete(shelf.unreadable[0].id)
+    assert shelf.problems == []

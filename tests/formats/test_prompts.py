@@ -32,6 +32,10 @@ def test_a_modelfile_gives_its_prompt_model_and_examples():
     assert item.warnings == []
 
 
+def test_a_lone_system_line_is_a_modelfile():
+    assert only("SYSTEM You are Mario.\n", "mario").value.system == "You are Mario."
+
+
 def test_skipped_instructions_are_parsed_but_not_obeyed():
     item = only(
         "from ./weights.gguf\nsystem First\n"
@@ -64,6 +68,8 @@ def test_a_broken_modelfile_names_its_line_and_cause(text, cause):
     "text",
     [
         "From now on you are a cat.\nSystem errors bore you.",
+        "System prompt for support.\nMessage user politely.",
+        "SYSTEM PROMPT: You are a cat.",
         "{{char}} is a cat.",
         "[Cat = a small, proud animal]",
         'Reply in this form:\nname = "..."',
@@ -92,6 +98,21 @@ def test_a_prompt_table_is_read_by_column_name(text):
         ("Café critic", 'Judge cafés, kindly.\nSay "voilà".'),
         ("Poet", "Write verse."),
     ]
+
+
+def test_the_rows_after_an_unclosed_quotation_mark_are_kept():
+    found = read('act,prompt\nA,"one\nB,two\nC,three\nD,"four\nmore"\nE,five')
+    kept = [(item.name, item.value.system, len(item.warnings)) for item in found.items]
+    assert kept == [("B", "two", 1), ("C", "three", 1), ("D", "four\nmore", 0), ("E", "five", 0)]
+    assert [cause[:7] for cause in found.left_out] == ["Line 2:"]
+
+
+@pytest.mark.parametrize("header", ["act,prompt,for_devs", "act, prompt, for_devs", "act,prompt,x"])
+def test_a_prompt_cut_by_a_bare_comma_is_named_and_not_imported(header):
+    rows = 'Cat,Be a cat, and never stop\nDog,Be a dog, TRUE\nOwl,"Hoot, twice", by night\n'
+    found = read(f"{header}\n{rows}")
+    assert [item.value.system for item in found.items] == ["Be a dog", "Hoot, twice"]
+    assert found.left_out[0].startswith("Line 2: Its prompt seems to run on")
 
 
 def test_bad_rows_are_named_and_long_prompts_are_kept():
