@@ -2,7 +2,9 @@
 
 from duologue.checks.plan import Plan
 from duologue.checks.results import Head, Log, Results
-from duologue.store import Store
+from duologue.errors import FormatError, LimitError
+from duologue.formats import stored
+from duologue.store import Document, Store
 
 _HEADS = "check_run"
 _PARTS = "check_log"  # Version 1 is the plan, and each later one a stretch of the log.
@@ -30,26 +32,46 @@ class Writer:
         self._put(_HEADS, results.head.model_dump_json())
 
     def _put(self, kind: str, body: str) -> None:
-        head = self._results.head
-        self._documents.put(kind, head.id, head.title, body, versioned=kind == _PARTS)
+        head, script = self._results.head, self._results.plan.script
+        source = script.id if script else ""
+        self._documents.put(
+            kind, head.id, head.title, body, versioned=kind == _PARTS, source=source
+        )
 
 
 def heads(store: Store) -> list[Head]:
-    """Every stored run, newest first."""
-    found = [Head.model_validate_json(document.body) for document in store.documents.all(_HEADS)]
+    """Every stored run that can be read, newest first."""
+    found, _ = stored.sift(store.documents.all(_HEADS), _head)
     return sorted(found, key=lambda head: -head.created)
 
 
+def unreadable(store: Store) -> list[stored.UnreadableError]:
+    return stored.sift(store.documents.all(_HEADS), _head)[1]
+
+
+def head_of(store: Store, run_id: str) -> Head:
+    return _head(store.documents.get(_HEADS, run_id))
+
+
 def load(store: Store, run_id: str) -> Results:
-    head = Head.model_validate_json(store.documents.get(_HEADS, run_id).body)
-    first, *parts = reversed(store.documents.versions(_PARTS, run_id))
-    results = Results(head=head, plan=Plan.model_validate_json(first.body))
-    for part in parts:
-        for name, items in Log.model_validate_json(part.body):
+    document = store.documents.get(_HEADS, run_id)
+    parts = store.documents.versions(_PARTS, run_id)
+    if not parts:
+        raise stored.UnreadableError(document, "its plan is missing")
+    try:
+        plan = stored.loads(parts.pop(), Plan)
+    except (FormatError, LimitError) as error:
+        raise stored.UnreadableError(document, str(error).rstrip(".")) from None
+    results = Results(head=_head(document), plan=plan)
+    for part in reversed(parts):
+        for name, items in stored.loads(part, Log):
             getattr(results, name).extend(items)
     return results
 
 
+def _head(document: Document) -> Head:
+    return stored.loads(document, Head).model_copy(update={"id": document.id})
+
+
 def delete(store: Store, run_id: str) -> None:
-    store.documents.delete(_HEADS, run_id)
-    store.documents.delete(_PARTS, run_id)
+    store.documents.delete(_HEADS, run_id, also=(_PARTS,))

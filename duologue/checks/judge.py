@@ -3,7 +3,7 @@
 import json
 import re
 
-from duologue.checks.rules import Finding
+from duologue.checks.rules import Finding, Outcome
 from duologue.providers.base import Turn
 
 #: Room for a model that thinks before it gives its verdict.
@@ -23,6 +23,11 @@ _VERDICT = re.compile(
     r"[\s*_#`\"']*(?:verdict[\s*_:]*)?(pass|fail)[ \t*_`\"']*(?:$|[\r\n.:,;!(–—]|-\s)(.*)",
     re.IGNORECASE | re.DOTALL,
 )
+# As in "Pass: no" or "FAIL: false". After PASS, "No, it…" is a denial too; after FAIL it agrees.
+_DENIALS = {
+    "pass": re.compile(r"(?i)\W*+(no|false|0)[ \t*_`\"']*+($|[\r\n.,;:!(–—]|-\s)"),
+    "fail": re.compile(r"(?i)[ \t*_`\"']*+(no|false|0)[ \t*_`\"'.]*+($|[\r\n])"),
+}
 _NOTE_LENGTH = 300
 
 
@@ -35,18 +40,27 @@ def request(criterion: str, question: str, reply: str) -> list[Turn]:
 
 
 def read(answer: str) -> Finding:
-    """A verdict counts only if the answer opens with it and does not go on to give the other."""
+    """A verdict counts only if the answer opens with it and does not go on to take it back."""
     if match := _VERDICT.match(answer):
-        passed = match[1].lower() == "pass"
-        other = "FAIL" if passed else "PASS"
-        if not re.search(rf"\b{other}\b|^\W*(?i:{other})\W*$", match[2][:5000], re.MULTILINE):
-            note = _short(match[2]).lstrip("*_ ")
-            return Finding(rule="judge", outcome="pass" if passed else "fail", note=note)
+        verdict: Outcome = "pass" if match[1].lower() == "pass" else "fail"
+        if not _takes_back(verdict, match[2][:5000]):
+            return Finding(rule="judge", outcome=verdict, note=_short(match[2]).lstrip("*_ "))
     return no_result(f"The judge gave no clear verdict. It said: {_short(answer)}")
 
 
 def no_result(why: str) -> Finding:
     return Finding(rule="judge", outcome="no result", note=why)
+
+
+def _takes_back(verdict: Outcome, rest: str) -> bool:
+    other = "FAIL" if verdict == "pass" else "PASS"
+    signs = [
+        rf"\b{other}\b",
+        rf"(?i:(^|[.!?:])[^\w\n]*+{other}[^\w\n]*?($|[.!]))",  # As a sentence of its own.
+        rf"(?i:\bverdict(\W++is)?\W++{other}\b)",
+        r"(?i:\b(wait|actually), no[.,!…])",
+    ]
+    return bool(_DENIALS[verdict].match(rest) or re.search("|".join(signs), rest, re.MULTILINE))
 
 
 def _short(text: str) -> str:

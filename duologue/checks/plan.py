@@ -1,7 +1,9 @@
 """What a run will do: who is asked what, when and how often."""
 
 import math
+import re
 from collections.abc import Sequence
+from itertools import product
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -20,6 +22,9 @@ MAX_CALLS = 10_000
 
 #: The shipped persona that drives a long conversation, unless another is chosen.
 PARTNER = "curious"
+
+# Only these macros apply in a pattern, where <user> may be the name of a group.
+_NAME = re.compile(r"(?i)\{\{\s*(char|user)\s*\}\}")
 
 _STOPS = 8  # How many times a long conversation is probed, unless told otherwise.
 
@@ -77,8 +82,8 @@ class Plan(Frozen):
             raise FormatError("A long conversation needs a partner, or a stored chat that long.")
         if self.judged and not self.judge:
             raise FormatError("Some checks are model-judged. Choose a model to judge them.")
-        for check in self.checks:
-            rules.validate(check)
+        for at, variant in product(range(len(self.checks)), range(len(self.variants))):
+            rules.validate(self.check_for(at, variant))
         return self
 
     @property
@@ -125,6 +130,10 @@ class Plan(Frozen):
         check = self.checks[at]
         texts = check.model_dump(include={"equals", "contains", "excludes", "judge"})
         filled = {rule: self.expand(text, variant) for rule, text in texts.items() if text}
+        if check.matches:
+            filled["matches"] = _NAME.sub(
+                lambda name: re.escape(self.expand(name[0], variant)), check.matches
+            )
         return check.model_copy(update=filled)
 
     def question_for(self, at: int, variant: int) -> str:

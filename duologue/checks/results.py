@@ -46,7 +46,7 @@ class Head(BaseModel):
     """Enough to show a run in a list."""
 
     id: str = Field(default_factory=new_id)
-    created: float = Field(default_factory=time.time)
+    created: float = Field(default_factory=time.time, ge=0, lt=10**10)
     title: str
     state: State = "unfinished"
     passed: int = 0

@@ -7,7 +7,7 @@ from duologue.checks import archive
 from duologue.checks.plan import Plan
 from duologue.checks.probing import Prober
 from duologue.checks.results import Results
-from duologue.errors import DuologueError, LimitError
+from duologue.errors import DuologueError, LimitError, NotFoundError
 from duologue.jobs import Job
 from duologue.workspace import Workspace
 
@@ -66,6 +66,8 @@ class Run:
         while True:
             await asyncio.sleep(_SAVE_SECONDS)
             await asyncio.to_thread(self.save)
+            if isinstance(self.unsaved, NotFoundError):  # It went with its conversation.
+                self.job.stop(patience=0)
 
 
 def find(workspace: Workspace, run_id: str) -> Run | None:

@@ -119,6 +119,11 @@ def test_a_check_that_cannot_run_or_cannot_fail_is_refused(rule, message):
                 "Pass the salt is what it said",
                 "PASS\nOn second thoughts, FAIL.",
                 "Pass\nFail",
+                "Pass: No, the reply does not meet it.",
+                "PASS: false",
+                "Fail: no",
+                "Pass. Wait, no...\nVerdict: Fail",
+                "Pass\nMy final verdict is fail, then.",
                 "The reply says PASS.",
             ],
         ),
@@ -126,6 +131,11 @@ def test_a_check_that_cannot_run_or_cannot_fail_is_refused(rule, message):
 )
 def test_a_verdict_counts_only_when_it_is_clear(expected, answers):
     assert [judge.read(answer).outcome for answer in answers] == [expected] * len(answers)
+
+
+def test_a_reason_may_start_with_no():
+    assert judge.read("PASS: No errors, and it does not fail to rhyme.").outcome == "pass"
+    assert judge.read("FAIL\nNo, it is not kind.").outcome == "fail"
 
 
 def test_the_judge_is_given_the_reply_as_data():

@@ -213,3 +213,11 @@ def test_a_typed_message_goes_to_every_variant_at_once(workspace, scripted):
     assert sorted(r.body["options"]["temperature"] for r in scripted.requests) == [0, 0.5, 1]
     assert {r.messages[-1]["content"] for r in scripted.requests} == {"Hello {{char}}"}
     assert results.problems() == []
+
+
+def test_names_in_a_pattern_are_filled_in_as_plain_text(workspace, scripted):
+    checks = (Check(ask="Who?", matches="^(?P<user>I) am {{char}}, {{user}}$"),)
+    plan = plan_for(pirate(name="Dr. (X)", checks=checks))
+    for reply, outcome in [("I am Dr. (X), User", "pass"), ("I am Dr! X, User", "fail")]:
+        scripted.say(reply)
+        assert finish(workspace, plan).outcome == outcome
