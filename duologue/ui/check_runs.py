@@ -9,7 +9,8 @@ from duologue.checks import archive, run
 from duologue.checks.plan import Plan
 from duologue.checks.results import Head, Results
 from duologue.errors import NotFoundError
-from duologue.ui import clock, dialogs, problems, state
+from duologue.formats.stored import UnreadableError
+from duologue.ui import clock, dialogs, problems, state, unreadable
 from duologue.ui.text import plain
 
 _LISTED = 15
@@ -31,6 +32,7 @@ def load(run_id: str) -> Shown:
     """A run, from this tab's memory if what is there cannot be out of date."""
     held: dict[str, Shown] = st.session_state.setdefault("check-runs", {})
     shown = held.pop(run_id, None)
+    archive.head_of(state.workspace().store, run_id)  # It may have gone with its conversation.
     if not shown or not (shown.work or shown.results.head.state != "unfinished"):
         work = run.find(state.workspace(), run_id)
         shown = Shown(work.results if work else archive.load(state.workspace().store, run_id), work)
@@ -56,6 +58,11 @@ def current() -> Shown | None:
     run_id = st.session_state["check-open"] = st.query_params.get("run")
     try:
         return load(run_id) if run_id else None
+    except UnreadableError as error:
+        if error.id not in [listed.id for listed in archive.unreadable(state.workspace().store)]:
+            unreadable.draw([error], _delete)  # The sidebar shows the others.
+        show(None)
+        return None
     except NotFoundError as error:
         problems.report(error)
         show(None)
@@ -83,6 +90,9 @@ def turn_to(persona_id: str) -> None:
 
 def sidebar(shown: Shown | None) -> None:
     heads = archive.heads(state.workspace().store)
+    if damaged := archive.unreadable(state.workspace().store):
+        with st.sidebar:
+            unreadable.draw(damaged, _delete)
     if not heads:
         return
     listed = st.session_state.get("check-listed", _LISTED)
@@ -115,11 +125,15 @@ def _standing(head: Head) -> str:
     return " · ".join(filter(None, parts))
 
 
+def _delete(run_id: str) -> None:
+    run.delete(state.workspace(), run_id)
+    st.session_state.get("check-runs", {}).pop(run_id, None)
+
+
 @dialogs.dialog("Delete this run?")
 def delete_dialog(head: Head) -> None:
     st.markdown(f"**{plain(head.title)}** and its replies will be gone for good.")
     if st.button("Delete", type="primary"):
-        run.delete(state.workspace(), head.id)
-        st.session_state.get("check-runs", {}).pop(head.id, None)
+        _delete(head.id)
         show(None)
         dialogs.close()

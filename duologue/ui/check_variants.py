@@ -8,7 +8,7 @@ import streamlit as st
 
 from duologue.checks.draft import Choice, Contrast, Draft, Version, name_of
 from duologue.checks.plan import MAX_VARIANTS
-from duologue.ui import models, problems, state
+from duologue.ui import models, problems, state, temperature
 from duologue.ui.labels import distinct
 
 
@@ -42,8 +42,8 @@ def model_field(label: str, owner: object, name: str, key: str = "", *, shown: s
 
 
 def temperature_field(choice: Choice, key: str = "") -> None:
-    bound = field(choice, "temperature", key)
-    st.number_input("Temperature", 0.0, 2.0, step=0.1, placeholder="The model's own", **bound)
+    change = partial(setattr, choice, "temperature")
+    temperature.optional(choice.temperature, f"check-temperature-{key}", change, "The model's own")
 
 
 def draw(draft: Draft) -> None:

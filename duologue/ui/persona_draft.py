@@ -42,11 +42,6 @@ class Draft:
     def key(self, name: str) -> str:
         return f"{name}-{self._stamp}"
 
-    def bound(self, name: str) -> str:
-        """The key for a field's widget, which starts with the draft's value."""
-        st.session_state.setdefault(self.key(name), self.fields[name])
-        return self.key(name)
-
     def change(self, **fields: object) -> None:
         """Set fields from outside their widgets, which are then drawn anew."""
         self.fields.update(fields)

@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from duologue import formats, tokens
-from duologue.chat import ChatSession, cast
+from duologue.chat import ChatSession
 from duologue.errors import FormatError, NotFoundError
 from duologue.formats import card_png, persona_toml
 from duologue.library import Entry
@@ -76,9 +76,7 @@ def _actions(draft: Draft) -> None:
         copy = draft.persona().model_copy(update={"name": f"{draft.fields['name'][:190]} (copy)"})
         _leave(draft, state.workspace().library.save_persona(copy), "This is the copy.")
     if chat:
-        speaker = cast(state.workspace(), draft.persona(), "" if entry.id == NEW else entry.id)
-        if speaker.temperature is None:
-            speaker = speaker.changed(temperature=state.TEMPERATURE)
+        speaker = state.speaker_of(draft.persona(), "" if entry.id == NEW else entry.id)
         state.open_chat(ChatSession.new(state.workspace(), speaker))
     if duet:
         if draft.changed or entry.id == NEW:

@@ -7,7 +7,7 @@ from streamlit.string_util import is_emoji
 
 from duologue.formats import limits, picture
 from duologue.persona import Example
-from duologue.ui import models, problems, state
+from duologue.ui import fields, models, problems, state, temperature
 from duologue.ui.persona_draft import Draft
 from duologue.ui.persona_examples import pick_dialog
 from duologue.ui.persona_expand import expand_dialog
@@ -73,17 +73,18 @@ def settings(draft: Draft) -> None:
     left, right = st.columns(2, gap="large")
     with left:
         _model(draft)
-        draft.fields["temperature"] = st.number_input(
-            "Temperature",
-            0.0,
-            2.0,
-            None,
-            0.1,
-            key=draft.bound("temperature"),
-            placeholder="Not set",
+        temperature.optional(
+            draft.fields["temperature"],
+            draft.key("temperature"),
+            lambda value: draft.fields.update(temperature=value),
+            "Not set",
         )
-        draft.fields["max_tokens"] = st.number_input(
-            "Reply limit", 1, 10**6, None, 64, key=draft.bound("max_tokens"), placeholder="No limit"
+        fields.optional_number(
+            "Reply limit",
+            draft.fields["max_tokens"],
+            draft.key("max_tokens"),
+            lambda value: draft.fields.update(max_tokens=value),
+            placeholder="No limit",
         )
     with right:
         _line(draft, "nickname", "Nickname", help="What `{{char}}` gives, if not the name.")
@@ -93,19 +94,18 @@ def settings(draft: Draft) -> None:
 
 
 def _line(draft: Draft, field: str, label: str, **options: Any) -> None:
-    draft.fields[field] = st.text_input(label, key=draft.bound(field), **options)
+    draft.fields[field] = st.text_input(label, draft.fields[field], key=draft.key(field), **options)
 
 
 def _box(draft: Draft, field: str, label: str, **options: Any) -> None:
-    draft.fields[field] = st.text_area(label, key=draft.bound(field), **options)
+    draft.fields[field] = st.text_area(label, draft.fields[field], key=draft.key(field), **options)
 
 
 def _list(draft: Draft, field: str, label: str, between: str, placeholder: str) -> None:
     """Split only after an edit, as an item from a file may itself hold the separator."""
     key, shown = draft.key(field), between.join(draft.fields[field])
-    st.session_state.setdefault(key, shown)
     widget = st.text_area if between == "\n" else st.text_input
-    if (typed := widget(label, key=key, placeholder=placeholder) or "") != shown:
+    if (typed := widget(label, shown, key=key, placeholder=placeholder) or "") != shown:
         draft.fields[field] = tuple(filter(None, map(str.strip, typed.split(between[0]))))
 
 

@@ -8,7 +8,7 @@ import streamlit as st
 from duologue import macros
 from duologue.formats.plain_prompt import from_sentence
 from duologue.library import Entry
-from duologue.ui import problems, state
+from duologue.ui import problems, state, unreadable
 from duologue.ui.avatar import portrait
 from duologue.ui.importing import drop_zone
 from duologue.ui.persona_draft import NEW, has_edits, origin, show, start_duet
@@ -26,7 +26,8 @@ def draw() -> None:
     with left:
         _create()
     with st.container():
-        for problem in library.problems:
+        unreadable.draw(library.unreadable, library.delete_persona)
+        for problem in library.broken_files:
             st.warning(plain(problem), icon=":material/warning:")
     gallery = st.container()
     with right:

@@ -6,6 +6,7 @@ import streamlit as st
 
 from duologue.chat import ChatSession, cast
 from duologue.conversation import Speaker
+from duologue.persona import Persona
 from duologue.session import Session
 from duologue.workspace import Workspace
 
@@ -52,7 +53,11 @@ def hold(kind: type[S], session: S | None) -> None:
 
 def speaker_for(persona_id: str) -> Speaker:
     """A library persona, ready to speak."""
-    speaker = cast(workspace(), workspace().library.persona(persona_id), persona_id)
+    return speaker_of(workspace().library.persona(persona_id), persona_id)
+
+
+def speaker_of(persona: Persona, persona_id: str) -> Speaker:
+    speaker = cast(workspace(), persona, persona_id)
     return speaker if speaker.temperature is not None else speaker.changed(temperature=TEMPERATURE)
 
 

@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from duologue import config, formats, importing
-from duologue.persona import Example
+from duologue.persona import Example, Persona
 from tests.formats import files
 from tests.support.browser import settle
 
@@ -169,3 +169,25 @@ def test_files_are_previewed_chosen_from_and_imported_once(app, page, scripted):
     expect(page.get_by_role("dialog")).to_have_count(0)
     answers = [example.assistant for example in saved(app.workspace)[0].persona.examples]
     assert answers == ["The Moon.", "And the Sun."]
+
+
+def test_an_unreadable_persona_is_deleted_and_settings_can_be_emptied(app, page):
+    app.workspace.store.documents.put("persona", "odd", "Odd", "{}")
+    owl = Persona(name="Owl", system="Hoot.", temperature=0.3, max_tokens=90)
+    app.workspace.library.save_persona(owl)
+    page.goto(f"{app.url}/personas")
+    expect(page.get_by_role("alert")).to_contain_text("is damaged")
+    press(page, "Delete it for good")
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+    page.goto(f"{app.url}/personas?p={saved(app.workspace)[0].id}")
+    page.get_by_role("tab", name="Settings").click()
+    for label, value in [("Temperature", "0.3"), ("Reply limit", "90")]:
+        box = page.get_by_role("textbox", name=label)
+        expect(box).to_have_value(value)
+        box.fill("")
+        box.press("Enter")
+        settle(page)
+    press(page, "Save")
+    expect(page.get_by_text("Yours · version 2")).to_be_visible()
+    assert saved(app.workspace)[0].persona == Persona(name="Owl", system="Hoot.")
