@@ -189,8 +189,9 @@ def test_six_turns_on_a_real_model_with_a_restart_between(page, start_app, real_
     env = {"OLLAMA_HOST": real_ollama.url, "DUOLOGUE_MODEL": real_ollama.model}
     app = start_app(env=env)
     page.goto(f"{app.url}/duet?persona=terse")
-    for limit in (0, 1):
-        enter(page.get_by_role("textbox", name="Reply limit").nth(limit), "12")
+    for side in (0, 1):
+        page.get_by_role("slider", name="Temperature").nth(side).press("Home")
+        enter(page.get_by_role("textbox", name="Reply limit").nth(side), "12")
     enter(page.get_by_role("spinbutton", name="Turns"), "6")
     press(page, "Start")
     page.wait_for_url("**/duet?c=*")
@@ -200,8 +201,6 @@ def test_six_turns_on_a_real_model_with_a_restart_between(page, start_app, real_
 
     page.goto(f"{start_app(env=env).url}/duet?c={key}")
     press(page, "Resume")
-    for turn in range(2, 7):  # A busy machine may need its patience for each.
-        until(lambda turn=turn: len(stored.load(key)[0].branch()) > turn + 1)
     status(page, "Turn 6 of 6 · The end")
     press(page, "Download")
     turns = [

@@ -80,7 +80,8 @@ def _answers(url):
 @pytest.fixture(scope="session")
 def real_ollama():
     """Set OLLAMA_HOST to its `url`, or start an app with its `env`."""
-    with ollama_server() as server:
+    # With more threads, each waits on the others, which is very slow on a busy machine.
+    with ollama_server(parameters={"num_thread": 1}) as server:
         yield server
 
 
