@@ -40,6 +40,8 @@ def guard() -> Middleware:
 @asynccontextmanager
 async def lifespan(_: st.App) -> AsyncIterator[None]:
     """Say where the app is and for whom, and open it, which Streamlit omits for an st.App."""
+    # Python's default of 5 ms would let one thread that is importing hold up every file and token.
+    sys.setswitchinterval(0.0005)
     name = server_util.get_display_address(_address())
     url = server_util.get_url(f"[{name}]" if ":" in name else name)
     print(f"Duologue is running at {url} (Ctrl-C stops it). {_audience()}".strip(), flush=True)

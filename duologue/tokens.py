@@ -39,19 +39,23 @@ def read_vocabulary(path: Path) -> bytes:
 
 @functools.cache
 def _encoding() -> "Encoding":
-    import tiktoken
+    from tiktoken import Encoding
+    from tiktoken_ext.openai_public import o200k_base
 
     before = os.environ.get("TIKTOKEN_CACHE_DIR")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, _CACHE_NAME).write_bytes(read_vocabulary(VOCABULARY))
         os.environ["TIKTOKEN_CACHE_DIR"] = folder
         try:
-            return tiktoken.get_encoding("o200k_base")
+            parts = o200k_base()
         finally:
             if before is None:
                 del os.environ["TIKTOKEN_CACHE_DIR"]
             else:
                 os.environ["TIKTOKEN_CACHE_DIR"] = before
+    encoding = Encoding(**parts)
+    parts["mergeable_ranks"].clear()  # The encoder has a copy of its own, and this one is 20 MB.
+    return encoding
 
 
 def count(text: str) -> int:

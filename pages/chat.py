@@ -31,7 +31,9 @@ with st.bottom:
 with st.container():
     if not chat.begun:
         chat_box.welcome(chat)
-chat_lines.draw(chat, forecasts(chat) if chat.begun else {})
+# The first forecast loads tiktoken, so an empty page leaves it until all else is drawn.
+plans = forecasts(chat) if chat.begun else {}
+chat_lines.draw(chat, plans)
 with st.container():
     if not chat.begun:
         chat_box.starters(chat)
@@ -39,4 +41,4 @@ with st.container():
 
 chat_sidebar.draw(chat)
 with st.bottom:
-    chat_box.bar(chat, forecasts(chat).get("a"))
+    chat_box.bar(chat, (plans or forecasts(chat)).get("a"))

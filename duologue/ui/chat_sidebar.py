@@ -55,8 +55,9 @@ def _persona_picker(chat: ChatSession, entries: dict[str, Entry]) -> None:
 
     @problems.reported
     def pick() -> None:
-        picked = state.speaker_for(st.session_state[key])
-        _start(picked if picked.persona.model else picked.changed(model=now.model))
+        if st.session_state[key] != now.persona_id:  # A run that was cut short can call this too.
+            picked = state.speaker_for(st.session_state[key])
+            _start(picked if picked.persona.model else picked.changed(model=now.model))
 
     st.selectbox(
         "Persona",

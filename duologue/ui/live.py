@@ -20,6 +20,7 @@ _TIMER = 0.2
 #: history is open: those are fragments too, and have to wait for the burst to end.
 _BURST, _SHORT_BURST = 4.0, 0.4
 _FRAME = 0.07
+_MOMENT = 0.06
 
 
 def draw(session: Session, after: int, text_of: Callable[[Message], str]) -> None:
@@ -31,6 +32,8 @@ def draw(session: Session, after: int, text_of: Callable[[Message], str]) -> Non
     @st.fragment(key=_KEY)
     def end() -> None:
         writing = session.live
+        if page_drawn and writing:
+            _await_first_words(session, writing)
 
         @st.fragment(run_every=_TIMER)
         def burst() -> None:
@@ -119,6 +122,13 @@ class _Painter:
             self._status.caption(":shimmer[Summarising older messages…]")
         else:
             self._status.caption(":shimmer[Waiting for the model…]")
+
+
+def _await_first_words(session: Session, message: Message) -> None:
+    """If the model is quick, its first words go with the question, and save the browser a redraw."""
+    until = time.monotonic() + _MOMENT
+    while not message.text and (left := until - time.monotonic()) > 0:
+        session.watch(session.ticks, min(left, 0.005))
 
 
 def _draw_messages(

@@ -13,9 +13,8 @@ from duologue.message import Message, Side
 from duologue.session import Session
 from duologue.ui import line, live
 
-#: How many messages are drawn at least, and added by "Show earlier". The start moves in steps.
-PAGE = 20
-_STEP = 10
+#: The browser redraws every message on every run, so few are drawn until the reader scrolls up.
+_LATEST, _EARLIER = 10, 20
 
 
 @dataclass(frozen=True)
@@ -30,8 +29,8 @@ class Transcript:
     def draw(self) -> None:
         session, conversation = self.session, self.session.conversation
         branch = conversation.branch()
-        wanted = st.session_state.get(self._count_key, PAGE)
-        start = max(len(branch) - wanted, 0) // _STEP * _STEP
+        wanted = st.session_state.get(_count_key(session), _LATEST)
+        start = max(len(branch) - wanted, 0)
         shown = branch[start:]
         writing = session.live
         settled = shown[: next((at for at, m in enumerate(shown) if m is writing), len(shown))]
@@ -46,7 +45,7 @@ class Transcript:
                         type="tertiary",
                         key="show-earlier",
                         on_click=st.session_state.update,
-                        args=({self._count_key: wanted + PAGE},),
+                        args=({_count_key(session): wanted + _EARLIER},),
                     )
             with st.container(gap="xsmall"):
                 for message in settled:
@@ -58,10 +57,6 @@ class Transcript:
                     if message.id in edits:
                         rule(edits[message.id])
             live.draw(session, start + len(settled), self.live_text)
-
-    @property
-    def _count_key(self) -> str:
-        return f"shown-{self.session.conversation.id}"
 
     def _name(self, side: Side) -> str:
         return self.session.conversation.speakers[side].persona.name
@@ -92,6 +87,15 @@ class Transcript:
                         found[message.id] = f"System prompt edited for {self._name(side)}"
                     later = recipe.prompt
         return found
+
+
+def back_to_latest(session: Session) -> None:
+    """Let go of the earlier messages that were loaded, as the reader has returned to the end."""
+    st.session_state.pop(_count_key(session), None)
+
+
+def _count_key(session: Session) -> str:
+    return f"shown-{session.conversation.id}"
 
 
 def forecasts(session: Session) -> dict[Side, Plan]:

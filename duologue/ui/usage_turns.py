@@ -2,7 +2,6 @@
 
 from datetime import tzinfo
 
-import altair as alt
 import pandas as pd
 import streamlit as st
 
@@ -16,6 +15,8 @@ from duologue.ui.text import plain
 CHOICES = 500
 
 _COLOURS = ("#7d6ee0", "#2a9d8f", "#e08a2b")
+_KEY = {"orient": "bottom", "title": None, "offset": 0, "padding": 0}
+_TURN_AXIS = {"labelAngle": 0, "labelOverlap": True, "labelSeparation": 8}
 
 
 def draw(recent: list[Listing]) -> None:
@@ -57,21 +58,19 @@ def _story(turns: pd.DataFrame) -> str:
 
 
 def _charts(bars: pd.DataFrame) -> None:
-    legend = alt.Legend(orient="bottom", title=None, offset=0, padding=0)
-    base = alt.Chart(bars, height=340).encode(
-        color=alt.Color("part:N", legend=legend).scale(domain=usage.PARTS, range=_COLOURS),
-        order="order:Q",
-        x=alt.X("turn:O", title="Turn").axis(labelAngle=0, labelOverlap=True, labelSeparation=8),
-    )
-    each = base.mark_bar().encode(
-        y=alt.Y("tokens:Q", title=None),
-        opacity=alt.when("datum.estimated").then(alt.value(0.5)).otherwise(alt.value(1)),
-        tooltip=["turn:O", "part:N", alt.Tooltip("tokens:Q", format=","), "estimated:N"],
-    )
-    so_far = base.mark_bar().encode(
-        y=alt.Y("total:Q", title=None),
-        tooltip=["turn:O", "part:N", alt.Tooltip("total:Q", format=",")],
-    )
-    charts = {"Tokens in each turn": each, "Tokens billed so far": so_far}
-    for column, (title, chart) in zip(st.columns(2), charts.items(), strict=True):
-        column.altair_chart(chart.properties(title=title), alt=title)
+    charts = {"Tokens in each turn": "tokens", "Tokens billed so far": "total"}
+    for column, (title, field) in zip(st.columns(2), charts.items(), strict=True):
+        amount = {"field": field, "type": "quantitative"}
+        turn, part = {"field": "turn", "type": "ordinal"}, {"field": "part", "type": "nominal"}
+        encoding: dict[str, object] = {
+            "x": {**turn, "title": "Turn", "axis": _TURN_AXIS},
+            "y": {**amount, "title": None},
+            "color": {**part, "scale": {"domain": usage.PARTS, "range": _COLOURS}, "legend": _KEY},
+            "order": {"field": "order", "type": "quantitative"},
+            "tooltip": [turn, part, {**amount, "format": ","}, {"field": "estimated"}],
+        }
+        if field == "tokens":
+            pale = {"test": "datum.estimated", "value": 0.5}
+            encoding["opacity"] = {"condition": pale, "value": 1}
+        spec = {"title": title, "mark": "bar", "encoding": encoding}
+        column.vega_lite_chart(bars, spec, height=340, width="stretch", alt=title)

@@ -195,7 +195,7 @@ def test_earlier_messages_load_on_demand_and_the_text_being_read_stays_put(app, 
     hold = threading.Event()
     scripted.say(Reply("Opening\n\n" + "More.\n\n" * 30 + "End", hold=hold))
     visit(page, app.url + stored_chat(app.workspace, [f"Message {n}." for n in range(2008)]))
-    expect(lines(page)).to_have_count(28)
+    expect(lines(page)).to_have_count(10)
     expect(lines(page).last).to_be_in_viewport()
 
     def top(text):
@@ -204,25 +204,29 @@ def test_earlier_messages_load_on_demand_and_the_text_being_read_stays_put(app, 
     type_and_send(page, "Go")
     expect(page.get_by_text("Opening")).to_be_in_viewport()
     page.mouse.move(800, 300)
-    page.mouse.wheel(0, -500)
+    page.mouse.wheel(0, -200)
+    expect(lines(page)).to_have_count(30)
     expect(page.get_by_text("Opening")).not_to_be_in_viewport()
-    page.wait_for_timeout(400)  # For the wheel's glide to end.
-    before = top("Message 2000.")
+    before = top("Message 2004.")
     hold.set()
     finished(page)
-    expect(lines(page)).to_have_count(20)
-    assert abs(top("Message 2000.") - before) <= 2
+    assert abs(top("Message 2004.") - before) <= 2
 
-    page.get_by_test_id("stMain").evaluate("main => main.scrollTo(0, 0)")
-    before = top("Message 1990.")
-    button(page, "Show earlier messages").click()
-    expect(lines(page)).to_have_count(40)
+    before = page.get_by_test_id("stMain").evaluate(
+        """main => {
+            main.scrollTo(0, 0);
+            return main.querySelector('[data-testid="stText"]').getBoundingClientRect().top;
+        }"""
+    )
+    expect(lines(page)).to_have_count(50)
     settle(page)
-    assert abs(top("Message 1990.") - before) <= 2
+    first = lines(page).nth(20).get_by_test_id("stText")
+    assert abs(first.bounding_box()["y"] - before) <= 2
 
     scripted.say("Opening\n\n" + "More.\n\n" * 30 + "The very end")
     say(page, "Again")
     expect(page.get_by_text("The very end")).to_be_in_viewport()
+    expect(lines(page)).to_have_count(10)
 
 
 LITERAL = [

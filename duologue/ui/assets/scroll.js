@@ -1,63 +1,81 @@
-// Scrolling a transcript: follow its end until the reader goes up, and never move what is being read.
+// Scrolling a transcript: follow its end until the reader goes up, load earlier lines as they near
+// the top, and never move what is being read.
 (() => {
   if (window.duologueScroll) return;
   window.duologueScroll = true;
 
   const LINE = '[class*="st-key-line-"]';
   const TRANSCRIPT = '[class*="st-key-transcript-"]';
-  let transcript = null, name = "", following = true, lastTop = 0;
-  let anchor = null; // The line to hold still while earlier ones are put in above it.
+  let transcript = null, name = "", following = true, lastTop = 0, changed = 0, dragging = false;
+  let first = null; // The first line's key, and how far down the page it was.
+  let asked = ""; // The first line's key when earlier ones were last asked for.
 
   const keyOf = (element, start) => [...element.classList].find((each) => each.startsWith(start));
   const scroller = () => transcript?.closest('[data-testid="stMain"]');
+  const offsetOf = (line) => line.getBoundingClientRect().top + scroller().scrollTop;
   const listen = (event, handler) =>
     document.addEventListener(event, handler, { capture: true, passive: true });
 
   const resized = new ResizeObserver(() => {
-    const view = scroller();
-    const held = anchor && document.getElementsByClassName(anchor.key)[0];
-    if (!view) return;
-    if (held) view.scrollTop += held.getBoundingClientRect().top - anchor.top;
-    else if (following && transcript.querySelector(LINE)) view.scrollTop = view.scrollHeight;
+    const view = scroller(), line = transcript?.querySelector(LINE);
+    if (!view || !line) return;
+    const earlier = first && document.getElementsByClassName(first.key)[0];
+    if (following) view.scrollTop = view.scrollHeight;
+    // A browser holds the text still by itself, except when it is scrolled to the very top.
+    else if (earlier && view.scrollTop === 0) view.scrollTop = offsetOf(earlier) - first.offset;
+    first = { key: keyOf(line, "st-key-line-"), offset: offsetOf(line) };
     lastTop = view.scrollTop;
   });
 
+  function goUp() {
+    following = false;
+    const lines = transcript.querySelectorAll(LINE);
+    const near = lines[4]?.getBoundingClientRect().top > 0;
+    if (near && asked !== keyOf(lines[0], "st-key-line-")) {
+      asked = keyOf(lines[0], "st-key-line-");
+      transcript.querySelector(".st-key-earlier button")?.click();
+    }
+  }
+
+  function goToEnd() {
+    following = true;
+    asked = "";
+  }
+
   // Another conversation opens at its end.
-  new MutationObserver(() => {
+  new MutationObserver((changes) => {
+    if (changes.some(({ target }) => transcript?.contains(target))) changed = performance.now();
     if (transcript?.isConnected && transcript.classList.contains(name)) return;
     transcript = document.querySelector(TRANSCRIPT);
     resized.disconnect();
     if (!transcript) return;
     name = keyOf(transcript, "st-key-transcript-");
-    following = true;
-    anchor = null;
+    goToEnd();
     for (const part of [transcript, scroller(), ...scroller().children]) resized.observe(part);
   }).observe(document.body, { childList: true, subtree: true });
 
   listen("scroll", ({ target }) => {
     if (target !== scroller()) return;
-    const atEnd = target.scrollHeight - target.scrollTop - target.clientHeight < 4;
-    if (atEnd) following = true;
-    else if (target.scrollTop < lastTop) following = false;
+    // Lines coming and going move the view too, and that is not the reader going up.
+    const redrawn = following && !dragging && performance.now() - changed < 250;
+    if (target.scrollHeight - target.scrollTop - target.clientHeight < 4) following = true;
+    else if (redrawn) target.scrollTop = target.scrollHeight;
+    else if (target.scrollTop < lastTop) goUp();
     lastTop = target.scrollTop;
   });
   listen("wheel", ({ target, deltaY }) => {
-    anchor = null;
     if (deltaY < 0 && scroller()?.contains(target) && scroller().scrollTop > 0) following = false;
   });
-  listen("touchstart", () => (anchor = null));
-  listen("pointerdown", () => (anchor = null));
+  listen("touchmove", () => (following = false));
+  listen("pointerdown", ({ target }) => (dragging = target === scroller()));
+  listen("pointerup", () => (dragging = false));
   listen("keydown", ({ target, key, shiftKey }) => {
-    anchor = null;
-    if (key === "Enter" && !shiftKey && target.closest('[data-testid="stChatInput"]')) following = true;
+    const up = ["PageUp", "ArrowUp", "Home"].includes(key) || (key === "Tab" && shiftKey);
+    if (up && !target.matches("input, textarea")) following = false;
+    if (key === "Enter" && !shiftKey && target.closest('[data-testid="stChatInput"]')) goToEnd();
   });
   listen("click", ({ target }) => {
-    const first = transcript?.querySelector(LINE);
-    if (target.closest('[data-testid="stChatInputSubmitButton"]')) following = true;
-    if (first && target.closest(".st-key-earlier button")) {
-      // A browser holds the text still by itself, except when it is scrolled to the very top.
-      anchor = { key: keyOf(first, "st-key-line-"), top: first.getBoundingClientRect().top };
-      following = false;
-    }
+    if (target.closest('[data-testid="stChatInputSubmitButton"]')) goToEnd();
+    if (target.closest(".st-key-earlier button")) following = false;
   });
 })();
