@@ -17,7 +17,7 @@ from tests.support.browser import chromium, settle
 from tests.support.scripted import Scripted
 
 SIZES = (10, 200, 2000)
-ROUNDS = 7
+ROUNDS = 5
 WIDE = "Duologue, 128k window"
 
 

@@ -40,7 +40,7 @@ def read_vocabulary(path: Path) -> bytes:
 @functools.cache
 def _encoding() -> "Encoding":
     from tiktoken import Encoding
-    from tiktoken_ext.openai_public import o200k_base
+    from tiktoken_ext.openai_public import o200k_base  # type: ignore[import-untyped]
 
     before = os.environ.get("TIKTOKEN_CACHE_DIR")
     with tempfile.TemporaryDirectory() as folder:

@@ -55,7 +55,7 @@ def _persona_picker(chat: ChatSession, entries: dict[str, Entry]) -> None:
 
     @problems.reported
     def pick() -> None:
-        if st.session_state[key] != now.persona_id:  # A run that was cut short can call this too.
+        if st.session_state[key] != now.persona_id:
             picked = state.speaker_for(st.session_state[key])
             _start(picked if picked.persona.model else picked.changed(model=now.model))
 

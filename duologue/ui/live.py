@@ -125,7 +125,7 @@ class _Painter:
 
 
 def _await_first_words(session: Session, message: Message) -> None:
-    """If the model is quick, its first words go with the question, and save the browser a redraw."""
+    """A quick model's first words go with the question, which saves the browser a redraw."""
     until = time.monotonic() + _MOMENT
     while not message.text and (left := until - time.monotonic()) > 0:
         session.watch(session.ticks, min(left, 0.005))

@@ -88,7 +88,13 @@ def bind(key: str, value: object) -> str:
     return key
 
 
+def runs() -> int:
+    """How many whole runs of the script this tab has had."""
+    return int(st.session_state.get("runs", 0))
+
+
 def page_sent() -> None:
     """Call at the end of a run. One that is cut short may never give the browser its values."""
+    st.session_state["runs"] = runs() + 1
     st.session_state.pop("unsent", None)
     st.session_state.pop("moving", None)
