@@ -14,6 +14,7 @@ T = TypeVar("T")
 _log = logging.getLogger(__name__)
 _starting = threading.Lock()
 _loops: list[asyncio.AbstractEventLoop] = []
+_tasks: "set[asyncio.Future[Any]]" = set()  # The loop itself holds its tasks only weakly.
 
 
 def _loop() -> asyncio.AbstractEventLoop:
@@ -35,9 +36,11 @@ class Job(Generic[T]):
     def _start(self, work: Coroutine[Any, Any, T]) -> None:
         # The task's first step is queued here, ahead of any cancellation, so its clean-up runs.
         self._task = asyncio.ensure_future(work)
+        _tasks.add(self._task)
         self._task.add_done_callback(self._finish)
 
     def _finish(self, task: "asyncio.Future[T]") -> None:
+        _tasks.discard(task)
         if task.cancelled():
             self._outcome.set_exception(StoppedError("Stopped."))
         elif error := task.exception():
@@ -80,6 +83,11 @@ class Job(Generic[T]):
 
 class StoppedError(DuologueError):
     """The job was stopped before it had a result."""
+
+
+def running() -> int:
+    """How many jobs the process has."""
+    return len(_tasks)
 
 
 def run(work: Coroutine[Any, Any, T]) -> T:

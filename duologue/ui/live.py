@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import streamlit as st
 
+from duologue import jobs
 from duologue.message import Message
 from duologue.session import Session
 from duologue.ui import dialogs, line, sidebar
@@ -20,6 +21,7 @@ _TIMER = 0.2
 #: history is open: those are fragments too, and have to wait for the burst to end.
 _BURST, _SHORT_BURST = 4.0, 0.4
 _FRAME = 0.07
+_CROWD = 6  # With more replies running than this, each is painted less often.
 _MOMENT = 0.06
 
 
@@ -46,7 +48,7 @@ def draw(session: Session, after: int, text_of: Callable[[Message], str]) -> Non
             while session.running and session.live is writing:
                 ticks = session.ticks
                 if painter and painter.paint():
-                    session.watch_live(writing, _FRAME)
+                    session.watch_live(writing, _FRAME * max(jobs.running() / _CROWD, 1))
                 else:
                     session.watch(ticks, _FRAME)
                 if time.monotonic() > until:
@@ -54,7 +56,9 @@ def draw(session: Session, after: int, text_of: Callable[[Message], str]) -> Non
                 _let_streamlit_interrupt()
             if painter:
                 painter.paint()
-            time.sleep(0.03)  # A rerun throws away what has not yet left for the browser.
+            # A rerun throws away what has not yet left for the browser. It is also a lot of work,
+            # so in a crowd it lets other people's last words go first.
+            time.sleep(min(0.03 * max(jobs.running(), 1), 1))
             st.rerun()
 
         if was_running or page_drawn or after < len(session.conversation.branch()):
