@@ -1,6 +1,7 @@
 """The personas that someone can use: those that ship, those in their folder and those saved."""
 
 import secrets
+import warnings
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -10,7 +11,7 @@ from pydantic import ValidationError
 from duologue import paths
 from duologue.errors import FormatError, LimitError, NotFoundError, explain
 from duologue.formats import limits, persona_toml, read_file, stored
-from duologue.formats.text import decode, slug
+from duologue.formats.text import ASSUMED, decode, slug
 from duologue.persona import Persona
 from duologue.store import Document, Store
 
@@ -163,10 +164,13 @@ def _existing(name: str | Path) -> Path | None:
 
 
 def _only_persona(path: Path) -> Persona:
-    personas = [item.value for item in read_file(path).items if isinstance(item.value, Persona)]
+    items = read_file(path).items
+    personas = [item.value for item in items if isinstance(item.value, Persona)]
     if len(personas) != 1:
         raise FormatError(
             f"{path.name} holds {len(personas) or 'no'} personas, and one is needed. "
             "Use duologue import to store what it holds."
         )
+    if ASSUMED in items[0].warnings:
+        warnings.warn(f"{path.name}: {ASSUMED}", UnicodeWarning, stacklevel=1)
     return personas[0]

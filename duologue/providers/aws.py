@@ -18,7 +18,7 @@ try:
     from botocore.config import Config
     from botocore.eventstream import ParserError
 except ImportError:
-    _advice = "Install it with: pip install 'duologue[bedrock]'"
+    _advice = "Install it with: pip install boto3"
     raise ProviderError("setup", f"Bedrock needs boto3. {_advice}") from None
 
 _END = object()

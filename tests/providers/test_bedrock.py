@@ -123,7 +123,7 @@ def test_a_missing_extra_is_named(models, monkeypatch):
     for module in ("aws", "bedrock", "bedrock_agent"):
         monkeypatch.delitem(sys.modules, f"duologue.providers.{module}", raising=False)
 
-    assert "duologue[bedrock]" in str(failure(models, AGENT))
+    assert "pip install boto3" in str(failure(models, AGENT))
 
 
 def test_a_known_model_has_a_window_and_a_price(models):
