@@ -9,7 +9,7 @@ from duologue.ui import dialogs, problems, state, visitor
 
 _ASSETS = Path(__file__).parent / "assets"
 _STYLE = "".join(sheet.read_text("utf-8") for sheet in sorted(_ASSETS.glob("*.css")))
-_SCRIPT = (_ASSETS / "scroll.js").read_text("utf-8")
+_SCRIPT = "".join(script.read_text("utf-8") for script in sorted(_ASSETS.glob("*.js")))
 _LOGO = (_ASSETS / "logo.svg").read_text("utf-8")
 
 _ABOUT = "**Duologue**: write LLM personas, chat with them, and watch two of them talk."

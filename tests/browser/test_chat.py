@@ -284,3 +284,21 @@ def test_an_unknown_address_says_so_and_offers_a_new_chat(app, page):
     visit(page, app.url + "/?c=nothing")
     expect(page.get_by_text("no such conversation")).to_be_visible()
     expect(say(page, "Hello")).to_contain_text("You said: Hello")
+
+
+def test_a_chat_by_keyboard_alone(app, page, scripted):
+    scripted.say("First.", "Second.")
+    visit(page, app.url)
+    expect(box(page)).to_be_focused()
+    page.keyboard.type("Hello\n")
+    expect(lines(page).last).to_contain_text("tokens/s")
+    finished(page)
+    page.keyboard.press("Shift+Tab")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("menu")).to_be_focused()
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("ArrowUp")
+    expect(page.get_by_role("menuitem").first).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(lines(page).last).to_contain_text("Second.")
+    expect(box(page)).to_be_focused()
