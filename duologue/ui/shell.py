@@ -5,7 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 from duologue.errors import DuologueError
-from duologue.ui import dialogs, problems, state, visitor
+from duologue.ui import dialogs, leftovers, problems, state, visitor
 
 _ASSETS = Path(__file__).parent / "assets"
 _STYLE = "".join(sheet.read_text("utf-8") for sheet in sorted(_ASSETS.glob("*.css")))
@@ -49,3 +49,4 @@ def run() -> None:
     problems.toast_reported()
     dialogs.draw()
     state.page_sent()
+    leftovers.sweep()
