@@ -70,6 +70,7 @@ class Receipt(BaseModel):
 
     model: str = ""
     recipe: Recipe | None = None
+    brief: tuple[str, str] | None = None  # In place of a recipe: a system and a user message.
     protocol: str = ""
     settings: dict[str, JsonValue] = {}  # The request as it went out, less its messages.
     usage: Usage | None = None

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from duologue import prompt
+from duologue import prompt, tokens
 from duologue.conversation import Conversation
-from duologue.message import Message, Recipe
+from duologue.message import Message, Receipt, Recipe
 from duologue.providers import wire_body
 from duologue.providers.base import Turn
 
@@ -23,10 +23,12 @@ class WhatWasSent:
 def what_was_sent(conversation: Conversation, reply: Message) -> WhatWasSent | None:
     """None for a reply that was imported, typed by hand, or never asked for."""
     receipt = reply.receipt
-    if not (receipt and receipt.recipe and receipt.protocol):
+    if not (receipt and receipt.protocol):
         return None
+    if receipt.brief:
+        return _briefed(receipt, *receipt.brief)
     recipe = receipt.recipe
-    if recipe.prompt not in conversation.prompts:
+    if not recipe or recipe.prompt not in conversation.prompts:
         return None
     view = prompt.view_of(conversation, reply, recipe)
     turns = prompt.merge(view.pieces(recipe))
@@ -39,6 +41,12 @@ def what_was_sent(conversation: Conversation, reply: Message) -> WhatWasSent | N
         cut=[m for m in cut_by(recipe, said) if m.id in heard],
         forgotten=[m for m in said if m.id not in heard],
     )
+
+
+def _briefed(receipt: Receipt, task: str, script: str) -> WhatWasSent:
+    turns: list[Turn] = [{"role": "system", "content": task}, {"role": "user", "content": script}]
+    sizes = {"persona": tokens.count_message(task), "history": tokens.count_message(script)}
+    return WhatWasSent(turns, wire_body(receipt.protocol, receipt.settings, turns), sizes, [], [])
 
 
 def cut_by(recipe: Recipe, messages: list[Message]) -> list[Message]:

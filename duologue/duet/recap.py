@@ -7,7 +7,6 @@ from duologue.conversation import Conversation, Speaker
 from duologue.duet import progress
 from duologue.errors import DuologueError
 from duologue.message import Message, Receipt
-from duologue.providers.base import Turn
 from duologue.workspace import Workspace
 
 _TASK = (
@@ -39,12 +38,12 @@ async def write(
     try:
         window = context.window_of(speaker, await workspace.models.describe(speaker.model))
         limit = min(_LIMIT, window // 4)
-        turns, shortened = _request(conversation, int(window * _SHARE) - limit)
+        script, shortened = _script(conversation, int(window * _SHARE) - limit)
         await reply.write(
             workspace,
             summary,
             speaker.model,
-            turns,
+            [{"role": "system", "content": _TASK}, {"role": "user", "content": script}],
             window=window,
             temperature=speaker.temperature,
             max_tokens=None if thinks else limit,
@@ -56,10 +55,13 @@ async def write(
     else:
         if shortened and summary.receipt:
             summary.receipt.notices.append("The middle of the scene did not fit in the window.")
+    finally:
+        if summary.receipt and summary.receipt.protocol:
+            summary.receipt.brief = _TASK, script
 
 
-def _request(conversation: Conversation, room: int) -> tuple[list[Turn], bool]:
-    """Turns of at most `room` tokens, and whether the middle of the script had to be left out."""
+def _script(conversation: Conversation, room: int) -> tuple[str, bool]:
+    """The script for a request of `room` tokens, and whether its middle had to be left out."""
     lines = [f"{m.name or 'Narrator'}: {m.text}" for m in conversation.branch() if public(m)]
     room = max(room - _FRAME, 16)
     kept = _first(lines, room)
@@ -67,8 +69,7 @@ def _request(conversation: Conversation, room: int) -> tuple[list[Turn], bool]:
     if shortened:
         start = _first(lines, room // 3)
         kept = [*start, _GAP, *_first(reversed(lines[len(start) :]), room - room // 3)[::-1]]
-    script = "\n\n".join([*kept, "[Now write the summary.]"])
-    return [{"role": "system", "content": _TASK}, {"role": "user", "content": script}], shortened
+    return "\n\n".join([*kept, "[Now write the summary.]"]), shortened
 
 
 def _first(lines: Iterable[str], room: int) -> list[str]:

@@ -13,7 +13,7 @@ from duologue.ui.sent import sent_dialog
 
 def common(session: Session, message: Message) -> line.Actions:
     found: line.Actions = {}
-    if message.receipt and message.receipt.recipe and message.receipt.protocol:
+    if (receipt := message.receipt) and receipt.protocol and (receipt.recipe or receipt.brief):
         found[":material/outbox: What was sent"] = partial(sent_dialog, session, message)
     if message.text.strip():
         found[":material/content_copy: Copy text"] = partial(_text_dialog, message)

@@ -36,7 +36,9 @@ def sent_dialog(session: Session, message: Message) -> None:
     with omitted:
         _left_out("Too old to fit", sent.cut)
         _left_out("Not remembered", sent.forgotten)
-        if not left_out:
+        if message.kind == "note":
+            st.caption("Prompts, secrets and whispers. A summary is made from what was said aloud.")
+        elif not left_out:
             st.caption("Nothing. The model was sent the whole conversation.")
 
 

@@ -138,6 +138,8 @@ def test_each_side_is_trimmed_to_its_own_window_and_so_is_the_summary(run, scrip
     assert "Number 1." in str(ann.messages) and "Number 1." not in str(bob.messages)
     assert bob.messages[0]["content"] == "You are Bob."
     assert "Ann: Hello." in str(summary.messages) and "Number 30." in str(summary.messages)
+    stored, _ = duet.workspace.store.conversations.load(duet.conversation.id)
+    assert what_was_sent(stored, stored.branch()[-1]).body == summary.body
     assert bob.body["options"]["num_predict"] <= 256 >= ann.body["options"]["num_predict"]
 
 
