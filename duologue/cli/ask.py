@@ -42,9 +42,14 @@ def command(
     chat.recast("a", **{"model": chat.speaker.model or workspace.default_model()} | changes)
 
     reply = chat.ask(sys.stdin.read() if text == "-" else text, remember=not forget)
-    for piece in chat.follow(reply):
-        if not as_json:
-            click.echo(printable(piece), nl=False)
+    try:
+        for piece in chat.follow(reply):
+            if not as_json:
+                click.echo(printable(piece), nl=False)
+    except KeyboardInterrupt:
+        chat.stop()
+        click.echo(err=True)
+        raise DuologueError(f"Stopped. Go on with --continue {chat.conversation.id}") from None
     if reply.text and not as_json:
         click.echo()
 

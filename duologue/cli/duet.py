@@ -61,15 +61,21 @@ def _run(workspace: Workspace, scenario: Scenario, *, aloud: bool) -> DuetSessio
         _check_model(workspace, duet.conversation.speakers[side].model)
     duet.play()
     current = None
-    for message, piece in follow(duet):
-        if aloud and message.label != progress.HISTORY:
-            _print(message, piece, first=message is not current)
-            current = message
+    try:
+        for message, piece in follow(duet):
+            if aloud and message.label != progress.HISTORY:
+                _print(message, piece, first=message is not current)
+                current = message
+        cause = duet.error
+    except KeyboardInterrupt:
+        duet.stop()
+        click.echo(err=True)
+        cause = "Stopped."
     if duet.saver.error:
         raise duet.saver.error
-    if duet.error:
+    if cause:
         raise DuologueError(
-            f"{duet.error} The run is saved as {duet.conversation.id}; resume it in the app."
+            f"{cause} The run is saved as {duet.conversation.id}; resume it in the app."
         )
     return duet
 

@@ -1,7 +1,12 @@
 """duologue ask."""
 
 import json
+import signal
+import subprocess
+import threading
+from subprocess import PIPE
 
+from tests.support.app import COMMAND
 from tests.support.scripted import Reply
 
 
@@ -40,3 +45,14 @@ def test_a_failure_is_one_plain_line_and_no_output(cli, scripted, workspace):
     assert "key" in failures[0].stderr
     assert [each.title for each in workspace.store.conversations.recent(5)] == ["Hello"]
     assert workspace.default_model() == "ollama:scripted"
+
+
+def test_ctrl_c_keeps_the_text_and_says_how_to_go_on(scripted, workspace):
+    scripted.say(Reply("Once upon", hold=threading.Event()))
+    with subprocess.Popen([COMMAND, "ask", "A story"], stdout=PIPE, stderr=PIPE) as process:
+        assert process.stdout.read(4) == b"Once"
+        process.send_signal(signal.SIGINT)
+        said = process.stderr.read().decode()
+
+    reply = workspace.store.conversations.load(said.split()[-1])[0].branch()[-1]
+    assert (process.returncode, reply.text.strip(), reply.status) == (1, "Once", "stopped")
