@@ -18,6 +18,11 @@ Fault = Literal[
     "server",
 ]
 
+_BOUNDS = {
+    "greater_than_equal": "It must be at least {ge:,}",
+    "less_than_equal": "It must be at most {le:,}",
+}
+
 
 class DuologueError(Exception):
     """The base of every error that Duologue raises on purpose."""
@@ -53,5 +58,6 @@ def explain(error: ValidationError) -> str:
     for problem in error.errors()[:3]:
         place = ".".join(str(p + 1 if isinstance(p, int) else p) for p in problem["loc"])
         cause = problem["msg"].removeprefix("Value error, ")
+        cause = _BOUNDS.get(problem["type"], "").format(**problem.get("ctx", {})) or cause
         problems.append(f"{place}: {cause}" if place else cause)
     return "; ".join(problems)

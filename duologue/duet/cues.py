@@ -1,5 +1,7 @@
 """What a scenario puts into a run besides the turns: opening, curveballs, nudges and ending."""
 
+from collections.abc import Sequence
+
 from duologue import captions, macros
 from duologue.conversation import Conversation
 from duologue.duet import progress, stuck
@@ -117,23 +119,30 @@ def wrap_up(scenario: Scenario, why: str) -> Message:
 
 
 def over_budget(conversation: Conversation, scenario: Scenario) -> str:
-    """Why there can be no more calls, taking the next to be as large as the last. Or nothing."""
+    """Why there can be no more calls, or nothing."""
     tokens, dollars = scenario.token_budget, scenario.cost_budget
     if not (tokens or dollars):
         return ""
     receipts = [m.receipt for m in list(conversation.messages.values()) if m.receipt]
     calls = [(r.usage.input_tokens + r.usage.output_tokens, r) for r in receipts if r.usage]
-    used = sum(size for size, _ in calls)
-    if tokens and calls and used + calls[-1][0] > tokens:
+    sizes = [size for size, _ in calls]
+    used = sum(sizes)
+    if tokens and used + _likely_next(sizes) > tokens:
         return f"It reached its token budget, with {used:,} of {tokens:,} used."
     cast = {speaker.model for speaker in conversation.speakers.values()}
     unpriced = [r.model for _, r in calls if r.cost is None and r.seconds and r.model in cast]
     if dollars and unpriced:
         return f"Its cost budget cannot be kept, as the price of {unpriced[0]} is unknown."
     costs = [receipt.cost or 0 for _, receipt in calls]
-    if dollars and sum(costs) + max(costs[-2:], default=0) > dollars:
+    if dollars and sum(costs) + _likely_next(costs) > dollars:
         return f"It reached its cost budget, with {captions.cost(sum(costs))} of ${dollars:g} used."
     return ""
+
+
+def _likely_next(calls: Sequence[float]) -> float:
+    """The larger call of the last round, grown as it grew from the round before."""
+    last = max(calls[-2:], default=0)
+    return last + max(last - max(calls[-4:-2], default=last), 0)
 
 
 def _rescue(

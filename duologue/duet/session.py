@@ -141,7 +141,10 @@ class DuetSession(Session):
         """Lengthen the run. One that had ended, or begun to, is open again."""
         now = self.progress
         if now.end and cues.over_budget(self.conversation, self.scenario):
-            raise LimitError("This duet's budget allows no more turns. Raise the budget first.")
+            raise LimitError(
+                "This duet's budget allows no more turns. "
+                "Raise the budget first, under “Premise, secrets and ending”."
+            )
         total = (now.turn if now.end else now.total) + count
         if total > MAX_TURNS:
             raise LimitError(f"A duet can have {MAX_TURNS:,} turns at most. Start a new one.")

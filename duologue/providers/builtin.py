@@ -88,7 +88,7 @@ class Builtin(Provider):
                 cause = f"The request is too long for the context window of {request.model}."
                 raise ProviderError("overflow", f"{cause} Set a smaller window.") from None
             cause = f"{request.model} could not be run. ({_short(error)})"
-            raise ProviderError("server", f"{cause} Retry, or choose another model.") from None
+            raise ProviderError("server", f"{cause} Try again, or choose another model.") from None
 
     async def download(self, model: str, progress: Progress) -> None:
         files = await asyncio.to_thread(_files_on_hub, model)

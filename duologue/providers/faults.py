@@ -39,8 +39,8 @@ _WORDS: dict[Fault, str] = {
     "overflow": "The request is too long for the context window of {model}.{said} Set a smaller "
     "window or reply limit.",
     "refused": "{name} refused the request.{said} Change the message or settings, then retry.",
-    "cut": "The connection to {name} broke before the reply was finished. Retry.",
-    "server": "{name} had a fault.{said} Retry, or choose another model.",
+    "cut": "The connection to {name} broke before the reply was finished. Try again.",
+    "server": "{name} had a fault.{said} Try again, or choose another model.",
 }
 _WORDS_BY_KIND: dict[tuple[str, Fault], str] = {
     ("ollama", "unreachable"): "Ollama is not answering at {url}.{said} Start it with “ollama "

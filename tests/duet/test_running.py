@@ -114,6 +114,12 @@ def test_a_token_budget_ends_the_run_until_it_is_raised(run, scripted):
     assert finish(duet).progress.turn == 6 and duet.progress.summarised
 
 
+def test_a_budget_allows_for_the_growing_history(run, scripted):
+    scripted.respond = lambda messages: Reply("Go on.", usage=(100 * len(scripted.requests), 0))
+    duet = run(turns=20, token_budget=2050, nudge=False)
+    assert "with 1,500 of 2,050 used" in duet.progress.end.text
+
+
 def test_a_cost_budget_ends_the_run_and_needs_a_price(run, scripted, monkeypatch):
     for name, value in scripted.hosted_env.items():
         monkeypatch.setenv(name, value)
@@ -144,7 +150,7 @@ def test_each_side_is_trimmed_to_its_own_window_and_so_is_the_summary(run, scrip
 
 
 def test_the_limit_is_a_thousand_turns(new):
-    with pytest.raises(FormatError, match="1000"):
+    with pytest.raises(FormatError, match="at most 1,000"):
         scenario().changed(turns=1001)
     with pytest.raises(LimitError, match="1,000"):
         new(turns=1000).add_turns(1)
