@@ -1,21 +1,29 @@
-"""Lets go of widgets that have left the page.
+"""Clears what Streamlit leaves behind from earlier runs. There is no public way to."""
 
-Streamlit drops such a widget's value, but keeps its callback for as long as the tab is open. Each
-message has a menu, so a tab would grow with every turn and hold every conversation it had shown.
-There is no public way to drop them.
-"""
-
+from streamlit.delta_generator_singletons import context_dg_stack, get_default_dg_stack_value
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 
-def sweep() -> None:
+def leave_containers() -> None:
+    """Call at the start of a whole run.
+
+    One that follows straight on from a fragment's is still inside that fragment's container. The
+    page would be drawn there, and the browser would then go blank.
+    """
+    context_dg_stack.set(get_default_dg_stack_value())
+
+
+def drop_widgets() -> None:
+    """Call at the end of a whole run, to let go of the widgets that have left the page.
+
+    Their callbacks would be called again for any message that still holds their values. And as
+    each line has a menu, a tab would grow with every turn, and hold all that it had ever shown.
+    """
     context = get_script_run_ctx()
     assert context
-    state = context.session_state._state
-    widgets, keys = state._new_widget_state, state._key_id_mapper
-    for id, widget in widgets.widget_metadata.copy().items():
-        if id in state._old_state or id in widgets.states or widget.persist_state:
-            continue
-        widgets.widget_metadata.pop(id, None)
+    drawn, state = context.shared.widget_ids_this_run.snapshot(), context.session_state._state
+    widgets, keys = state._new_widget_state.widget_metadata, state._key_id_mapper
+    for id in [id for id, widget in widgets.items() if not (id in drawn or widget.persist_state)]:
+        del widgets[id]
         if (key := keys.id_key_mapping.pop(id, None)) and keys.get_id_from_key(key) == id:
-            keys._key_id_mapping.pop(key, None)
+            del keys._key_id_mapping[key]

@@ -8,7 +8,6 @@ from typing import ParamSpec
 import streamlit as st
 
 from duologue.errors import DuologueError
-from duologue.ui import state
 from duologue.ui.text import plain
 
 P = ParamSpec("P")
@@ -28,17 +27,10 @@ def shown() -> Iterator[None]:
 
 
 def reported(callback: Callable[P, object]) -> Callable[P, None]:
-    """Wrap a widget's callback, so that its failure is shown by the run that follows.
-
-    It does nothing once its widget has left the page. Streamlit would call it again for any
-    message from the browser that still holds that widget's value.
-    """
-    drawn_in = state.runs()
+    """Wrap a widget's callback, so that its failure is shown by the run that follows."""
 
     @wraps(callback)
     def call(*args: P.args, **kwargs: P.kwargs) -> None:
-        if state.runs() > drawn_in + 1:
-            return
         try:
             callback(*args, **kwargs)
         except DuologueError as error:

@@ -25,6 +25,7 @@ _PAGES = {
 
 
 def run() -> None:
+    leftovers.leave_containers()
     st.set_page_config(page_title="Duologue", page_icon="🎭", menu_items={"About": _ABOUT})
     pages = [
         st.Page(f"pages/{name}.py", title=name.capitalize(), icon=f":material/{icon}:")
@@ -49,4 +50,4 @@ def run() -> None:
     problems.toast_reported()
     dialogs.draw()
     state.page_sent()
-    leftovers.sweep()
+    leftovers.drop_widgets()

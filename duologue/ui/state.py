@@ -45,10 +45,16 @@ def hold(kind: type[S], session: S | None) -> None:
     if st.session_state.get(kind.__name__) is not session:
         st.session_state.update({kind.__name__: session, "moving": True})
     if session and (session.saver.stored or session.running):
+        st.session_state["last-open"] = session.conversation.id
         if st.query_params.get("c") != session.conversation.id:
             st.query_params["c"] = session.conversation.id
     else:
         st.query_params.pop("c", None)
+
+
+def last_open() -> str:
+    """The id of the stored conversation that this tab showed last, if any."""
+    return str(st.session_state.get("last-open", ""))
 
 
 def speaker_for(persona_id: str) -> Speaker:
@@ -88,13 +94,7 @@ def bind(key: str, value: object) -> str:
     return key
 
 
-def runs() -> int:
-    """How many whole runs of the script this tab has had."""
-    return int(st.session_state.get("runs", 0))
-
-
 def page_sent() -> None:
     """Call at the end of a run. One that is cut short may never give the browser its values."""
-    st.session_state["runs"] = runs() + 1
     st.session_state.pop("unsent", None)
     st.session_state.pop("moving", None)

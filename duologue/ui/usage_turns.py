@@ -23,7 +23,7 @@ def draw(recent: list[Listing]) -> None:
     zone = clock.zone()
     names = labels.distinct({listing.id: _label(listing, zone) for listing in recent})
     ids = list(names)
-    wanted = st.query_params.get("c", "")
+    wanted = st.query_params.get("c") or state.last_open()
     start = ids.index(wanted) if wanted in ids else 0
     chosen = st.selectbox("Conversation", ids, start, names.__getitem__, key="usage-of")
     calls = usage.table(state.workspace().store.usage.rows(chosen), zone)
