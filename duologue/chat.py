@@ -92,11 +92,30 @@ class ChatSession(Session):
             self.answer()
         return message
 
+    def delete_from(self, message_id: str) -> None:
+        """A title that was taken from a deleted message goes with it."""
+        conversation = self.conversation
+        gone = {message.id for message in conversation.subtree(message_id)}
+        asked = {
+            m.id: _title(m.text) for m in conversation.messages.values() if m.speaker == "user"
+        }
+        if any(title == conversation.title for id, title in asked.items() if id in gone):
+            self.update(title=next((title for id, title in asked.items() if id not in gone), ""))
+        super().delete_from(message_id)
+
     def reset(self) -> None:
         """Go back to the persona's opening. What was said stays, as an earlier version."""
         self.stop()
         greetings = [m for m in self.conversation.branch()[:1] if m.label == "greeting"]
         self.update(tip=greetings[0].id if greetings else None)
+
+    @property
+    def before_reset(self) -> Message | None:
+        """The first message of what a reset has just put away."""
+        if self.begun:
+            return None
+        tip, newest_first = self.conversation.tip, reversed(self.conversation.messages.values())
+        return next((m for m in newest_first if m.parent == tip and m.kind != "summary"), None)
 
     def wanted(self) -> bool:
         tip = self.conversation.tip

@@ -63,6 +63,10 @@ class Scenarios:
             raise NotFoundError(" ".join([advice, *self.problems]))
         return matches[0]
 
+    def casting(self, persona_id: str) -> list[Entry]:
+        """Those that take this persona from the library."""
+        return [e for e in self.all() if persona_id in (e.scenario.a.persona, e.scenario.b.persona)]
+
     def save(self, scenario: Scenario, id: str | None = None) -> Entry:
         """Save a new version. With no id, or that of a file, save it as a new scenario."""
         if not id or any(entry.id == id for entry in self._files()[0]):

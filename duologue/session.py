@@ -27,6 +27,7 @@ from duologue.workspace import Workspace
 MAX_TEXT = 1_000_000
 
 _SAVE_SECONDS = 0.4
+_RETRY_SECONDS = 2
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 # A session lives as long as a tab or a running job holds it.
@@ -51,6 +52,7 @@ class Session:
         self._ending = threading.Condition()
         self._lock = threading.RLock()
         self._working = False
+        self._retry: Job[None] | None = None
         _open[_key(workspace, conversation.id)] = self
 
     @classmethod
@@ -148,6 +150,15 @@ class Session:
     def save(self) -> None:
         """Write what has changed. A failure is kept in `saver.error`, and nothing is dropped."""
         self.saver.flush(self.conversation)
+        if isinstance(self.saver.error, StoreError) and not (self._retry and self._retry.running):
+            self._retry = Job(self._keep_trying())
+
+    async def _keep_trying(self) -> None:
+        """This also holds the session in memory, after its tab has moved on."""
+        await asyncio.sleep(_RETRY_SECONDS)
+        while isinstance(self.saver.error, StoreError) and not self.deleted:
+            await asyncio.to_thread(self.save)
+            await asyncio.sleep(_RETRY_SECONDS)
 
     def refresh(self) -> None:
         """Catch up with what other processes have written."""
@@ -180,17 +191,19 @@ class Session:
         if self.saver.stored:
             self.save()
 
+    def latest(self, side: Side) -> Speaker:
+        """A speaker, with any change that another process has made to it."""
+        self.catch_up()
+        return self.conversation.speakers[side]
+
     def recast(self, side: Side, **changes: object) -> None:
         """Change a speaker's persona, model or settings, from its next turn on."""
-        self.catch_up()
-        speakers = self.conversation.speakers
-        speaker = speakers[side].changed(**changes)
+        speaker = self.latest(side).changed(**changes)
         check_text(speaker.persona.system)
-        self.update(speakers=speakers | {side: speaker})
+        self.update(speakers=self.conversation.speakers | {side: speaker})
 
     def set_prompt(self, side: Side, system: str) -> None:
-        self.catch_up()
-        persona = self.conversation.speakers[side].persona
+        persona = self.latest(side).persona
         self.recast(side, persona=persona.model_copy(update={"system": system}))
 
     def show(self, message_id: str) -> None:

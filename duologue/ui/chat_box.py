@@ -31,8 +31,7 @@ def starters(chat: ChatSession) -> None:
             st.button(
                 plain(label), f"starter-{at}", on_click=_send, args=(chat, starter), wrap=True
             )
-    if chat.conversation.tip is None and chat.conversation.messages:
-        latest = next(m for m in reversed(chat.conversation.messages.values()) if not m.parent)
+    if latest := chat.before_reset:
         with st.container(horizontal_alignment="center"):
             st.button(
                 "Undo the reset",

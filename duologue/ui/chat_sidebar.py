@@ -24,6 +24,7 @@ def draw(chat: ChatSession) -> None:
     with st.sidebar.container(horizontal=True, gap="xsmall", wrap=False):
         st.button(
             "New chat",
+            "new",
             icon=":material/add:",
             width="stretch",
             on_click=problems.reported(partial(_start, chat.speaker)),
@@ -32,7 +33,8 @@ def draw(chat: ChatSession) -> None:
     with sidebar.tabs(chat):
         entries = {entry.id: entry for entry in state.workspace().library.personas()}
         _persona_picker(chat, entries)
-        speaker.controls(chat.speaker, chat.conversation.id, partial(_change, chat))
+        change, latest = partial(_change, chat), partial(chat.latest, "a")
+        speaker.controls(chat.speaker, chat.conversation.id, change, latest)
         _buttons(chat, entries.get(chat.speaker.persona_id))
 
 

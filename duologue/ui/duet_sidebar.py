@@ -29,7 +29,7 @@ from duologue.ui.text import plain
 def draw(duet: DuetSession, plans: Mapping[Side, Plan]) -> None:
     with st.sidebar.container(horizontal=True, gap="xsmall", wrap=False):
         new = partial(state.hold, DuetSession, None)
-        st.button("New duet", icon=":material/add:", width="stretch", on_click=new)
+        st.button("New duet", "new", icon=":material/add:", width="stretch", on_click=new)
         _downloads(duet)
     with sidebar.tabs(duet):
         for side in duet.conversation.speakers:
@@ -58,7 +58,8 @@ def _player(duet: DuetSession, side: Side, plan: Plan | None) -> None:
     st.caption(plain(captions.counts(used.input_tokens, used.output_tokens, used.estimated)))
     meter.popover(duet, side, plan)
     with st.expander("Model and prompt", type="compact", key=f"settings-{side}"):
-        speaker.controls(cast, f"{duet.conversation.id}-{side}", partial(duet.recast, side))
+        key = f"{duet.conversation.id}-{side}"
+        speaker.controls(cast, key, partial(duet.recast, side), partial(duet.latest, side))
 
 
 def _downloads(duet: DuetSession) -> None:

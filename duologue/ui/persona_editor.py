@@ -10,6 +10,7 @@ from duologue.errors import FormatError, NotFoundError
 from duologue.formats import card_png, persona_toml
 from duologue.library import Entry
 from duologue.persona import Persona
+from duologue.scenarios import Scenarios
 from duologue.ui import dialogs, persona_fields, persona_versions, problems, state
 from duologue.ui.avatar import portrait
 from duologue.ui.persona_draft import NEW, Draft, discard, draft_of, origin, show, start_duet
@@ -115,7 +116,12 @@ def _saved(draft: Draft) -> Entry:
         raise FormatError("Write a system prompt, or give at least one example.")
     if entry.saved and not draft.changed:
         return entry
-    return state.workspace().library.save_persona(persona, None if entry.id == NEW else entry.id)
+    library = state.workspace().library
+    # It may have been given a check, or edited in another tab, since this edit began.
+    for latest in library.persona_versions(entry.id)[:1]:
+        edits = {name: value for name, value in persona if value != getattr(entry.persona, name)}
+        persona = latest.persona.model_copy(update=edits)
+    return library.save_persona(persona, None if entry.id == NEW else entry.id)
 
 
 def _leave(draft: Draft, saved: Entry, news: str) -> None:
@@ -131,6 +137,9 @@ def _confirm_delete(entry: Entry) -> None:
         f"**{plain(entry.persona.name)}** and all its versions will be deleted. "
         "Conversations with it are kept."
     )
+    if casting := Scenarios(state.workspace()).casting(entry.id):
+        titles = ", ".join(f"“{each.scenario.title}”" for each in casting[:10])
+        st.warning(plain(f"These scenarios cast it, and will need someone else: {titles}."))
     with st.container(horizontal=True, horizontal_alignment="right"):
         keep = st.button("Keep it")
         delete = st.button("Delete it", type="primary")

@@ -5,16 +5,26 @@ from collections.abc import Callable
 import streamlit as st
 
 from duologue.conversation import Speaker
-from duologue.ui import models, problems, state
+from duologue.ui import dialogs, models, problems, state
 from duologue.ui.fields import optional_number
 
 #: Takes the fields of a Speaker that the user has changed.
 Change = Callable[..., None]
 
 
-def controls(speaker: Speaker, key: str, change: Change, *, prompt_height: int = 200) -> None:
-    """Draw the controls. One that the model cannot take is disabled, and says so."""
-    workspace = state.workspace()
+def controls(
+    speaker: Speaker,
+    key: str,
+    change: Change,
+    latest: Callable[[], Speaker] | None = None,
+    *,
+    prompt_height: int = 200,
+) -> None:
+    """Draw the controls. One that the model cannot take is disabled, and says so.
+
+    Give `latest` if another tab can change the speaker, so that its prompt is not overwritten.
+    """
+    workspace, current = state.workspace(), latest or (lambda: speaker)
     info = workspace.models.known(speaker.model)
 
     @problems.reported
@@ -51,9 +61,18 @@ def controls(speaker: Speaker, key: str, change: Change, *, prompt_height: int =
 
     prompt_key = state.bind(f"system-{key}", speaker.persona.system)
 
+    def write(text: str) -> None:
+        nonlocal speaker
+        change(persona=current().persona.model_copy(update={"system": text}))
+        speaker = current()
+
     @problems.reported
     def rewrite() -> None:
-        change(persona=speaker.persona.model_copy(update={"system": st.session_state[prompt_key]}))
+        mine, theirs = st.session_state[prompt_key], current().persona.system
+        if theirs in (speaker.persona.system, mine):
+            write(mine)
+        else:
+            _conflict_dialog(mine, theirs, write)
 
     st.text_area(
         _label("System prompt", info.takes_system),
@@ -63,6 +82,20 @@ def controls(speaker: Speaker, key: str, change: Change, *, prompt_height: int =
         on_change=rewrite,
         help="The instructions sent before every message. An edit applies from the next turn.",
     )
+
+
+@dialogs.dialog("This prompt was changed elsewhere", "medium")
+def _conflict_dialog(mine: str, theirs: str, write: Callable[[str], None]) -> None:
+    st.caption("Another tab or command has changed it to this, since you last saw it.")
+    st.code(theirs, language=None, wrap_lines=True)
+    with st.form("conflict", border=False):
+        text = st.text_area("Yours", mine, height=200)
+        with st.container(horizontal=True, horizontal_alignment="right"):
+            if st.form_submit_button("Keep the other"):
+                dialogs.close()
+            if st.form_submit_button("Use mine", type="primary"):
+                write(text)
+                dialogs.close()
 
 
 def _label(name: str, applies: bool) -> str:

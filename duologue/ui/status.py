@@ -3,9 +3,9 @@
 import streamlit as st
 
 from duologue import captions
-from duologue.errors import DuologueError
+from duologue.errors import DuologueError, StoreError
 from duologue.session import Session
-from duologue.ui import problems
+from duologue.ui import dialogs, problems
 from duologue.ui.text import plain
 
 
@@ -29,6 +29,14 @@ def totals(session: Session) -> None:
 def saving(session: Session) -> None:
     """Say so if something failed in a callback, or is on screen but not in the database."""
     problems.show_reported()
+    if session.saver.error:
+        _unsaved(session)
+
+
+@st.fragment(run_every=1)
+def _unsaved(session: Session) -> None:
     if error := session.saver.error:
-        problems.show(f"Not saved yet, but nothing on screen is lost. {error}")
-        st.button("Save again", icon=":material/save:", on_click=session.save)
+        again = " Saving is tried again every few seconds." * isinstance(error, StoreError)
+        problems.show(f"Not saved yet, but nothing on screen is lost. {error}{again}")
+    elif not dialogs.is_open():
+        st.rerun()

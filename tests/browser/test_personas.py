@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from duologue import config, formats, importing
-from duologue.persona import Example, Persona
+from duologue.persona import Check, Example, Persona
 from tests.formats import files
 from tests.support.browser import settle
 
@@ -46,8 +46,11 @@ def test_a_persona_is_created_edited_restored_copied_and_deleted(app, page, scri
     table = page.get_by_test_id("stDataFrame")
     settle(page)
     table.dblclick(position={"x": 200, "y": 60})
+    size = page.get_by_text("tokens in every request")
+    before = size.text_content()
     page.locator("#portal textarea").fill("How many?")
     page.keyboard.press("Enter")
+    expect(size).not_to_have_text(before)  # The table sends an edit only after a pause.
     settle(page)
 
     press(page, "All personas")
@@ -57,17 +60,21 @@ def test_a_persona_is_created_edited_restored_copied_and_deleted(app, page, scri
     press(page, "Edit")
     page.get_by_role("tab", name="Prompt").click()
     page.get_by_role("textbox", name="Greeting").fill("Who's there?")
+    [entry], checks = saved(app.workspace), (Check(ask="Who?", contains="owl"),)
+    meanwhile = entry.persona.model_copy(update={"checks": checks})
+    app.workspace.library.save_persona(meanwhile, entry.id)
     press(page, "Save")
-    expect(page.get_by_text("Yours · version 2")).to_be_visible()
+    expect(page.get_by_text("Yours · version 3")).to_be_visible()
     [entry] = saved(app.workspace)
+    assert entry.persona.checks == checks
     assert entry.persona.greeting == "Who's there?"
     assert entry.persona.examples == (Example(user="How many?", assistant=""),)
 
     page.get_by_role("tab", name="Versions").click()
     expect(page.locator("del").first).to_have_text("shy")
     expect(page.locator("ins").first).to_have_text("bold")
-    press(page, "Restore version 1")
-    expect(page.get_by_text("Yours · version 3")).to_be_visible()
+    press(page, "Restore version 2")
+    expect(page.get_by_text("Yours · version 4")).to_be_visible()
     assert saved(app.workspace)[0].persona.system == "You are a shy owl who counts stars."
 
     page.get_by_role("button", name="More").click()

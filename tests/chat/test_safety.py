@@ -71,9 +71,8 @@ def test_when_writes_fail_the_text_stays_and_is_saved_later(chat):
         assert len(texts(chat.conversation)) == 4
         assert len(texts(stored(chat))) == 2
         other.execute("DROP TRIGGER fault")
-    chat.save()
+    until(lambda: chat.saver.error is None, "the save to be tried again")
 
-    assert chat.saver.error is None
     assert stored(chat).messages == chat.conversation.messages
 
 

@@ -1,5 +1,8 @@
 """Edits, regenerations and deletions in the tree."""
 
+from duologue import paths
+from duologue.chat import ChatSession, cast
+from duologue.persona import Persona
 from tests.chat.conftest import contents, finish, say, stored, texts
 from tests.support.scripted import Reply
 
@@ -63,3 +66,28 @@ def test_delete_from_here_takes_all_below_and_shows_another_version(chat, script
     assert [message.text for message in stored(chat).messages.values()] == ["Q1", "A1"]
     assert texts(stored(chat)) == texts(chat.conversation) == ["Q1", "A1"]
     assert chat.workspace.store.usage.totals(chat.conversation.id).replies == 3
+
+
+def test_a_title_made_from_a_deleted_message_goes_with_it(chat, workspace):
+    secret = say(chat, "My password is zebrafish").parent
+    chat.edit(secret, "Harmless")
+    finish(chat)
+    chat.delete_from(secret)
+
+    assert stored(chat).title == "Harmless"
+    assert not any(b"zebrafish" in file.read_bytes() for file in paths.home().glob("duologue.db*"))
+    chat.update(title="My own title")
+    chat.delete_from(chat.conversation.branch()[0].id)
+    assert stored(chat).title == "My own title"
+
+
+def test_a_reset_to_a_greeting_can_be_undone(workspace):
+    cat = Persona(name="Cat", system="Purr.", greeting="Mrow.", other_greetings=["Hiss."])
+    chat = ChatSession.new(workspace, cast(workspace, cat).changed(model="ollama:scripted"))
+    assert chat.before_reset is None
+    say(chat, "Q1")
+    chat.reset()
+    assert texts(stored(chat)) == ["Mrow."]
+
+    chat.show(chat.before_reset.id)
+    assert texts(stored(chat)) == ["Mrow.", "Q1", "You said: Q1"]
