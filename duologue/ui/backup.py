@@ -85,7 +85,7 @@ def _summary(result: Restored) -> str:
         "Conversations restored": result.conversations,
         "Conversations given back missing messages": result.completed,
         "Personas, scenarios and check results restored": result.documents,
-        "Already here": result.unchanged,
+        "Items that were here already": result.unchanged,
     }
     lines = [f"{label}: {count:,}" for label, count in counts.items() if count]
     return "  \n".join(lines) or "No conversations or personas were found in this backup."

@@ -78,7 +78,9 @@ def reply(results: Results, answer: Answer, times: int = 1) -> None:
             with st.container(height=220 if len(answer.text) > _LONG else "content", border=False):
                 st.markdown(markdown(answer.text), anchors=False)
         for reason in report.reasons(results, answer):
-            if not reason.startswith("Met:") or "model-judged" in reason:
+            if reason == answer.error:
+                st.markdown(f":red[:small[{plain(reason)}]]")
+            elif not reason.startswith("Met:") or "model-judged" in reason:
                 st.caption(plain(reason))
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
             if any(marks):

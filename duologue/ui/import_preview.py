@@ -26,18 +26,16 @@ def choose(items: list[Item], key: str) -> list[Item]:
     if len(items) <= _FEW:
         return [item for at, item in enumerate(items) if _tick(item, f"pick-{key}-{at}")]
     table = st.dataframe(
-        [
-            {"Name": item.name, "Holds": _gist(item), "Notes": " ".join(item.warnings)}
-            for item in items
-        ],
+        [{"Name": item.name, "Kind": item.kind, "Holds": _gist(item)} for item in items],
         key=f"table-{key}",
         on_select="rerun",
         selection_default={"selection": {"rows": list(range(len(items)))}},
-        column_config={"Name": {"width": "medium"}, "Holds": {"width": "large"}},
+        column_config={"Name": {"width": "medium"}, "Holds": {"width": "medium"}},
         hide_index=True,
         height=320,
         alt="What the files hold",
     )
+    notes("Notes", [f"{item.name}: {warning}" for item in items for warning in item.warnings])
     return [items[at] for at in sorted(table.selection.rows)]
 
 
