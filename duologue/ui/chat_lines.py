@@ -39,7 +39,7 @@ def _next_step(chat: ChatSession, message: Message) -> None:
     if message.id != chat.conversation.tip or chat.running:
         return
     if message.speaker == "user":
-        st.button("Get a reply", icon=":material/play_arrow:", on_click=chat.answer)
+        st.button("Get a reply", "answer", icon=":material/play_arrow:", on_click=chat.answer)
     elif message.speaker == "a" and message.status != "complete":
         with st.container(horizontal=True, gap="xsmall"):
             if message.text.strip():

@@ -62,13 +62,18 @@ def _doing(duet: DuetSession, now: Progress) -> str:
         return f"{live.name} is speaking" + ("" if duet.playing else ", then it pauses")
     if duet.error:
         return "Paused by an error"
-    if now.end:
+    if _over(duet, now):
         return "The end"
     if duet.playing:
         return f"{following} is next"
     last = duet.conversation.branch()[-1:]
     halt = {"stopped": "Stopped", "interrupted": "Interrupted"}.get(last[0].status if last else "")
     return f"{halt or 'Paused'}, with {following} next"
+
+
+def _over(duet: DuetSession, now: Progress) -> bool:
+    """An imported run has no note of its end."""
+    return bool(now.end) or not (now.left or duet.running)
 
 
 def _button(label: str, icon: str, action: Callable[[], object], *, off: bool = False) -> None:
@@ -83,12 +88,13 @@ def _button(label: str, icon: str, action: Callable[[], object], *, off: bool = 
 
 def _transport(duet: DuetSession, now: Progress) -> None:
     unsummed = duet.scenario.summary and not now.summarised and not now.left
+    over = _over(duet, now)
     action: Callable[[], object]
     if duet.playing:
         label, icon, action = "Pause", "pause", duet.pause
     elif duet.error and not duet.running:
         label, icon, action = "Retry", "refresh", duet.play
-    elif now.end and (duet.running or not unsummed):
+    elif over and (duet.running or not unsummed):
         label, icon, action = "Run again", "replay", partial(_again, duet)
     else:
         label, icon, action = "Resume", "play_arrow", duet.play
@@ -99,9 +105,9 @@ def _transport(duet: DuetSession, now: Progress) -> None:
         type="primary",
         on_click=problems.reported(action),
     )
-    _button("One turn", "skip_next", duet.step, off=duet.running or bool(now.end))
+    _button("One turn", "skip_next", duet.step, off=over)
     _button("Stop", "stop", duet.stop, off=not duet.running)
-    _button("Curveball", "bolt", duet.curveball, off=bool(now.end))
+    _button("Curveball", "bolt", duet.curveball, off=over)
 
 
 def _again(duet: DuetSession) -> None:
@@ -115,8 +121,8 @@ def _turns(duet: DuetSession, now: Progress) -> None:
     @problems.reported
     def add() -> None:
         ended = duet.progress.end
-        duet.add_turns(st.session_state["more-turns"])
         st.session_state["slim-turns"] = False
+        duet.add_turns(st.session_state["more-turns"])
         if ended:
             duet.play()
 
@@ -152,8 +158,8 @@ def _pace(duet: DuetSession) -> None:
 
 def _box(duet: DuetSession) -> None:
     ways: dict[str, tuple[str, str, Callable[[str], None]]] = {
-        "narrate": ("Narrate", "Tell both what happens", partial(duet.say, "narrator")),
-        "curveball": ("Curveball", "Throw in a surprise", duet.curveball),
+        "narrate": ("Narrate", "What happens?", partial(duet.say, "narrator")),
+        "curveball": ("Curveball", "A surprise", duet.curveball),
     }
     for side, cast in duet.conversation.speakers.items():
         name = cast.persona.name
@@ -168,6 +174,7 @@ def _box(duet: DuetSession) -> None:
         key="way",
         label_visibility="collapsed",
         filter_mode=None,
+        persist_state="session",
     )
 
     def send() -> None:

@@ -6,7 +6,9 @@ from typing import Any
 
 import streamlit as st
 
+from duologue.errors import FormatError
 from duologue.ui import problems, state
+from duologue.ui.text import plain
 
 _NUMBER = r"^\s*(\d{1,8}|\d{1,2}(,\d{3}){0,2}|\d{3},\d{3})?\s*$"
 
@@ -15,18 +17,25 @@ def optional_number(
     label: str, value: int | None, key: str, change: Callable[[int | None], object], **options: Any
 ) -> None:
     """A text box, because Streamlit's number box cannot be emptied once it has a default."""
-    shown = "" if value is None else str(value)
+    shown, refusal = "" if value is None else str(value), f"refused-{key}"
 
     @problems.reported
     def changed() -> None:
         digits = re.sub(r"\D", "", st.session_state[key])
-        change(int(digits) if digits else None)
+        try:
+            change(int(digits) if digits else None)
+        except FormatError as error:  # Beneath the field, its name goes without saying.
+            st.session_state[refusal] = str(error).rpartition(": ")[2]
 
-    st.text_input(
-        label,
-        shown,
-        key=state.bind(key, shown),
-        on_change=changed,
-        validate=(_NUMBER, "Give a whole number, or leave it empty."),
-        **options,
-    )
+    cause = st.session_state.pop(refusal, "")
+    with st.container(gap="xxsmall", width=options.pop("width", "stretch")):
+        st.text_input(
+            label,
+            shown,
+            key=key if cause else state.bind(key, shown),
+            on_change=changed,
+            validate=(_NUMBER, "Give a whole number, or leave it empty."),
+            **options,
+        )
+        if cause:
+            st.markdown(f":red[:small[{plain(cause)}]]")

@@ -23,6 +23,7 @@ _BURST, _SHORT_BURST = 4.0, 0.4
 _FRAME = 0.07
 _CROWD = 6  # With more replies running than this, each is painted less often.
 _MOMENT = 0.06
+_MOST = 10  # Messages. They pile up here only while a duet plays on behind a dialog.
 
 
 def draw(session: Session, after: int, text_of: Callable[[Message], str]) -> None:
@@ -56,6 +57,8 @@ def draw(session: Session, after: int, text_of: Callable[[Message], str]) -> Non
                 _let_streamlit_interrupt()
             if painter:
                 painter.paint()
+            if dialogs.is_open():  # A rerun would take it off the page, under the user's fingers.
+                return
             # A rerun throws away what has not yet left for the browser. It is also a lot of work,
             # so in a crowd it lets other people's last words go first.
             time.sleep(min(0.03 * max(jobs.running(), 1), 1))
@@ -140,7 +143,7 @@ def _draw_messages(
 ) -> _Painter | None:
     painter = None
     with st.container(key="live", gap="xsmall"):
-        for message in session.conversation.branch()[after:]:
+        for message in session.conversation.branch()[after:][-_MOST:]:
             with line.frame(session.conversation, message):
                 if message is writing:
                     painter = _Painter(session, message, text_of)

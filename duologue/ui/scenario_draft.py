@@ -19,6 +19,8 @@ _KEY = "duet_draft"
 class Draft(Frozen):
     scenario: Scenario
     source: str = ""  # The id of the scenario in the library that it began as.
+    edited: bool = False  # Since it was loaded or saved.
+    set_aside: Scenario | None = None  # The last edited draft that another took the place of.
 
 
 def current() -> Draft:
@@ -40,9 +42,18 @@ def key(side: Side | None = None) -> str:
     return f"draft-{_fillings()[None]}" + (f"-{side}{_fillings()[side]}" if side else "")
 
 
-def load(scenario: Scenario, source: str = "") -> None:
+def load(scenario: Scenario, source: str = "", *, edited: bool = False) -> None:
+    """Fill the fields. What they held is set aside, if it was edited and not saved."""
+    old = current()
+    earlier = None if old.set_aside == scenario else old.set_aside
     _fillings()[None] += 1
-    _keep(scenario, source)
+    aside = old.scenario if old.edited else earlier
+    _keep(scenario=scenario, source=source, edited=edited, set_aside=aside)
+
+
+def saved(scenario: Scenario, source: str) -> None:
+    _keep(edited=False)
+    load(scenario, source)
 
 
 def begin(persona_id: str | None = None) -> None:
@@ -68,9 +79,8 @@ def refill(side: Side, **changes: object) -> None:
 
 
 def _change(side: Side | None, changes: dict[str, object]) -> None:
-    draft = current()
-    scenario = draft.scenario
-    _keep(scenario.recast(side, **changes) if side else scenario.changed(**changes), draft.source)
+    old = current().scenario
+    _keep(scenario=old.recast(side, **changes) if side else old.changed(**changes), edited=True)
 
 
 def _fillings() -> Counter[Side | None]:
@@ -78,8 +88,8 @@ def _fillings() -> Counter[Side | None]:
     return counts
 
 
-def _keep(scenario: Scenario, source: str) -> None:
-    st.session_state[_KEY] = draft = Draft(scenario=scenario, source=source)
+def _keep(**changes: object) -> None:
+    st.session_state[_KEY] = draft = current().model_copy(update=changes)
     state.workspace().store.preferences.set(_KEY, draft.model_dump_json(exclude_defaults=True))
 
 

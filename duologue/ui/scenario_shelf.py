@@ -44,6 +44,11 @@ def picker() -> None:
     else:
         at = list(entries).index(source) if source in entries else None
         st.selectbox("Scenario", titles, at, titles.__getitem__, key=key, on_change=pick)
+    with st.container():
+        if aside := scenario_draft.current().set_aside:
+            back = problems.reported(partial(scenario_draft.load, aside, edited=True))
+            label = "Back to your unsaved scenario"
+            st.button(label, icon=":material/undo:", type="tertiary", on_click=back)
     unreadable.draw(shelf.unreadable, shelf.delete)
     for problem in shelf.broken_files:
         st.warning(plain(problem))
@@ -68,7 +73,7 @@ def ways_out(scenario: Scenario) -> None:
         icon=":material/bookmark_add:",
         key="slim-save",
         on_click=save_dialog,
-        args=(scenario, own),
+        args=(scenario, own, True),
     )
     st.download_button(
         "Download scenario",
@@ -85,7 +90,7 @@ def ways_out(scenario: Scenario) -> None:
 
 
 @dialogs.dialog("Save scenario")
-def save_dialog(scenario: Scenario, own: Entry | None = None) -> None:
+def save_dialog(scenario: Scenario, own: Entry | None = None, on_form: bool = False) -> None:
     with st.form("save-scenario", border=False):
         title = st.text_input("Title", scenario.title, max_chars=200)
         description = st.text_input("Description", scenario.description, placeholder="Optional")
@@ -96,7 +101,10 @@ def save_dialog(scenario: Scenario, own: Entry | None = None) -> None:
     scenario = scenario.changed(title=title, description=description)
     same = own.id if own and own.scenario.title == scenario.title else None
     saved = Scenarios(state.workspace()).save(scenario, same)
-    scenario_draft.load(scenario, saved.id)
+    if on_form:
+        scenario_draft.saved(scenario, saved.id)
+    else:
+        scenario_draft.load(scenario, saved.id)
     st.toast(f"Saved {plain(scenario.title)}.", icon=":material/check:")
     dialogs.close()
 
@@ -142,5 +150,5 @@ def _draft_dialog() -> None:
         finally:
             job.stop()
         waiting.empty()
-        scenario_draft.load(job.result())
+        scenario_draft.load(job.result(), edited=True)
         dialogs.close()

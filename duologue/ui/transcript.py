@@ -15,6 +15,8 @@ from duologue.ui import line, live
 
 #: The browser redraws every message on every run, so few are drawn until the reader scrolls up.
 _LATEST, _EARLIER = 10, 20
+#: The first line drawn then stays, unless a duet plays on by more lines than this.
+_MOST_ADDED = 100
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,8 @@ class Transcript:
     def draw(self) -> None:
         session, conversation = self.session, self.session.conversation
         branch = conversation.branch()
-        wanted = st.session_state.get(_count_key(session), _LATEST)
-        start = max(len(branch) - wanted, 0)
+        held, count = st.session_state.get(_held_key(session), (len(branch), _LATEST))
+        start = max(min(held, len(branch) - count), len(branch) - count - _MOST_ADDED, 0)
         shown = branch[start:]
         writing = session.live
         settled = shown[: next((at for at, m in enumerate(shown) if m is writing), len(shown))]
@@ -39,13 +41,14 @@ class Transcript:
         with st.container(key=f"transcript-{conversation.id}", gap="xsmall"):
             with st.container(key="earlier", horizontal_alignment="center"):
                 if start:
+                    earlier = max(start - _EARLIER, 0)
                     st.button(
                         f"Show earlier messages ({start:,})",
                         icon=":material/expand_less:",
                         type="tertiary",
                         key="show-earlier",
                         on_click=st.session_state.update,
-                        args=({_count_key(session): wanted + _EARLIER},),
+                        args=({_held_key(session): (earlier, len(branch) - earlier)},),
                     )
             with st.container(gap="xsmall"):
                 for message in settled:
@@ -57,6 +60,10 @@ class Transcript:
                     if message.id in edits:
                         rule(edits[message.id])
             live.draw(session, start + len(settled), self.live_text)
+            with st.container(key="hidden"):  # For the page's scripts to press.
+                st.button("Catch up", "catch-up")
+                if _held_key(session) in st.session_state:
+                    st.button("Latest", "latest", on_click=back_to_latest, args=(session,))
 
     def _name(self, side: Side) -> str:
         return self.session.conversation.speakers[side].persona.name
@@ -69,10 +76,13 @@ class Transcript:
             if plan.recipe.first not in ids:
                 continue
             who = self._name(side) if self.session.conversation.kind == "duet" else "the model"
-            badge = f"Summarised for {who}" if plan.recipe.summary else f"No longer seen by {who}"
-            for message in shown[: ids.index(plan.recipe.first)]:
+            summary = self.session.conversation.messages.get(plan.recipe.summary or "")
+            fate = "To be summarised for" if plan.needs_summary else "No longer seen by"
+            for message in reversed(shown[: ids.index(plan.recipe.first)]):
+                if summary and summary.parent == message.id:
+                    fate = "Summarised for"
                 if message.remember and not message.pinned and prompt.hear(message, side):
-                    found.setdefault(message.id, []).append(badge)
+                    found.setdefault(message.id, []).append(f"{fate} {who}")
         return found
 
     def _prompt_edits(self, shown: list[Message]) -> dict[str, str]:
@@ -91,10 +101,10 @@ class Transcript:
 
 def back_to_latest(session: Session) -> None:
     """Let go of the earlier messages that were loaded, as the reader has returned to the end."""
-    st.session_state.pop(_count_key(session), None)
+    st.session_state.pop(_held_key(session), None)
 
 
-def _count_key(session: Session) -> str:
+def _held_key(session: Session) -> str:
     return f"shown-{session.conversation.id}"
 
 

@@ -28,6 +28,11 @@ def visit(page, url):
     settle(page)
 
 
+def go_to(page, name):
+    page.get_by_role("link", name=name).click()
+    settle(page)
+
+
 def type_and_send(page, text):
     box(page).fill(text)
     box(page).press("Enter")

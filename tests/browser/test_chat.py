@@ -13,6 +13,7 @@ from tests.browser.chatting import (
     button,
     download,
     finished,
+    go_to,
     lines,
     say,
     stored_chat,
@@ -22,11 +23,6 @@ from tests.browser.chatting import (
 from tests.support import until
 from tests.support.browser import settle
 from tests.support.scripted import Reply
-
-
-def go_to(page, name):
-    page.get_by_role("link", name=name).click()
-    settle(page)
 
 
 def test_a_persona_is_picked_edited_talked_to_saved_and_reset(app, page, scripted):
@@ -167,6 +163,10 @@ def test_the_meter_marks_what_is_cut_and_the_summary_can_be_edited(app, page, sc
     expect(lines(page).first).to_contain_text("Pinned")
     button(page, "Context").click()
     expect(page.get_by_text("of 2,048 tokens")).to_be_visible()
+    page.get_by_label("Window").fill("5")
+    page.keyboard.press("Enter")
+    expect(page.get_by_test_id("stPopoverBody")).to_contain_text("It must be at least 128.")
+    expect(page.get_by_label("Window")).to_have_value("5")
     page.get_by_label("Last turns only").fill("1")
     page.keyboard.press("Enter")
     expect(page.get_by_text("No longer seen by the model")).to_have_count(3)
@@ -175,6 +175,8 @@ def test_the_meter_marks_what_is_cut_and_the_summary_can_be_edited(app, page, sc
     page.keyboard.press("Escape")
     scripted.say("Notes.", "Fine.", "Later notes.")
     say(page, "So?")
+    expect(page.get_by_text("Summarised for the model", exact=True)).to_have_count(3)
+    expect(page.get_by_text("To be summarised for the model")).to_have_count(2)
 
     page.reload()
     button(page, "New chat").wait_for()
@@ -205,7 +207,7 @@ def test_earlier_messages_load_on_demand_and_the_text_being_read_stays_put(app, 
     expect(page.get_by_text("Opening")).to_be_in_viewport()
     page.mouse.move(800, 300)
     page.mouse.wheel(0, -200)
-    expect(lines(page)).to_have_count(30)
+    expect(lines(page)).to_have_count(32)
     expect(page.get_by_text("Opening")).not_to_be_in_viewport()
     before = top("Message 2004.")
     hold.set()
@@ -218,7 +220,7 @@ def test_earlier_messages_load_on_demand_and_the_text_being_read_stays_put(app, 
             return main.querySelector('[data-testid="stText"]').getBoundingClientRect().top;
         }"""
     )
-    expect(lines(page)).to_have_count(50)
+    expect(lines(page)).to_have_count(52)
     settle(page)
     first = lines(page).nth(20).get_by_test_id("stText")
     assert abs(first.bounding_box()["y"] - before) <= 2
@@ -275,7 +277,6 @@ def test_a_failed_save_is_named_and_the_text_stays_until_it_is_saved(app, page):
             expect(page.get_by_text("Not saved yet")).to_be_visible()
         finally:
             other.execute("DROP TRIGGER fault")
-    button(page, "Save again").click()
     expect(page.get_by_text("Not saved yet")).to_have_count(0)
     assert len(app.workspace.store.conversations.load(path[4:])[0].messages) == 6
 

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
+from duologue.duet import DuetSession
 from duologue.formats import scenario_toml
+from duologue.scenario import Role, Scenario
 from tests.duet.test_files import config
 from tests.support import PATIENCE, until
 from tests.support.browser import settle
@@ -147,6 +149,48 @@ def test_a_run_is_directed_through_every_control(page, app, scripted):
         expect(control).to_be_in_viewport(ratio=0.95)
 
 
+def test_what_is_being_read_or_typed_stays_put_while_a_duet_plays_on(page, app, scripted):
+    gate = threading.Semaphore(12)
+
+    def respond(messages):
+        gate.acquire(timeout=PATIENCE)
+        return f"Line {len(scripted.requests)}.\n\n" + "And so on.\n\n" * 3
+
+    def play_to(turn, count):
+        gate.release(count)
+        expect(line(page, f"Line {turn}.")).to_be_attached()
+
+    scripted.respond = respond
+    roles = {"a": Role(persona="cat"), "b": Role(persona="yoda")}
+    duet = DuetSession.new(app.workspace, Scenario(title="Long", turns=40, nudge=False, **roles))
+    duet.save()
+    page.goto(f"{app.url}/duet?c={duet.conversation.id}")
+    press(page, "Resume")
+    expect(line(page, "Line 12.")).to_be_in_viewport()
+
+    page.mouse.move(800, 300)
+    page.mouse.wheel(0, -500)
+    expect(line(page, "Line 1.")).to_be_attached()
+    before = line(page, "Line 9.").bounding_box()["y"]
+    play_to(24, 12)
+    assert abs(line(page, "Line 9.").bounding_box()["y"] - before) <= 2
+
+    press(page, "Premise, secrets and ending")
+    page.get_by_role("textbox", name="Premise").press_sequentially("A long")
+    play_to(27, 3)
+    page.keyboard.type(" night.")
+    page.keyboard.press("Escape")
+    stored = app.workspace.store.conversations
+    until(lambda: stored.load(duet.conversation.id)[0].scenario.premise == "A long night.")
+
+    page.get_by_test_id("stMain").evaluate("main => main.scrollTo(0, main.scrollHeight)")
+    play_to(30, 3)
+    expect(line(page, "Line 9.")).to_have_count(0)
+    page.get_by_role("button", name="Pause").press("Enter")
+    gate.release()
+    expect(page.get_by_role("button", name="Resume")).to_be_focused()
+
+
 def test_a_scenario_is_drafted_built_saved_and_loaded(page, app, scripted):
     page.goto(f"{app.url}/duet?persona=cat")
     expect(page.get_by_role("combobox", name="Second persona")).to_have_value("🐈 Cat")
@@ -167,7 +211,11 @@ def test_a_scenario_is_drafted_built_saved_and_loaded(page, app, scripted):
     page.get_by_role("tab", name="Curveballs").click()
     enter(page.get_by_role("textbox", name="Words"), "An alarm.")
     expect(page.get_by_role("textbox", name="Words")).to_have_count(2)
+    press(page, "The missing violin")
+    expect(page.get_by_role("spinbutton", name="Turns")).to_have_value("14")
     page.reload()
+    press(page, "Back to your unsaved scenario")
+    expect(page.get_by_text("Back to your unsaved scenario")).to_have_count(0)
     press(page, "Save scenario")
     press(page, "Save")
     expect(page.get_by_text("Lunch in space (yours)")).to_be_visible()

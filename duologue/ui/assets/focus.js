@@ -1,18 +1,38 @@
-// Puts the cursor in the message box when that appears, or when the control that had the focus has
-// gone. On a touch screen this would raise the keyboard, so there it does nothing.
+// Puts the cursor where typing should go: in a dialog's first field, or in the message box when that
+// appears or the control that had the focus has gone. On a touch screen this would raise the
+// keyboard, so there it does nothing.
 (() => {
   if (window.duologueFocus || !matchMedia("(pointer: fine)").matches) return;
   window.duologueFocus = true;
 
+  const DIALOG = '[role="dialog"]';
+  const LEAD = '[class*="st-key-lead-"]'; // Pause and Resume take each other's place.
+  const FIELD = '[data-testid="stForm"] :is(textarea, input[type="text"])';
   let box = null, focused = null;
   function look() {
+    if (document.activeElement.matches(DIALOG) && !document.activeElement.dataset.entered) enter();
     if (box?.isConnected && focused?.isConnected !== false) return;
     box = document.querySelector('[data-testid="stChatInputTextArea"]');
+    const next = (focused?.closest(LEAD) && document.querySelector(`${LEAD} button`)) || box;
     focused = null;
     const free = document.activeElement.matches("body, header a");
-    if (free && !document.querySelector('[role="dialog"]')) box?.focus({ preventScroll: true });
+    if (free && !document.querySelector(DIALOG)) next?.focus({ preventScroll: true });
   }
-  document.addEventListener("focusin", ({ target }) => (focused = target));
+
+  function enter() {
+    const dialog = document.activeElement, field = dialog.querySelector(FIELD);
+    if (!field) return;
+    dialog.dataset.entered = "yes";
+    field.focus();
+    field.setSelectionRange(field.value.length, field.value.length);
+  }
+
+  document.addEventListener("focusin", ({ target }) => {
+    focused = target;
+    if (target.matches(DIALOG)) look();
+  });
+  // Stop is hidden and not removed, so its going is not seen above.
+  document.addEventListener("click", ({ target }) => target.closest(".st-key-stop") && box?.focus());
   new MutationObserver(look).observe(document.body, { childList: true, subtree: true });
   look();
 })();

@@ -9,6 +9,7 @@
   let transcript = null, name = "", following = true, lastTop = 0, changed = 0, dragging = false;
   let first = null; // The first line's key, and how far down the page it was.
   let asked = ""; // The first line's key when earlier ones were last asked for.
+  let released = false;
 
   const keyOf = (element, start) => [...element.classList].find((each) => each.startsWith(start));
   const scroller = () => transcript?.closest('[data-testid="stMain"]');
@@ -19,6 +20,7 @@
   const resized = new ResizeObserver(() => {
     const view = scroller(), line = transcript?.querySelector(LINE);
     if (!view || !line) return;
+    holdOrRelease();
     const earlier = first && document.getElementsByClassName(first.key)[0];
     if (following) view.scrollTop = view.scrollHeight;
     // A browser holds the text still by itself, except when it is scrolled to the very top.
@@ -29,12 +31,24 @@
 
   function goUp() {
     following = false;
-    const lines = transcript.querySelectorAll(LINE);
-    const near = lines[4]?.getBoundingClientRect().top > 0;
-    if (near && asked !== keyOf(lines[0], "st-key-line-")) {
-      asked = keyOf(lines[0], "st-key-line-");
-      transcript.querySelector(".st-key-earlier button")?.click();
-    }
+    if (transcript.querySelectorAll(LINE)[4]?.getBoundingClientRect().top > 0) askForEarlier();
+  }
+
+  function askForEarlier() {
+    const key = keyOf(transcript.querySelector(LINE), "st-key-line-");
+    const button = transcript.querySelector(".st-key-earlier button");
+    if (!button || asked === key) return;
+    asked = key;
+    button.click();
+  }
+
+  // A running duet drops its oldest line at each turn, unless earlier ones have been asked for.
+  function holdOrRelease() {
+    if (!transcript.querySelector('.st-key-live [class*="st-key-line-duet-"]')) return;
+    const release = transcript.querySelector(".st-key-latest button");
+    if (!release && !following) askForEarlier();
+    else if (release && following && !released) release.click();
+    released = Boolean(release) && following;
   }
 
   function goToEnd() {
@@ -61,6 +75,7 @@
     if (target.scrollHeight - target.scrollTop - target.clientHeight < 4) following = true;
     else if (redrawn) target.scrollTop = target.scrollHeight;
     else if (target.scrollTop < lastTop) goUp();
+    holdOrRelease();
     lastTop = target.scrollTop;
   });
   listen("wheel", ({ target, deltaY }) => {

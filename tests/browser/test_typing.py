@@ -1,0 +1,87 @@
+"""Nothing that is being typed is lost."""
+
+import threading
+
+from playwright.sync_api import expect
+
+from tests.browser.chatting import (
+    act,
+    box,
+    button,
+    finished,
+    go_to,
+    lines,
+    stored_chat,
+    type_and_send,
+    visit,
+)
+from tests.support import until
+from tests.support.browser import settle
+from tests.support.scripted import Reply
+
+
+def test_a_dialog_keeps_its_text_and_cursor_when_a_reply_ends_or_a_click_strays(
+    app, page, scripted
+):
+    hold = threading.Event()
+    scripted.say(Reply("Half and the rest.", hold=hold))
+    visit(page, app.url + stored_chat(app.workspace, ["Hi", "Mrow"]))
+    type_and_send(page, "Talk")
+    expect(lines(page).last).to_contain_text("Half")
+    act(page, lines(page).first, "Edit")
+    field = page.get_by_role("dialog").get_by_role("textbox")
+    expect(field).to_be_focused()
+
+    hold.set()
+    page.keyboard.type(" there, my dear old cat", delay=80)
+    expect(lines(page).last).to_contain_text("the rest.")
+    page.mouse.click(5, 500)
+    expect(field).to_have_value("Hi there, my dear old cat")
+    page.keyboard.press("Escape")
+    finished(page)
+    expect(lines(page).last).to_contain_text("tokens/s")
+
+
+def test_an_unsent_message_survives_another_page_and_a_reload(app, page, scripted):
+    scripted.say(Reply("Once upon", hold=threading.Event()))
+    visit(page, app.url)
+    box(page).fill("Half a")
+    go_to(page, "Settings")
+    expect(box(page)).to_have_count(0)
+    go_to(page, "Chat")
+    expect(box(page)).to_have_value("Half a")
+    page.reload()
+    expect(box(page)).to_have_value("Half a")
+    settle(page)
+    page.keyboard.type(" thought\n")
+    expect(lines(page)).to_contain_text(["Half a thought", "Once"])
+
+    button(page, "Stop").press("Enter")
+    expect(box(page)).to_be_focused()
+    page.reload()
+    expect(lines(page).last).to_contain_text("Stopped")
+    expect(box(page)).to_have_value("")
+
+
+def test_two_tabs_that_edit_one_prompt_are_shown_both_versions(app, page):
+    path = stored_chat(app.workspace, ["Hi", "Mrow"])
+    other = page.context.new_page()
+    for tab in (page, other):
+        visit(tab, app.url + path)
+    for tab, text in ((other, "You are a dog."), (page, "You are a cat. Purr.")):
+        prompt = tab.get_by_role("textbox", name="System prompt")
+        prompt.fill(text)
+        prompt.blur()
+        until(lambda: saved(app, path) == "You are a dog.")
+
+    dialog = page.get_by_role("dialog")
+    expect(dialog.locator("code")).to_have_text("You are a dog.")
+    expect(dialog.get_by_role("textbox")).to_have_value("You are a cat. Purr.")
+    assert saved(app, path) == "You are a dog."
+    button(dialog, "Use mine").click()
+    expect(dialog).to_be_hidden()
+    assert saved(app, path) == "You are a cat. Purr."
+
+
+def saved(app, path):
+    return app.workspace.store.conversations.load(path[4:])[0].speakers["a"].persona.system
