@@ -51,7 +51,7 @@ def test_the_built_in_model_streams_counts_stops_and_survives_a_crash(small_mode
     until(lambda: text(events))
     builtin._loaded[model_folder().resolve()]._process.kill()
     story.wait()
-    assert "Retry" in str(story.error)
+    assert "lack of memory" in str(story.error)
     assert text(call(models, f"builtin:{model_folder()}", messages=STORY, max_tokens=3))
     assert capfd.readouterr().out == ""
 
