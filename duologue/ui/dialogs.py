@@ -1,6 +1,7 @@
 """Dialogs that stay open, with what was typed in them, when a reply ends and the page reruns."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import partial, wraps
 from typing import Literal, NoReturn, ParamSpec
 
@@ -9,6 +10,9 @@ import streamlit as st
 from duologue.ui import problems
 
 P = ParamSpec("P")
+
+#: Whether what is being drawn is part of a dialog.
+inside = ContextVar("inside_dialog", default=False)
 
 
 def dialog(
@@ -22,8 +26,12 @@ def dialog(
     def decorate(body: Callable[P, None]) -> Callable[P, None]:
         @wraps(body)
         def contents(*args: P.args, **kwargs: P.kwargs) -> None:
-            with problems.shown():
-                body(*args, **kwargs)
+            outside = inside.set(True)
+            try:
+                with problems.shown():
+                    body(*args, **kwargs)
+            finally:
+                inside.reset(outside)
 
         @wraps(body)
         def ask(*args: P.args, **kwargs: P.kwargs) -> None:

@@ -9,7 +9,7 @@ from duologue.errors import ProviderError
 from duologue.providers import Models
 from duologue.providers.base import ModelInfo, Progress
 from duologue.providers.link import megabytes
-from duologue.ui import connections_key, problems, state
+from duologue.ui import connections_key, dialogs, problems, state
 from duologue.ui.text import plain
 
 _TASTE = (
@@ -72,12 +72,16 @@ def readiness(model: str, key: str) -> bool:
 
 
 def rerun_after(pending: Callable[[], bool], draw: Callable[[], object] = lambda: None) -> None:
-    """Redraw something while work goes on, then rerun the page, which removes the timer."""
+    """Redraw something while work goes on, then rerun the page, which removes the timer.
+
+    Work that ends behind a dialog waits, as a rerun would take that from under the user's fingers.
+    """
+    in_dialog = dialogs.inside.get()
 
     @st.fragment(run_every=0.3)
     def watch() -> None:
         draw()
-        if page_drawn and not pending():
+        if page_drawn and not pending() and (in_dialog or not dialogs.is_open()):
             st.rerun()
 
     page_drawn = False

@@ -88,7 +88,7 @@ def bind(key: str, value: object) -> str:
     one run that sets it, and would then report the default as the user's own change.
     """
     unsent: set[str] = st.session_state.setdefault("unsent", set())
-    if key in unsent or key not in st.session_state or st.session_state[key] != value:
+    if st.session_state.setdefault(key, value) != value or key in unsent:
         st.session_state[key] = value
         unsent.add(key)
     return key

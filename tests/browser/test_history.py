@@ -4,7 +4,7 @@ import time
 
 from playwright.sync_api import expect
 
-from tests.store.samples import stored
+from tests.store.samples import chat, receipt, reply, stored
 from tests.support import until
 from tests.support.browser import settle
 from tests.support.scripted import Reply
@@ -65,6 +65,24 @@ def test_search_open_and_rename(app, page, workspace):
     title.press("Enter")
     expect(rows(page)).to_have_text(["Beijing"])
     assert store.conversations.load(trip.id)[0].title == "Beijing"
+
+
+def test_on_a_phone_the_sidebar_makes_way_and_usage_follows(app, new_page, workspace):
+    for title, sent in (("Earlier", 111), ("Later", 222)):
+        conversation = chat(title=title)
+        conversation.add(reply(None, receipt=receipt(sent, 5)))
+        workspace.store.conversations.create(conversation)
+    page = new_page(viewport={"width": 390, "height": 800})
+    page.goto(app.url)
+    page.get_by_test_id("stExpandSidebarButton").click()
+    open_history(page)
+    rows(page).filter(has_text="Earlier").click()
+    expect(page.get_by_test_id("stSidebar")).to_have_attribute("data-collapsed", "true")
+    expect(page.get_by_test_id("stChatMessage")).to_contain_text("111")
+
+    page.set_viewport_size({"width": 1280, "height": 900})
+    page.get_by_role("link", name="Usage").click()
+    expect(page.get_by_role("combobox", name="Conversation")).to_have_value(re.compile("Earlier"))
 
 
 def test_deleting_asks_first_and_stops_a_running_reply(app, page, workspace, scripted):

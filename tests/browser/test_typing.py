@@ -58,6 +58,7 @@ def test_an_unsent_message_survives_another_page_and_a_reload(app, page, scripte
 
     button(page, "Stop").press("Enter")
     expect(box(page)).to_be_focused()
+    finished(page)
     page.reload()
     expect(lines(page).last).to_contain_text("Stopped")
     expect(box(page)).to_have_value("")
@@ -81,6 +82,10 @@ def test_two_tabs_that_edit_one_prompt_are_shown_both_versions(app, page):
     button(dialog, "Use mine").click()
     expect(dialog).to_be_hidden()
     assert saved(app, path) == "You are a cat. Purr."
+
+    # A headless browser's tabs are all in view, so the return to one is acted out.
+    other.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    expect(other.get_by_role("textbox", name="System prompt")).to_have_value("You are a cat. Purr.")
 
 
 def saved(app, path):
