@@ -69,7 +69,7 @@ def _actions(draft: Draft) -> None:
         save = st.button("Save as a copy" if in_a_file else "Save", type="primary")
         chat = st.button("Chat", icon=":material/chat_bubble:")
         duet = st.button("Duet", icon=":material/theater_comedy:")
-        with st.popover("More", key=f"persona-more-{entry.id}"):
+        with st.popover("More", key=_more_key(entry), on_change="rerun"):
             duplicate = _more(draft)
     if save:
         _leave(draft, _saved(draft), "Saved.")
@@ -105,9 +105,19 @@ def _more(draft: Draft) -> bool:
     if draft.changed:
         undo = partial(discard, draft.entry.id)
         st.button("Discard changes", icon=":material/undo:", type="tertiary", on_click=undo)
-    if draft.entry.saved and st.button("Delete", icon=":material/delete:", type="tertiary"):
-        _confirm_delete(draft.entry)
+    if draft.entry.saved:
+        delete = partial(_ask_to_delete, draft.entry)
+        st.button("Delete", icon=":material/delete:", type="tertiary", on_click=delete)
     return duplicate
+
+
+def _more_key(entry: Entry) -> str:
+    return f"persona-more-{entry.id}"
+
+
+def _ask_to_delete(entry: Entry) -> None:
+    st.session_state[_more_key(entry)] = False  # Left open, the menu would cover the question.
+    _confirm_delete(entry)
 
 
 def _saved(draft: Draft) -> Entry:

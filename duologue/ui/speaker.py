@@ -88,7 +88,7 @@ def controls(
 def _conflict_dialog(mine: str, theirs: str, write: Callable[[str], None]) -> None:
     st.caption("Another tab or command has changed it to this, since you last saw it.")
     st.code(theirs, language=None, wrap_lines=True)
-    with st.form("conflict", border=False):
+    with st.form("conflict", enter_to_submit=False, border=False):
         text = st.text_area("Yours", mine, height=200)
         with st.container(horizontal=True, horizontal_alignment="right"):
             if st.form_submit_button("Keep the other"):

@@ -6,6 +6,8 @@ from playwright.sync_api import expect
 
 from duologue import config, formats, importing
 from duologue.persona import Check, Example, Persona
+from duologue.scenario import Role, Scenario
+from duologue.scenarios import Scenarios
 from tests.formats import files
 from tests.support.browser import settle
 
@@ -81,8 +83,13 @@ def test_a_persona_is_created_edited_restored_copied_and_deleted(app, page, scri
     press(page, "Duplicate")
     expect(page.get_by_role("heading", name="Shy owl (copy)")).to_be_visible()
     settle(page)
+    [copy] = [each.id for each in saved(app.workspace) if each.id != entry.id]
+    roles = {"a": Role(persona=copy), "b": Role(persona="cat")}
+    Scenarios(app.workspace).save(Scenario(title="Night watch", **roles))
     page.get_by_role("button", name="More").click()
     press(page, "Delete")
+    expect(page.get_by_role("alert")).to_contain_text("will need someone else: “Night watch”")
+    expect(page.get_by_test_id("stPopoverBody")).to_be_hidden()
     press(page, "Delete it")
     expect(page.get_by_role("heading", name="Personas")).to_be_visible()
     assert [entry.persona.name for entry in saved(app.workspace)] == ["Shy owl"]
