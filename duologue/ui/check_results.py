@@ -116,8 +116,7 @@ def _progress(work: Run) -> None:
             check_chart.draw(results)
 
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
-        with st.container():
-            models.rerun_after(lambda: work.job.running, bar)
+        models.rerun_after(lambda: work.job.running, bar)
         st.button("Stop", icon=":material/stop:", on_click=work.job.stop)
     st.caption("The run goes on if you leave this page.")
     so_far()

@@ -85,7 +85,9 @@ def rerun_after(pending: Callable[[], bool], draw: Callable[[], object] = lambda
             st.rerun()
 
     page_drawn = False
-    watch()
+    # An early tick can cost a fragment its place, and it would then overwrite the next element.
+    with st.container():
+        watch()
     page_drawn = True
 
 

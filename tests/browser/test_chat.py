@@ -86,6 +86,7 @@ def test_a_reply_survives_a_click_a_page_change_and_a_reload_and_typing_goes_on(
     expect(lines(page).last).to_contain_text("Half")
 
     page.get_by_role("slider", name="Temperature").press("ArrowRight")
+    expect(page.get_by_text("not set")).to_be_hidden()
     go_to(page, "Settings")
     page.get_by_role("link", name="Chat").click()
     expect(lines(page).last).to_contain_text("Half")
