@@ -45,6 +45,7 @@ class Listing(NamedTuple):
     title: str
     updated: float
     snippet: str = ""
+    match: str = TITLE  # The id of the message that the snippet is from.
 
 
 LISTED = conversations.c["id", "kind", "title", "updated"]
@@ -149,9 +150,10 @@ def _describe(db: sa.Connection, found: Matches, limit: int, term: str) -> list[
     listed = sa.select(conversations.c.number, *LISTED).where(conversations.c.number.in_(found))
     listings = []
     for row in db.execute(listed.order_by(conversations.c.updated.desc()).limit(limit)).all():
-        body = db.scalar(_BODY, {"conversation": row.number, "id": found[row.number]})
+        match = found[row.number]
+        body = db.scalar(_BODY, {"conversation": row.number, "id": match})
         snippet = terms.excerpt(json.loads(body)["text"], term) if body else ""
-        listings.append(Listing(row.id, row.kind, row.title, row.updated, snippet))
+        listings.append(Listing(row.id, row.kind, row.title, row.updated, snippet, match))
     return listings
 
 

@@ -8,7 +8,7 @@ import streamlit as st
 from duologue.chat import ChatSession
 from duologue.context import Plan
 from duologue.errors import DuologueError, StoreError
-from duologue.ui import live, meter, problems, status, transcript
+from duologue.ui import live, meter, problems, reach, status
 from duologue.ui.avatar import avatar
 from duologue.ui.text import plain
 
@@ -65,7 +65,7 @@ def _submit(chat: ChatSession) -> None:
     text, branch = st.session_state["message"], chat.conversation.branch()
     settled = chat.begun and not chat.running and branch[-1].status == "complete"
     _send(chat, text)
-    transcript.back_to_latest(chat)
+    reach.latest(chat.conversation.id)
     if settled and chat.running:
         live.redraw(chat)
 

@@ -9,7 +9,7 @@ from duologue import session
 from duologue.errors import FormatError
 from duologue.store import Listing
 from duologue.store.search import QUERY_LIMIT, RESULT_LIMIT
-from duologue.ui import clock, dialogs, problems, state
+from duologue.ui import clock, dialogs, problems, reach, state
 from duologue.ui.text import plain
 
 _PAGE = 20
@@ -103,6 +103,7 @@ def _row(listing: Listing, open_id: str | None) -> None:
     if listing.snippet:
         st.caption(plain(listing.snippet))
     if opened:
+        reach.seek(listing.id, listing.match)
         state.open_conversation(listing.id, listing.kind)
     if chosen:
         (_rename if chosen == "Rename" else _delete)(listing)

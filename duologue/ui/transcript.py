@@ -11,12 +11,7 @@ from duologue.context import Plan
 from duologue.errors import LimitError
 from duologue.message import Message, Side
 from duologue.session import Session
-from duologue.ui import line, live
-
-#: The browser redraws every message on every run, so few are drawn until the reader scrolls up.
-_LATEST, _EARLIER = 10, 20
-#: The first line drawn then stays, unless a duet plays on by more lines than this.
-_MOST_ADDED = 100
+from duologue.ui import line, live, reach
 
 
 @dataclass(frozen=True)
@@ -31,8 +26,8 @@ class Transcript:
     def draw(self) -> None:
         session, conversation = self.session, self.session.conversation
         branch = conversation.branch()
-        held, count = st.session_state.get(_held_key(session), (len(branch), _LATEST))
-        start = max(min(held, len(branch) - count), len(branch) - count - _MOST_ADDED, 0)
+        drawn = reach.of(conversation.id, branch)
+        start = drawn.start(branch)
         shown = branch[start:]
         writing = session.live
         settled = shown[: next((at for at, m in enumerate(shown) if m is writing), len(shown))]
@@ -41,17 +36,19 @@ class Transcript:
         with st.container(key=f"transcript-{conversation.id}", gap="xsmall"):
             with st.container(key="earlier", horizontal_alignment="center"):
                 if start:
-                    earlier = max(start - _EARLIER, 0)
                     st.button(
                         f"Show earlier messages ({start:,})",
                         icon=":material/expand_less:",
                         type="tertiary",
                         key="show-earlier",
-                        on_click=st.session_state.update,
-                        args=({_held_key(session): (earlier, len(branch) - earlier)},),
+                        on_click=reach.earlier,
+                        args=(conversation.id, branch),
                     )
             with st.container(gap="xsmall"):
                 for message in settled:
+                    if message.id == drawn.match:
+                        with st.container(key=f"match-{drawn.visit}"):
+                            rule("Found by your search")
                     with line.frame(conversation, message):
                         line.body(message)
                         self.extra(message)
@@ -62,8 +59,8 @@ class Transcript:
             live.draw(session, start + len(settled), self.live_text)
             with st.container(key="hidden"):  # For the page's scripts to press.
                 st.button("Catch up", "catch-up")
-                if _held_key(session) in st.session_state:
-                    st.button("Latest", "latest", on_click=back_to_latest, args=(session,))
+                if reach.extended(conversation.id):
+                    st.button("Latest", "latest", on_click=reach.latest, args=(conversation.id,))
 
     def _name(self, side: Side) -> str:
         return self.session.conversation.speakers[side].persona.name
@@ -97,15 +94,6 @@ class Transcript:
                         found[message.id] = f"System prompt edited for {self._name(side)}"
                     later = recipe.prompt
         return found
-
-
-def back_to_latest(session: Session) -> None:
-    """Let go of the earlier messages that were loaded, as the reader has returned to the end."""
-    st.session_state.pop(_held_key(session), None)
-
-
-def _held_key(session: Session) -> str:
-    return f"shown-{session.conversation.id}"
 
 
 def forecasts(session: Session) -> dict[Side, Plan]:

@@ -4,6 +4,7 @@ import time
 
 from playwright.sync_api import expect
 
+from tests.browser.chatting import type_and_send
 from tests.store.samples import chat, receipt, reply, stored
 from tests.support import until
 from tests.support.browser import settle
@@ -65,6 +66,31 @@ def test_search_open_and_rename(app, page, workspace):
     title.press("Enter")
     expect(rows(page)).to_have_text(["Beijing"])
     assert store.conversations.load(trip.id)[0].title == "Beijing"
+
+
+def test_a_result_opens_at_its_match_or_says_where_that_is(app, page, workspace):
+    texts = [f"Message {at}." for at in range(200)]
+    texts[10], texts[160] = "A zebra.", "An okapi."
+    stored(workspace.store, *texts)
+    page.goto(app.url)
+    open_history(page)
+
+    def open_result(query):
+        page.get_by_placeholder("Search history").fill(query)
+        expect(page.get_by_test_id("stSidebar").get_by_text(f"{query}.")).to_be_visible()
+        settle(page)
+        rows(page).click()
+
+    for query, seen in (("okapi", "An okapi."), ("zebra", "Message 199."), ("okapi", "An okapi.")):
+        open_result(query)
+        expect(page.get_by_text("Found by your search")).to_have_count(int(query == "okapi"))
+        settle(page)
+        expect(page.get_by_test_id("stMain").get_by_text(seen)).to_be_in_viewport()
+        if query == "zebra":
+            expect(page.get_by_text("The match is 190 messages back.")).to_be_visible()
+
+    type_and_send(page, "And now?")
+    expect(page.get_by_test_id("stMain").get_by_text("You said: And now?")).to_be_in_viewport()
 
 
 def test_on_a_phone_the_sidebar_makes_way_and_usage_follows(app, new_page, workspace):

@@ -10,6 +10,7 @@
   let first = null; // The first line's key, and how far down the page it was.
   let asked = ""; // The first line's key when earlier ones were last asked for.
   let released = false;
+  let match = null, visit = ""; // A search's mark is held in view until the reader does something.
 
   const keyOf = (element, start) => [...element.classList].find((each) => each.startsWith(start));
   const scroller = () => transcript?.closest('[data-testid="stMain"]');
@@ -22,7 +23,8 @@
     if (!view || !line) return;
     holdOrRelease();
     const earlier = first && document.getElementsByClassName(first.key)[0];
-    if (following) view.scrollTop = view.scrollHeight;
+    if (match?.isConnected) showMatch();
+    else if (following) view.scrollTop = view.scrollHeight;
     // A browser holds the text still by itself, except when it is scrolled to the very top.
     else if (earlier && view.scrollTop === 0) view.scrollTop = offsetOf(earlier) - first.offset;
     first = { key: keyOf(line, "st-key-line-"), offset: offsetOf(line) };
@@ -51,23 +53,36 @@
     released = Boolean(release) && following;
   }
 
+  function showMatch() {
+    following = false;
+    scroller().scrollTop = offsetOf(match) - innerHeight / 4;
+  }
+
   function goToEnd() {
     following = true;
     asked = "";
   }
 
-  // Another conversation opens at its end.
+  // Another conversation opens at its end, or at what a search found.
   new MutationObserver((changes) => {
     if (changes.some(({ target }) => transcript?.contains(target))) changed = performance.now();
-    if (transcript?.isConnected && transcript.classList.contains(name)) return;
+    if (!transcript?.isConnected || !transcript.classList.contains(name)) open();
+    const mark = transcript?.querySelector('[class*="st-key-match-"]');
+    if (!mark || visit === keyOf(mark, "st-key-match-")) return;
+    [match, visit] = [mark, keyOf(mark, "st-key-match-")];
+    showMatch();
+  }).observe(document.body, { childList: true, subtree: true });
+
+  function open() {
     transcript = document.querySelector(TRANSCRIPT);
     resized.disconnect();
     if (!transcript) return;
     name = keyOf(transcript, "st-key-transcript-");
     goToEnd();
     for (const part of [transcript, scroller(), ...scroller().children]) resized.observe(part);
-  }).observe(document.body, { childList: true, subtree: true });
+  }
 
+  for (const event of ["wheel", "pointerdown", "keydown"]) listen(event, () => (match = null));
   listen("scroll", ({ target }) => {
     if (target !== scroller()) return;
     // Lines coming and going move the view too, and that is not the reader going up.
