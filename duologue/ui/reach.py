@@ -3,11 +3,11 @@
 The browser redraws every message on every run, so few are drawn until the reader asks for more.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import streamlit as st
 
-from duologue.message import Message, new_id
+from duologue.message import Message
 
 _LATEST, _EARLIER = 10, 20
 #: The first line drawn stays, unless more than this many are added, by a duet or by a search.
@@ -21,7 +21,6 @@ class Reach:
     first: int
     count: int = _LATEST
     match: str = ""  # The id of the message that a search led to.
-    visit: str = field(default_factory=new_id)  # The page scrolls to a match once for each.
 
     def start(self, branch: list[Message]) -> int:
         latest = len(branch) - self.count
@@ -54,7 +53,12 @@ def latest(conversation_id: str) -> None:
 def seek(conversation_id: str, message_id: str) -> None:
     """Have a conversation next open at this message or, with none, at its end."""
     latest(conversation_id)
-    st.session_state["sought"] = {conversation_id: message_id}
+    st.session_state.update(sought={conversation_id: message_id}, seeks=seeks() + 1)
+
+
+def seeks() -> int:
+    """Part of a transcript's key, so that the page scrolls even if that one was open already."""
+    return int(st.session_state.get("seeks", 0))
 
 
 def _go_to(conversation_id: str, branch: list[Message], message_id: str) -> None:

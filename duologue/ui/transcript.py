@@ -33,7 +33,7 @@ class Transcript:
         settled = shown[: next((at for at, m in enumerate(shown) if m is writing), len(shown))]
         unseen, edits = self._unseen(shown), self._prompt_edits(settled)
 
-        with st.container(key=f"transcript-{conversation.id}", gap="xsmall"):
+        with st.container(key=f"transcript-{conversation.id}-{reach.seeks()}", gap="xsmall"):
             with st.container(key="earlier", horizontal_alignment="center"):
                 if start:
                     st.button(
@@ -47,7 +47,7 @@ class Transcript:
             with st.container(gap="xsmall"):
                 for message in settled:
                     if message.id == drawn.match:
-                        with st.container(key=f"match-{drawn.visit}"):
+                        with st.container(key="match"):
                             rule("Found by your search")
                     with line.frame(conversation, message):
                         line.body(message)

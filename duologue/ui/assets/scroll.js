@@ -6,15 +6,17 @@
 
   const LINE = '[class*="st-key-line-"]';
   const TRANSCRIPT = '[class*="st-key-transcript-"]';
-  let transcript = null, name = "", following = true, lastTop = 0, changed = 0, dragging = false;
+  let transcript = null, name = "", following = true, changed = 0, dragging = false;
+  let lastTop = 0, lastHeight = 0;
   let first = null; // The first line's key, and how far down the page it was.
   let asked = ""; // The first line's key when earlier ones were last asked for.
   let released = false;
-  let match = null, visit = ""; // A search's mark is held in view until the reader does something.
+  let untouched = true; // Until the reader does something, what a search found is held in view.
 
   const keyOf = (element, start) => [...element.classList].find((each) => each.startsWith(start));
   const scroller = () => transcript?.closest('[data-testid="stMain"]');
   const offsetOf = (line) => line.getBoundingClientRect().top + scroller().scrollTop;
+  const match = () => untouched && transcript?.querySelector(".st-key-match");
   const listen = (event, handler) =>
     document.addEventListener(event, handler, { capture: true, passive: true });
 
@@ -23,12 +25,12 @@
     if (!view || !line) return;
     holdOrRelease();
     const earlier = first && document.getElementsByClassName(first.key)[0];
-    if (match?.isConnected) showMatch();
+    if (match()) view.scrollTop = offsetOf(match()) - innerHeight / 4;
     else if (following) view.scrollTop = view.scrollHeight;
     // A browser holds the text still by itself, except when it is scrolled to the very top.
     else if (earlier && view.scrollTop === 0) view.scrollTop = offsetOf(earlier) - first.offset;
     first = { key: keyOf(line, "st-key-line-"), offset: offsetOf(line) };
-    lastTop = view.scrollTop;
+    [lastTop, lastHeight] = [view.scrollTop, view.scrollHeight];
   });
 
   function goUp() {
@@ -53,11 +55,6 @@
     released = Boolean(release) && following;
   }
 
-  function showMatch() {
-    following = false;
-    scroller().scrollTop = offsetOf(match) - innerHeight / 4;
-  }
-
   function goToEnd() {
     following = true;
     asked = "";
@@ -66,32 +63,32 @@
   // Another conversation opens at its end, or at what a search found.
   new MutationObserver((changes) => {
     if (changes.some(({ target }) => transcript?.contains(target))) changed = performance.now();
-    if (!transcript?.isConnected || !transcript.classList.contains(name)) open();
-    const mark = transcript?.querySelector('[class*="st-key-match-"]');
-    if (!mark || visit === keyOf(mark, "st-key-match-")) return;
-    [match, visit] = [mark, keyOf(mark, "st-key-match-")];
-    showMatch();
-  }).observe(document.body, { childList: true, subtree: true });
-
-  function open() {
+    if (transcript?.isConnected && transcript.classList.contains(name)) return;
     transcript = document.querySelector(TRANSCRIPT);
     resized.disconnect();
     if (!transcript) return;
     name = keyOf(transcript, "st-key-transcript-");
     goToEnd();
+    untouched = true;
     for (const part of [transcript, scroller(), ...scroller().children]) resized.observe(part);
-  }
+  }).observe(document.body, { childList: true, subtree: true });
 
-  for (const event of ["wheel", "pointerdown", "keydown"]) listen(event, () => (match = null));
+  for (const event of ["wheel", "pointerdown", "keydown"]) {
+    listen(event, () => {
+      if (match()) following = false;
+      untouched = false;
+    });
+  }
   listen("scroll", ({ target }) => {
-    if (target !== scroller()) return;
-    // Lines coming and going move the view too, and that is not the reader going up.
+    if (target !== scroller() || match()) return;
+    // Lines coming and going move the view too, and that is not the reader going up or down.
     const redrawn = following && !dragging && performance.now() - changed < 250;
-    if (target.scrollHeight - target.scrollTop - target.clientHeight < 4) following = true;
+    const down = target.scrollTop > lastTop && target.scrollHeight === lastHeight;
+    if (target.scrollHeight - target.scrollTop - target.clientHeight < 4) following ||= down;
     else if (redrawn) target.scrollTop = target.scrollHeight;
     else if (target.scrollTop < lastTop) goUp();
     holdOrRelease();
-    lastTop = target.scrollTop;
+    [lastTop, lastHeight] = [target.scrollTop, target.scrollHeight];
   });
   listen("wheel", ({ target, deltaY }) => {
     if (deltaY < 0 && scroller()?.contains(target) && scroller().scrollTop > 0) following = false;
