@@ -103,6 +103,7 @@ def test_the_chat_page_pulls_a_model_and_asks_for_a_key(app, page, scripted):
     expect(page.get_by_text("200 MB of 800 MB")).to_be_visible()
     press(page, "Save persona")
     name = page.get_by_role("dialog").get_by_role("textbox").first
+    expect(name).to_have_value("Assistant")
     expect(name).to_be_focused()
     scripted.pull.hold.set()
     page.keyboard.type(", named as the pull ends", delay=80)

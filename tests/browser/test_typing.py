@@ -30,6 +30,7 @@ def test_a_dialog_keeps_its_text_and_cursor_when_a_reply_ends_or_a_click_strays(
     expect(lines(page).last).to_contain_text("Half")
     act(page, lines(page).first, "Edit")
     field = page.get_by_role("dialog").get_by_role("textbox")
+    expect(field).to_have_value("Hi")
     expect(field).to_be_focused()
 
     hold.set()
@@ -37,7 +38,9 @@ def test_a_dialog_keeps_its_text_and_cursor_when_a_reply_ends_or_a_click_strays(
     expect(lines(page).last).to_contain_text("the rest.")
     page.mouse.click(5, 500)
     expect(field).to_have_value("Hi there, my dear old cat")
+    expect(field).to_be_focused()
     page.keyboard.press("Escape")
+    expect(field).to_have_count(0)
     finished(page)
     expect(lines(page).last).to_contain_text("tokens/s")
 

@@ -34,9 +34,11 @@
   // A stray click beside a dialog does not close it once something has been typed there.
   let typedIn = null;
   addEventListener("input", ({ target }) => (typedIn = target.closest('[role="dialog"]')), true);
-  for (const type of ["pointerdown", "pointerup", "click"]) {
+  for (const type of ["pointerdown", "mousedown", "pointerup", "click"]) {
     const guard = (event) => {
-      if (typedIn && event.target !== typedIn && event.target.contains(typedIn)) event.stopPropagation();
+      if (!typedIn || event.target === typedIn || !event.target.contains(typedIn)) return;
+      event.stopPropagation();
+      if (type === "mousedown") event.preventDefault(); // The cursor stays too.
     };
     addEventListener(type, guard, true);
   }
