@@ -38,7 +38,8 @@ def status(page, words):
 
 
 def line(page, words):
-    return page.locator('[class*="st-key-line-duet-"]').filter(has_text=words)
+    """For a frame or two, a line that has just ended can be on the page beside its live copy."""
+    return page.locator('[class*="st-key-line-duet-"]').filter(has_text=words).first
 
 
 def menu(page, words, action):
@@ -167,6 +168,7 @@ def test_what_is_being_read_or_typed_stays_put_while_a_duet_plays_on(page, app, 
     page.goto(f"{app.url}/duet?c={duet.conversation.id}")
     press(page, "Resume")
     expect(line(page, "Line 12.")).to_be_in_viewport()
+    expect(page.get_by_text("Line 12.", exact=True)).to_have_count(1)
 
     page.mouse.move(800, 300)
     page.mouse.wheel(0, -500)
