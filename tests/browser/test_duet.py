@@ -15,6 +15,21 @@ from tests.support import PATIENCE, until
 from tests.support.browser import settle
 from tests.support.scripted import Reply
 
+WATCH_FOR_DOUBLES = """() => {
+  window.doubles = new Set();
+  (function look() {
+    const keys = [...document.querySelectorAll('[class*="st-key-line-"]')]
+      .filter((line) => line.checkVisibility())
+      .map((line) => line.className.match(/st-key-line-\\S+/)[0]);
+    keys.forEach((key, at) => keys.indexOf(key) < at && doubles.add(key));
+    requestAnimationFrame(look);
+  })();
+}"""
+REACH_THE_END_AS_IT_GROWS = """(main) => {
+  main.scrollTo(0, main.scrollHeight);
+  main.querySelector('[class*="st-key-transcript-"]').style.paddingBottom = "100px";
+}"""
+
 
 def press(scope, name):
     """A button's name begins with that of its icon."""
@@ -38,8 +53,7 @@ def status(page, words):
 
 
 def line(page, words):
-    """For a frame or two, a line that has just ended can be on the page beside its live copy."""
-    return page.locator('[class*="st-key-line-duet-"]').filter(has_text=words).first
+    return page.locator('[class*="st-key-line-duet-"]:visible').filter(has_text=words)
 
 
 def menu(page, words, action):
@@ -166,9 +180,9 @@ def test_what_is_being_read_or_typed_stays_put_while_a_duet_plays_on(page, app, 
     duet = DuetSession.new(app.workspace, Scenario(title="Long", turns=40, nudge=False, **roles))
     duet.save()
     page.goto(f"{app.url}/duet?c={duet.conversation.id}")
+    page.evaluate(WATCH_FOR_DOUBLES)
     press(page, "Resume")
     expect(line(page, "Line 12.")).to_be_in_viewport()
-    expect(page.get_by_text("Line 12.", exact=True)).to_have_count(1)
 
     page.mouse.move(800, 300)
     page.mouse.wheel(0, -500)
@@ -185,12 +199,13 @@ def test_what_is_being_read_or_typed_stays_put_while_a_duet_plays_on(page, app, 
     stored = app.workspace.store.conversations
     until(lambda: stored.load(duet.conversation.id)[0].scenario.premise == "A long night.")
 
-    page.get_by_test_id("stMain").evaluate("main => main.scrollTo(0, main.scrollHeight)")
+    page.get_by_test_id("stMain").evaluate(REACH_THE_END_AS_IT_GROWS)
     play_to(30, 3)
     expect(line(page, "Line 9.")).to_have_count(0)
     page.get_by_role("button", name="Pause").press("Enter")
     gate.release()
     expect(page.get_by_role("button", name="Resume")).to_be_focused()
+    assert page.evaluate("[...doubles]") == []
 
 
 def test_a_scenario_is_drafted_built_saved_and_loaded(page, app, scripted):

@@ -6,6 +6,7 @@
 
   const LINE = '[class*="st-key-line-"]';
   const TRANSCRIPT = '[class*="st-key-transcript-"]';
+  const AT_END = 4, NEAR_END = 64; // Pixels left below the view.
   let transcript = null, name = "", following = true, changed = 0, dragging = false;
   let lastTop = 0, lastHeight = 0;
   let first = null; // The first line's key, and how far down the page it was.
@@ -16,6 +17,8 @@
   const keyOf = (element, start) => [...element.classList].find((each) => each.startsWith(start));
   const scroller = () => transcript?.closest('[data-testid="stMain"]');
   const offsetOf = (line) => line.getBoundingClientRect().top + scroller().scrollTop;
+  const leftBelow = () => scroller().scrollHeight - scroller().scrollTop - scroller().clientHeight;
+  const formerFirst = () => first && document.getElementsByClassName(first.key)[0];
   const match = () => untouched && transcript?.querySelector(".st-key-match");
   const listen = (event, handler) =>
     document.addEventListener(event, handler, { capture: true, passive: true });
@@ -24,7 +27,7 @@
     const view = scroller(), line = transcript?.querySelector(LINE);
     if (!view || !line) return;
     holdOrRelease();
-    const earlier = first && document.getElementsByClassName(first.key)[0];
+    const earlier = formerFirst();
     if (match()) view.scrollTop = offsetOf(match()) - innerHeight / 4;
     else if (following) view.scrollTop = view.scrollHeight;
     // A browser holds the text still by itself, except when it is scrolled to the very top.
@@ -32,6 +35,13 @@
     first = { key: keyOf(line, "st-key-line-"), offset: offsetOf(line) };
     [lastTop, lastHeight] = [view.scrollTop, view.scrollHeight];
   });
+
+  // The end may have moved on in the same frame, so coming near where it was is enough.
+  function cameDownToEnd() {
+    const loaded = formerFirst() ? offsetOf(formerFirst()) - first.offset : 0;
+    const grown = Math.max(scroller().scrollHeight - lastHeight - loaded, 0);
+    return scroller().scrollTop - lastTop - loaded > grown && leftBelow() < grown + NEAR_END;
+  }
 
   function goUp() {
     following = false;
@@ -83,10 +93,9 @@
     if (target !== scroller() || match()) return;
     // Lines coming and going move the view too, and that is not the reader going up or down.
     const redrawn = following && !dragging && performance.now() - changed < 250;
-    const down = target.scrollTop > lastTop && target.scrollHeight === lastHeight;
-    if (target.scrollHeight - target.scrollTop - target.clientHeight < 4) following ||= down;
+    if (cameDownToEnd()) following = true;
     else if (redrawn) target.scrollTop = target.scrollHeight;
-    else if (target.scrollTop < lastTop) goUp();
+    else if (target.scrollTop < lastTop && leftBelow() >= AT_END) goUp();
     holdOrRelease();
     [lastTop, lastHeight] = [target.scrollTop, target.scrollHeight];
   });
