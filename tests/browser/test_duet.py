@@ -155,6 +155,8 @@ def test_a_run_is_directed_through_every_control(page, app, scripted):
     press(page, "Premise, secrets and ending")
     enter(page.get_by_role("textbox", name="Token budget for the run"), "1")
     press(page, "Done")
+    expect(page.get_by_role("dialog")).to_be_hidden()
+    settle(page)
     press(page, "Run again")
     expect(line(page, "It reached its token budget")).to_be_visible()
 
