@@ -101,8 +101,8 @@ class Link:
 
     @property
     def courtesy(self) -> float:
-        """How long unhurried work holds back, so that an import does not slow the first paint."""
-        return 0.3 if self.connection and not self.built else 0
+        """How long unhurried work holds back, so that an import does not slow the first page."""
+        return 1 if self.connection and not self.built else 0
 
     async def provider(self) -> Provider:
         """Importing a client library is slow enough to stall every stream, so a thread does it."""
