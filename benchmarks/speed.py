@@ -18,6 +18,7 @@ from tests.support.scripted import Scripted
 
 SIZES = (10, 200, 2000)
 ROUNDS = 5
+STARTS = 15  # One start can take a third longer than the next.
 WIDE = "Duologue, 128k window"
 
 
@@ -72,7 +73,7 @@ def start(rig, browser):
     """From the command until the box takes typing and, in Duologue, the sidebar is drawn too."""
     rig.history(0)
     taken = defaultdict(list)
-    for _ in range(ROUNDS):
+    for _ in range(STARTS):
         for app in ("Duologue", "Tutorial"):
             with screen.tab(browser) as page:
                 began = time.time()
