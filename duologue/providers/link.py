@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
 from typing import Any, Generic, TypeVar
 
 from duologue.connection import Connection
@@ -30,6 +31,7 @@ class Lookup(Generic[T]):
         self._ask = ask
         self._lock = threading.Lock()
         self._expires = 0.0
+        self._needed: Future[None] = Future()
         self.job: Job[None] | None = None
         self.value: T | None = None
         self.error: ProviderError | None = None
@@ -40,13 +42,16 @@ class Lookup(Generic[T]):
         return bool(self.job and self.job.running) and self.value is None and self.error is None
 
     def freshen(self, delay: float = 0) -> Job[None]:
+        """A delay lasts only until some caller asks without one."""
         with self._lock:
+            if not delay and not self._needed.done():
+                self._needed.set_result(None)
             if not self.job or (not self.job.running and time.monotonic() >= self._expires):
                 self.job = Job(self._renew(delay))
             return self.job
 
     async def _renew(self, delay: float) -> None:
-        await asyncio.sleep(delay)
+        await asyncio.wait([asyncio.wrap_future(self._needed)], timeout=delay)
         self._expires = time.monotonic() + _RETRY_SECONDS
         try:
             self.value, self.error = await self._ask(), None

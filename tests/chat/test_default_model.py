@@ -34,3 +34,8 @@ def test_a_persona_cannot_choose_a_paid_or_missing_model_for_the_user(workspace,
     assert model_for("ollama:absent") == model_for("openai:scripted") == default
     workspace.choose_model("openai:scripted", as_default=False)
     assert model_for("openai:scripted") == "openai:scripted"
+
+
+def test_ollama_is_found_just_after_a_page_has_asked_for_the_list(workspace):
+    assert workspace.models.listing().pending
+    assert workspace.default_model() == "ollama:scripted"
