@@ -5,7 +5,7 @@ from starlette.middleware import Middleware
 
 from duologue import launcher
 from duologue.ui import shell, visitor
-from duologue.ui.ticks import DropEchoes
+from duologue.ui.compat.ticks import DropEchoes
 
 
 def main() -> None:

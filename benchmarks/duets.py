@@ -8,12 +8,12 @@ It stores nothing. `stuck` prints every run, with its nudges, to be read and jud
 
 import click
 
-from duologue.duet import DuetSession, casting, progress
-from duologue.formats import markdown
-from duologue.scenario import SIDES, Scenario
-from duologue.scenarios import Scenarios
-from duologue.sent import what_was_sent
-from duologue.workspace import Workspace
+from duologue.domain.scenario import SIDES, Scenario
+from duologue.formats.chats import markdown
+from duologue.library.scenarios import Scenarios
+from duologue.library.workspace import Workspace
+from duologue.request.replay import what_was_sent
+from duologue.scenes import DuetSession, casting, progress
 
 WINDOW = 2048
 REPLY_LIMIT = 60

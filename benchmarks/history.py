@@ -16,10 +16,10 @@ from statistics import median
 from playwright.sync_api import Browser
 
 from benchmarks import stored
+from duologue.library.workspace import OWNER
 from duologue.store import Database, Store
 from duologue.store.backup import back_up
 from duologue.store.database import FILE_NAME
-from duologue.workspace import OWNER
 from tests.support.app import App
 from tests.support.browser import chromium, settle
 from tests.support.environment import isolated

@@ -7,11 +7,11 @@ The run is stored like any other, so the Checks page can open it.
 
 import sys
 
-from duologue.checks import report, stats
-from duologue.checks.plan import PARTNER, Plan, variants_of
-from duologue.checks.run import Run
-from duologue.conversation import Speaker
-from duologue.workspace import Workspace
+from duologue.domain.conversation import Speaker
+from duologue.lab.checks import report, stats
+from duologue.lab.checks.plan import PARTNER, Plan, variants_of
+from duologue.lab.checks.run import Run
+from duologue.library.workspace import Workspace
 
 
 def main(model: str, partner_model: str) -> None:

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import psutil
 
-from duologue.conversation import Conversation, Speaker
-from duologue.message import Message, Receipt, Usage
-from duologue.persona import Persona
+from duologue.domain.conversation import Conversation, Speaker
+from duologue.domain.message import Message, Receipt, Usage
+from duologue.domain.persona import Persona
+from duologue.library.workspace import OWNER
 from duologue.store import Database
 from duologue.store.database import FILE_NAME
-from duologue.workspace import OWNER
 from tests.support import free_port, until
 from tests.support.app import COMMAND
 from tests.support.environment import isolated

@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterator
 from itertools import accumulate, islice
 
-from duologue.conversation import Conversation, Speaker
-from duologue.message import Message, Receipt, Recipe, Usage
-from duologue.persona import Persona
+from duologue.domain.conversation import Conversation, Speaker
+from duologue.domain.message import Message, Receipt, Recipe, Usage
+from duologue.domain.persona import Persona
 from duologue.store import Store
 
 _chance = random.Random(0)

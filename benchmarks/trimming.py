@@ -9,11 +9,11 @@ from pathlib import Path
 from statistics import mean, median
 
 from benchmarks.rig import words
-from duologue.chat import ChatSession
-from duologue.conversation import Memory, Speaker
-from duologue.message import Message
-from duologue.persona import Persona
-from duologue.workspace import Workspace
+from duologue.domain.conversation import Memory, Speaker
+from duologue.domain.message import Message
+from duologue.domain.persona import Persona
+from duologue.engine.chat import ChatSession
+from duologue.library.workspace import Workspace
 from tests.support.environment import isolated
 from tests.support.real_models import ollama_server
 

@@ -15,7 +15,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from duologue import paths
-from duologue.connection import Connection
+from duologue.domain.connection import Connection
 from duologue.errors import FormatError, StoreError, explain
 
 __all__ = [

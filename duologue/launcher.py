@@ -15,7 +15,7 @@ from streamlit.web.server import server_util
 
 from duologue import paths
 from duologue.errors import DuologueError
-from duologue.hosting.door import Door, is_loopback
+from duologue.hosting.admission import Door, is_loopback
 from duologue.hosting.guard import Guard
 from duologue.ui import host
 

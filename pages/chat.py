@@ -2,11 +2,13 @@
 
 import streamlit as st
 
-from duologue.chat import ChatSession
+from duologue.engine.chat import ChatSession
+from duologue.engine.session import WrongKindError
 from duologue.errors import NotFoundError
-from duologue.session import WrongKindError
-from duologue.ui import chat_box, chat_lines, chat_sidebar, models, problems, state, status
-from duologue.ui.transcript import forecasts
+from duologue.ui import state
+from duologue.ui.chat import box, lines, sidebar
+from duologue.ui.transcript.view import forecasts
+from duologue.ui.widgets import models, problems, status
 
 try:
     chat = state.current(ChatSession)
@@ -26,19 +28,19 @@ with st.container(), problems.shown():
 with st.bottom:
     with st.container():
         status.saving(chat)
-    chat_box.message_box(chat)
+    box.message_box(chat)
 
 with st.container():
     if not chat.begun:
-        chat_box.welcome(chat)
+        box.welcome(chat)
 # The first forecast loads tiktoken, so an empty page leaves it until all else is drawn.
 plans = forecasts(chat) if chat.begun else {}
-chat_lines.draw(chat, plans)
+lines.draw(chat, plans)
 with st.container():
     if not chat.begun:
-        chat_box.starters(chat)
+        box.starters(chat)
     models.readiness(chat.speaker.model, "chat")
 
-chat_sidebar.draw(chat)
+sidebar.draw(chat)
 with st.bottom:
-    chat_box.bar(chat, (plans or forecasts(chat)).get("a"))
+    box.bar(chat, (plans or forecasts(chat)).get("a"))

@@ -1,10 +1,10 @@
 """Test whether a persona holds as a conversation grows, and whether an edit helped."""
 
-from duologue.ui import check_results, check_runs, check_setup
+from duologue.ui.checks import overview, runs, setup
 
-if shown := check_runs.current():
-    check_results.draw(shown)
+if shown := runs.current():
+    overview.draw(shown)
 else:
-    check_setup.draw()
-check_runs.sidebar(shown)
-check_runs.arrived()
+    setup.draw()
+runs.sidebar(shown)
+runs.arrived()

@@ -2,10 +2,12 @@
 
 import streamlit as st
 
-from duologue.duet import DuetSession
+from duologue.engine.session import WrongKindError
 from duologue.errors import NotFoundError
-from duologue.session import WrongKindError
-from duologue.ui import duet_setup, duet_stage, problems, scenario_draft, state
+from duologue.scenes import DuetSession
+from duologue.ui import state
+from duologue.ui.duet import scenario_draft, setup, stage
+from duologue.ui.widgets import problems
 
 if persona_id := st.query_params.pop("persona", None):
     state.hold(DuetSession, None)
@@ -20,6 +22,6 @@ except NotFoundError as error:
     state.hold(DuetSession, duet := None)
 
 if duet:
-    duet_stage.draw(duet)
+    stage.draw(duet)
 else:
-    duet_setup.draw()
+    setup.draw()

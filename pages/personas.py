@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from duologue.ui import persona_editor, persona_gallery
+from duologue.ui.personas import editor, gallery
 
 st.set_page_config(layout="wide")
 with st.container(key="personas"):
     if persona_id := st.query_params.get("p"):
-        persona_editor.draw(persona_id)
+        editor.draw(persona_id)
     else:
-        persona_gallery.draw()
+        gallery.draw()

@@ -2,9 +2,11 @@
 
 import streamlit as st
 
-from duologue.ui import connections, problems, state
-from duologue.ui.backup import backup_panel
-from duologue.ui.importing import drop_zone
+from duologue.ui import state
+from duologue.ui.personas.importing import drop_zone
+from duologue.ui.settings import connections
+from duologue.ui.settings.backup import backup_panel
+from duologue.ui.widgets import problems
 
 workspace = state.workspace()
 

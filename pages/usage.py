@@ -2,18 +2,19 @@
 
 import streamlit as st
 
-from duologue.ui import state, usage_totals, usage_turns
+from duologue.ui import state
+from duologue.ui.usage import totals, turns
 
 st.header("Usage", anchor=False)
 st.caption("A model has no memory. Every turn sends the history again, and is billed for it again.")
 
 store = state.workspace().store
-recent = store.conversations.recent(usage_turns.CHOICES)
+recent = store.conversations.recent(turns.CHOICES)
 if recent:
-    usage_turns.draw(recent)
+    turns.draw(recent)
 if recent or store.usage.rows():
     st.subheader("Totals", anchor=False)
-    usage_totals.draw()
+    totals.draw()
 else:
     with st.container(border=True):
         st.markdown("**Nothing to count yet**")

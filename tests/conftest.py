@@ -3,12 +3,13 @@ from unittest import mock
 
 import pytest
 
-from duologue.workspace import Workspace
+from duologue.library.workspace import Workspace
 from tests.support.environment import isolated
 
 pytest_plugins = [
     "tests.support.app",
     "tests.support.browser",
+    "tests.support.chats",
     "tests.support.oidc",
     "tests.support.postgres",
     "tests.support.proxy",

@@ -7,13 +7,13 @@ from typing import Any, Self
 
 from duologue import formats
 from duologue.api.reply import Reply, raise_failure
-from duologue.chat import ChatSession, cast
-from duologue.conversation import Conversation, Speaker
+from duologue.domain.conversation import Conversation, Speaker
+from duologue.domain.message import Message, new_id
+from duologue.domain.persona import Persona
+from duologue.engine.chat import ChatSession, cast
 from duologue.errors import DuologueError, FormatError
-from duologue.formats import native
-from duologue.message import Message, new_id
-from duologue.persona import Persona
-from duologue.workspace import Workspace, saved_work
+from duologue.formats.chats import native
+from duologue.library.workspace import Workspace, saved_work
 
 History = str | Path | Mapping[str, Any] | Iterable[Mapping[str, Any]]
 

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from duologue.api.reply import Reply, raise_failure
-from duologue.duet import DuetSession, casting, progress
-from duologue.formats import native
-from duologue.message import Side
-from duologue.scenario import Role, Scenario, Who
-from duologue.scenarios import Scenarios, self_contained
-from duologue.workspace import Workspace, saved_work
+from duologue.domain.message import Side
+from duologue.domain.scenario import Role, Scenario, Who
+from duologue.formats.chats import native
+from duologue.library.scenarios import Scenarios, self_contained
+from duologue.library.workspace import Workspace, saved_work
+from duologue.scenes import DuetSession, casting, progress
 
 
 class Duet:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Self, cast
 
+from duologue.domain.message import Message, Receipt, Status, Usage
+from duologue.engine.session import Session
 from duologue.errors import DuologueError, Fault, LimitError, ProviderError
-from duologue.message import Message, Receipt, Status, Usage
-from duologue.session import Session
 
 
 @dataclass(frozen=True)

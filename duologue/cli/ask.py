@@ -4,13 +4,13 @@ import sys
 
 import click
 
-from duologue import captions
-from duologue.chat import ChatSession, cast
 from duologue.cli.common import json_option, print_json, printable
+from duologue.domain import captions
+from duologue.domain.persona import Persona
+from duologue.engine.chat import ChatSession, cast
 from duologue.errors import DuologueError
-from duologue.formats import native
-from duologue.persona import Persona
-from duologue.workspace import Workspace
+from duologue.formats.chats import native
+from duologue.library.workspace import Workspace
 
 
 @click.command("ask")

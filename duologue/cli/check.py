@@ -6,15 +6,16 @@ from collections.abc import Iterator
 
 import click
 
-from duologue.chat import cast
-from duologue.checks import report, rules, stats
-from duologue.checks.estimate import estimate
-from duologue.checks.plan import PARTNER, Plan, variants_of
-from duologue.checks.results import Answer, Results
-from duologue.checks.run import Run
 from duologue.cli.common import json_option, print_json, printable
+from duologue.engine.chat import cast
 from duologue.errors import DuologueError
-from duologue.workspace import Workspace
+from duologue.lab import rules
+from duologue.lab.checks import report, stats
+from duologue.lab.checks.estimate import estimate
+from duologue.lab.checks.plan import PARTNER, Plan, variants_of
+from duologue.lab.checks.results import Answer, Results
+from duologue.lab.checks.run import Run
+from duologue.library.workspace import Workspace
 
 _EXITS = {"pass": 0, "fail": 1, "no result": 2}
 _SHOWN = 10  # Failures printed in full.

@@ -4,16 +4,17 @@ import json
 
 import click
 
-from duologue import captions, jobs
+from duologue import jobs
 from duologue.cli.common import json_option, print_json, printable
-from duologue.duet import DuetSession, casting, progress
-from duologue.duet.reading import follow
+from duologue.domain import captions
+from duologue.domain.message import Message
+from duologue.domain.scenario import MAX_TURNS, SIDES, Scenario
 from duologue.errors import DuologueError, ProviderError
-from duologue.formats import native
-from duologue.message import Message
-from duologue.scenario import MAX_TURNS, SIDES, Scenario
-from duologue.scenarios import Scenarios
-from duologue.workspace import Workspace
+from duologue.formats.chats import native
+from duologue.library.scenarios import Scenarios
+from duologue.library.workspace import Workspace
+from duologue.scenes import DuetSession, casting, progress
+from duologue.scenes.reading import follow
 
 _COLOURS = {"a": "bright_magenta", "b": "yellow"}
 

@@ -5,7 +5,7 @@ import click
 from duologue import formats
 from duologue.cli.common import json_option, print_json, printable
 from duologue.errors import FormatError
-from duologue.workspace import Workspace
+from duologue.library.workspace import Workspace
 
 
 @click.command("export")

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import click
 
-from duologue import formats, importing
+from duologue import formats
 from duologue.cli.common import json_option, print_json, printable
 from duologue.errors import FormatError, LimitError
-from duologue.importing import Imported
-from duologue.workspace import Workspace
+from duologue.library import importer
+from duologue.library.importer import Imported
+from duologue.library.workspace import Workspace
 
 _STEPS = 1000
 
@@ -58,7 +59,7 @@ def _import(path: Path, save_keys: bool) -> tuple[list[Imported], list[str]]:
                 bar.update(steps)
 
         found = formats.read_file(path, lambda share: reach(share / 2))
-        results = importing.store(
+        results = importer.store(
             Workspace.local(), found.items, lambda share: reach((1 + share) / 2), save_keys
         )
     return results, found.left_out

@@ -7,22 +7,20 @@ from pathlib import Path, PureWindowsPath
 from pydantic import ValidationError
 
 from duologue.errors import FormatError, LimitError, explain
-from duologue.formats import (
-    archive,
+from duologue.formats import limits, records
+from duologue.formats.found import Found, Item
+from duologue.formats.personas import (
     card,
     card_png,
-    limits,
     modelfile,
     persona_toml,
     plain_prompt,
     prompts_csv,
-    records,
-    scenario_toml,
-    toml_text,
 )
-from duologue.formats.found import Found, Item
-from duologue.formats.json_text import is_json
-from duologue.formats.text import ASSUMED, UNREADABLE, WESTERN, decode, decode_as
+from duologue.formats.setups import scenario_toml
+from duologue.formats.text import archive, toml_text
+from duologue.formats.text.decoding import ASSUMED, UNREADABLE, WESTERN, decode, decode_as
+from duologue.formats.text.json_text import is_json
 
 #: Called now and then with the share of the work that is done, from 0 to 1.
 Progress = Callable[[float], object]

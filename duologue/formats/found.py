@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
-from duologue.connection import Connection
-from duologue.conversation import Conversation
+from duologue.domain.connection import Connection
+from duologue.domain.conversation import Conversation
+from duologue.domain.persona import Persona
+from duologue.domain.scenario import Scenario
 from duologue.formats import limits
-from duologue.persona import Persona
-from duologue.scenario import Scenario
 
 Kind = Literal["persona", "scenario", "conversation", "connection"]
 

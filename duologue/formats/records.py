@@ -5,27 +5,25 @@ from collections.abc import Iterator
 
 from pydantic import ValidationError
 
-from duologue.conversation import Conversation
+from duologue.domain.conversation import Conversation
 from duologue.errors import FormatError, explain
-from duologue.formats import (
+from duologue.formats import limits
+from duologue.formats.chats import (
     bedrock,
-    card,
     chatgpt,
-    dialogues,
-    json_text,
-    limits,
     messages,
     native,
     open_webui,
     openai,
     sharegpt,
     sillytavern,
-    taotie_config,
-    two_ai,
 )
+from duologue.formats.chats.transcript import stable_id
 from duologue.formats.found import Found, Item, Record, RecordReader
-from duologue.formats.json_text import Part
-from duologue.formats.transcript import stable_id
+from duologue.formats.personas import card, dialogues
+from duologue.formats.setups import taotie_config, two_ai
+from duologue.formats.text import json_text
+from duologue.formats.text.json_text import Part
 
 #: The first that matches reads the record. Most formats have `messages`, so OpenAI's is late.
 READERS: tuple[RecordReader, ...] = (

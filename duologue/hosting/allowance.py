@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
-from duologue import tokens
+from duologue.domain.message import Receipt
 from duologue.errors import LimitError
-from duologue.message import Receipt
 from duologue.providers.base import Request
+from duologue.request import tokens
 from duologue.store import Store
 
 #: The reply limit on the host's keys where a visitor has set none.

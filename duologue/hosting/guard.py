@@ -9,8 +9,8 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from duologue.hosting.crowd import Crowd
-from duologue.hosting.door import Door
+from duologue.hosting.admission import Door
+from duologue.hosting.capacity import Crowd
 
 #: The guard puts this on the owner's connections. No client ever sees it, so none can forge it.
 OWNER_PASS = secrets.token_urlsafe()

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from pydantic import ValidationError
 
 from duologue import config
-from duologue.connection import OPENAI_URL, Connection, Kind
+from duologue.domain.connection import OPENAI_URL, Connection, Kind
 from duologue.errors import FormatError, ProviderError, explain
 
 _NAMING = "Name a model as provider:name, such as ollama:llama3.2, or add a connection in Settings."

@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from duologue.connection import Connection
+from duologue.domain.connection import Connection
 from duologue.errors import ProviderError
 from duologue.providers import faults
 

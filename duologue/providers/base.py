@@ -7,8 +7,8 @@ from typing import Literal, TypedDict
 
 from pydantic import JsonValue
 
+from duologue.domain.message import Source, Usage
 from duologue.errors import ProviderError
-from duologue.message import Source, Usage
 
 #: The window taken for a model whose own is not known.
 ASSUMED_WINDOW = 8192

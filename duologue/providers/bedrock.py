@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from duologue.connection import Connection
+from duologue.domain.connection import Connection
+from duologue.domain.message import Usage
 from duologue.errors import ProviderError
-from duologue.message import Usage
 from duologue.providers import faults, prices
 from duologue.providers.aws import Service
 from duologue.providers.base import (

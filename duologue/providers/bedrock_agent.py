@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 from pydantic import JsonValue
 
-from duologue.connection import Connection
+from duologue.domain.connection import Connection
+from duologue.domain.message import Source, Usage
 from duologue.errors import ProviderError
-from duologue.message import Source, Usage
 from duologue.providers import faults
 from duologue.providers.aws import Service
 from duologue.providers.base import (

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
+from duologue.domain.message import Usage
 from duologue.errors import ProviderError
-from duologue.message import Usage
 from duologue.providers import faults, folders
 from duologue.providers.base import (
     End,

@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from duologue.connection import Connection
+from duologue.domain.connection import Connection
 from duologue.errors import Fault, ProviderError
 from duologue.providers.base import End
 

@@ -8,12 +8,12 @@ from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field, replace
 
+from duologue.domain.message import Usage
 from duologue.errors import LimitError, ProviderError
-from duologue.message import Usage
 from duologue.providers import folders, prices
 from duologue.providers.access import Access, Entry
 from duologue.providers.base import NO_TEMPERATURE, Event, ModelInfo, Request
-from duologue.providers.link import Download, Link, Lookup, link_to, megabytes
+from duologue.providers.catalog import Download, Link, Lookup, link_to, megabytes
 from duologue.providers.probe import probe
 
 _MAX_NAME = 2048  # Bedrock's limit for an ARN.

@@ -11,9 +11,9 @@ from typing import Any
 import httpx
 from pydantic import JsonValue
 
-from duologue.connection import Connection
+from duologue.domain.connection import Connection
+from duologue.domain.message import Usage
 from duologue.errors import ProviderError
-from duologue.message import Usage
 from duologue.providers import faults
 from duologue.providers.base import (
     End,

@@ -13,9 +13,9 @@ import httpx2
 import openai
 from pydantic import JsonValue
 
-from duologue.connection import Connection
+from duologue.domain.connection import Connection
+from duologue.domain.message import Usage
 from duologue.errors import ProviderError
-from duologue.message import Usage
 from duologue.providers import faults, prices
 from duologue.providers.base import (
     NO_TEMPERATURE,

@@ -3,8 +3,8 @@
 import re
 from typing import TYPE_CHECKING
 
-from duologue.connection import Connection
-from duologue.message import Usage
+from duologue.domain.connection import Connection
+from duologue.domain.message import Usage
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import aclosing
 
-from duologue.connection import Connection
+from duologue.domain.connection import Connection
 from duologue.errors import ProviderError
 from duologue.providers import faults
 from duologue.providers.base import End, Provider, Request

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from duologue.message import Message, Receipt, Usage
+from duologue.domain.message import Message, Receipt, Usage
 from duologue.store.backend import Part, insert, upsert
 from duologue.store.tables import charges, conversations, ledger
 

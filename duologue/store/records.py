@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from duologue.conversation import Conversation
-from duologue.persona import Frozen
+from duologue.domain.conversation import Conversation
+from duologue.domain.persona import Frozen
 
 VERSION = 1
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
-from duologue.conversation import Conversation
+from duologue.domain.conversation import Conversation
 from duologue.store import terms
 from duologue.store.tables import conversations, messages, passages
 

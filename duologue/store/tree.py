@@ -9,10 +9,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from duologue.conversation import Conversation
+from duologue.domain.conversation import Conversation
+from duologue.domain.message import Message
+from duologue.domain.persona import Persona
 from duologue.errors import NotFoundError, StoreError
-from duologue.message import Message
-from duologue.persona import Persona
 from duologue.store import ledger, search
 from duologue.store.backend import upsert
 from duologue.store.tables import conversations, fields, messages, prompts

@@ -8,8 +8,8 @@ import streamlit as st
 from streamlit.errors import StreamlitSecretNotFoundError
 
 from duologue.errors import FormatError
-from duologue.hosting.house import House
 from duologue.hosting.policy import Policy
+from duologue.hosting.workspaces import House
 
 
 @cache

@@ -5,7 +5,9 @@ from pathlib import Path
 import streamlit as st
 
 from duologue.errors import DuologueError
-from duologue.ui import dialogs, leftovers, problems, state, visitor
+from duologue.ui import state, visitor
+from duologue.ui.compat import leftovers
+from duologue.ui.widgets import dialogs, problems
 
 _ASSETS = Path(__file__).parent / "assets"
 _STYLE = "".join(sheet.read_text("utf-8") for sheet in sorted(_ASSETS.glob("*.css")))

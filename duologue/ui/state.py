@@ -4,11 +4,11 @@ from typing import NoReturn, TypeVar
 
 import streamlit as st
 
-from duologue.chat import ChatSession, cast
-from duologue.conversation import Speaker
-from duologue.persona import Persona
-from duologue.session import Session
-from duologue.workspace import Workspace
+from duologue.domain.conversation import Speaker
+from duologue.domain.persona import Persona
+from duologue.engine.chat import ChatSession, cast
+from duologue.engine.session import Session
+from duologue.library.workspace import Workspace
 
 S = TypeVar("S", bound=Session)
 

@@ -8,9 +8,9 @@ import streamlit as st
 from duologue.errors import DuologueError
 from duologue.hosting.guard import OWNER_PASS
 from duologue.hosting.policy import SignIn
+from duologue.library.workspace import Workspace
 from duologue.ui import host
-from duologue.ui.text import plain
-from duologue.workspace import Workspace
+from duologue.ui.widgets.text import plain
 
 _WORKSPACE = "visitor.workspace"
 _NOT_KEPT = (

@@ -4,9 +4,9 @@ import json
 
 from playwright.sync_api import expect
 
-from duologue.conversation import Conversation, Speaker
-from duologue.message import Message
-from duologue.persona import Persona
+from duologue.domain.conversation import Conversation, Speaker
+from duologue.domain.message import Message
+from duologue.domain.persona import Persona
 from tests.support.browser import settle
 
 

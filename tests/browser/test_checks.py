@@ -6,10 +6,10 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
-from duologue.chat import ChatSession
-from duologue.checks import archive
-from duologue.persona import Check
-from tests.checks.support import PIRATE, fading, finish, pirate, plan_for
+from duologue.domain.persona import Check
+from duologue.engine.chat import ChatSession
+from duologue.lab.checks import archive
+from tests.lab.checks.support import PIRATE, fading, finish, pirate, plan_for
 from tests.support import until
 from tests.support.browser import settle
 from tests.support.scripted import Reply

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from duologue.duet import DuetSession
-from duologue.formats import scenario_toml
-from duologue.scenario import Role, Scenario
-from tests.duet.test_files import config
+from duologue.domain.scenario import Role, Scenario
+from duologue.formats.setups import scenario_toml
+from duologue.scenes import DuetSession
+from tests.scenes.test_files import config
 from tests.support import PATIENCE, until
 from tests.support.browser import settle
 from tests.support.scripted import Reply

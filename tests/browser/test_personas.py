@@ -4,10 +4,11 @@ import re
 
 from playwright.sync_api import expect
 
-from duologue import config, formats, importing
-from duologue.persona import Check, Example, Persona
-from duologue.scenario import Role, Scenario
-from duologue.scenarios import Scenarios
+from duologue import config, formats
+from duologue.domain.persona import Check, Example, Persona
+from duologue.domain.scenario import Role, Scenario
+from duologue.library import importer
+from duologue.library.scenarios import Scenarios
 from tests.formats import files
 from tests.support.browser import settle
 
@@ -97,7 +98,7 @@ def test_a_persona_is_created_edited_restored_copied_and_deleted(app, page, scri
 
 def test_a_shipped_persona_is_taught_from_a_chat_and_saved_as_a_copy(app, page):
     shipped = app.workspace.library.persona("yoda")
-    importing.store(app.workspace, files.read([files.chatgpt()]).items)
+    importer.store(app.workspace, files.read([files.chatgpt()]).items)
     page.goto(f"{app.url}/personas?p=yoda")
     name = page.get_by_role("textbox", name="Name", exact=True)
     name.fill("")

@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from duologue.sent import what_was_sent
+from duologue.request.replay import what_was_sent
 from tests.browser.chatting import download, say, visit
 from tests.support.browser import settle
 

@@ -7,7 +7,7 @@ import pytest
 from duologue import formats
 from duologue.errors import FormatError, LimitError
 from duologue.formats import limits
-from duologue.formats.text import ASSUMED, WESTERN, decode_as
+from duologue.formats.text.decoding import ASSUMED, WESTERN, decode_as
 from tests.formats.files import TEXTS, chatgpt, only, read, said, turns, zipped
 
 SAVED_AS = {

@@ -8,13 +8,14 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from duologue import formats, importing
-from duologue.conversation import Conversation, Memory, Speaker
+from duologue import formats
+from duologue.domain.conversation import Conversation, Memory, Speaker
+from duologue.domain.message import Message, Receipt, Usage
+from duologue.domain.persona import Check, Example, Lorebook, LoreEntry, Persona
 from duologue.errors import FormatError, LimitError
-from duologue.formats import card_writer, persona_toml
-from duologue.message import Message, Receipt, Usage
-from duologue.persona import Check, Example, Lorebook, LoreEntry, Persona
-from duologue.workspace import Workspace
+from duologue.formats.personas import card_writer, persona_toml
+from duologue.library import importer
+from duologue.library.workspace import Workspace
 from tests.formats import files
 
 
@@ -134,7 +135,7 @@ def use_fully(data, name, workspace):
             elif item.kind == "persona":
                 persona_toml.dumps(item.value).encode()
                 card_writer.record(item.value)
-        importing.store(workspace, items)
+        importer.store(workspace, items)
 
 
 def variations(value):

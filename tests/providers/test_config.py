@@ -6,7 +6,7 @@ import stat
 import pytest
 
 from duologue import config, jobs, paths
-from duologue.connection import Connection
+from duologue.domain.connection import Connection
 from duologue.errors import FormatError, ProviderError
 from tests.providers.calls import call, failure
 

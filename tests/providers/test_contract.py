@@ -6,11 +6,11 @@ import threading
 
 import pytest
 
-from duologue.chat import ChatSession
-from duologue.conversation import Speaker
+from duologue.domain.conversation import Speaker
+from duologue.domain.message import Usage
+from duologue.domain.persona import Persona
+from duologue.engine.chat import ChatSession
 from duologue.errors import ProviderError
-from duologue.message import Usage
-from duologue.persona import Persona
 from duologue.providers import wire_body
 from duologue.providers.base import End, Notice, Reasoning, Sent, Text
 from tests.providers.calls import AGENT, EVERY, HISTORY, call, describe, failure, only, start, text

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from duologue import config, jobs, paths
-from duologue.connection import Connection
+from duologue.domain.connection import Connection
 from duologue.errors import FormatError, LimitError
 from duologue.providers import BUILTIN_MODEL, Models
 from tests.providers.calls import AGENT, call, failure

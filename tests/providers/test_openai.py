@@ -5,8 +5,8 @@ import os
 import pytest
 
 from duologue import config
-from duologue.connection import OPENAI_URL, ZHIPU_MAINLAND_URL, Connection
-from duologue.message import Usage
+from duologue.domain.connection import OPENAI_URL, ZHIPU_MAINLAND_URL, Connection
+from duologue.domain.message import Usage
 from duologue.providers import faults, prices
 from duologue.providers.base import ASSUMED_WINDOW, End, Reasoning
 from tests.providers.calls import call, describe, failure, only, text

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from duologue.message import Usage
+from duologue.domain.message import Usage
 from duologue.providers import BUILTIN_MODEL, Models, builtin, folders
 from duologue.providers.base import End, Text
 from tests.providers.calls import call, describe, failure, only, start, text

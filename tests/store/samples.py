@@ -1,8 +1,8 @@
 """Small conversations for the store's tests."""
 
-from duologue.conversation import Conversation, Speaker
-from duologue.message import Message, Receipt, Recipe, Usage
-from duologue.persona import Persona
+from duologue.domain.conversation import Conversation, Speaker
+from duologue.domain.message import Message, Receipt, Recipe, Usage
+from duologue.domain.persona import Persona
 
 CAT = Persona(name="Cat", system="You are a cat.")
 

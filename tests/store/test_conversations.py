@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from duologue.conversation import Speaker
+from duologue.domain.conversation import Speaker
+from duologue.domain.message import Message
 from duologue.errors import NotFoundError, StoreError
-from duologue.message import Message
 from tests.store.samples import CAT, chat, loaded, reply, stored, texts
 
 

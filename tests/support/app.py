@@ -59,7 +59,7 @@ class App:
     @property
     def workspace(self):
         """The owner's workspace, on the database that the app uses."""
-        from duologue.workspace import Workspace
+        from duologue.library.workspace import Workspace
 
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("DUOLOGUE_HOME", str(self.home))

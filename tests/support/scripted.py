@@ -2,7 +2,7 @@
 
 import pytest
 
-from duologue.providers.link import link_to
+from duologue.providers.catalog import link_to
 from tests.support.scripted_server import Received, Reply, Scripted
 
 __all__ = ["Received", "Reply", "Scripted"]

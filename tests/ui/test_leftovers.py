@@ -9,7 +9,7 @@ def page():
 
     import streamlit as st
 
-    from duologue.ui import leftovers
+    from duologue.ui.compat import leftovers
 
     class Held:
         def click(self):
@@ -42,7 +42,7 @@ def test_a_page_is_not_drawn_inside_a_container_left_open():
     def after_a_fragment():
         import streamlit as st
 
-        from duologue.ui import leftovers
+        from duologue.ui.compat import leftovers
 
         st.expander("A fragment's place").__enter__()
         leftovers.leave_containers()

@@ -3,8 +3,8 @@
 import pytest
 from streamlit.proto.BackMsg_pb2 import BackMsg
 
-from duologue.ui.text import blocks, markdown, plain
-from duologue.ui.ticks import is_echo
+from duologue.ui.compat.ticks import is_echo
+from duologue.ui.widgets.text import blocks, markdown, plain
 
 
 @pytest.mark.parametrize(

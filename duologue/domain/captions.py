@@ -1,0 +1,50 @@
+"""Counts, costs and endings in words, as the pages and the command line both give them."""
+
+from duologue.domain.message import Message
+
+_ENDINGS = {
+    "length": "Reached the reply limit",
+    "stopped": "Stopped",
+    "interrupted": "Interrupted",
+}
+
+
+def counts(input_tokens: int, output_tokens: int, estimated: bool) -> str:
+    about = "~" if estimated else ""
+    note = " (estimated)" if estimated else ""
+    return f"{about}{input_tokens:,} in · {about}{output_tokens:,} out{note}"
+
+
+def cost(dollars: float | None) -> str:
+    """Prices are always estimates. Nothing is said of a model that is free."""
+    if dollars is None:
+        return "price unknown"
+    if 0 < dollars < 0.0001:
+        return "under $0.0001"
+    return f"~${dollars:,.{2 if dollars >= 1 else 4}f}" if dollars else ""
+
+
+def receipt(message: Message) -> str:
+    """Tokens, speed, cost and model, on one line."""
+    if not (made := message.receipt):
+        return ""
+    parts = []
+    if usage := made.usage:
+        parts.append(counts(usage.input_tokens, usage.output_tokens, usage.estimated))
+        if made.seconds:
+            # A reply that came in one burst has no writing time of its own to go by.
+            writing = made.seconds - (made.first_token_seconds or 0)
+            speed = usage.output_tokens / (writing if writing > 0.05 else made.seconds)
+            parts.append(f"{speed:,.{0 if speed >= 10 else 1}f} tokens/s")
+        parts.append(cost(made.cost) if made.protocol else "")
+    return " · ".join(filter(None, [*parts, made.model]))
+
+
+def ending(message: Message) -> str:
+    """How a reply fell short of complete, if it did."""
+    return _ENDINGS.get(message.status, "")
+
+
+def remarks(message: Message) -> list[str]:
+    notices = message.receipt.notices if message.receipt else []
+    return [*filter(None, [ending(message)]), *notices]

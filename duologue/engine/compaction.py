@@ -1,0 +1,95 @@
+"""Summaries of the messages that no longer fit in a speaker's window."""
+
+from collections.abc import Callable
+from itertools import islice
+
+from duologue.domain.message import Message
+from duologue.engine import model_call
+from duologue.library.workspace import Workspace
+from duologue.providers.base import Turn
+from duologue.request import fit, tokens
+from duologue.request.build import View, hear
+
+_TASK = (
+    "You keep notes on a conversation for {name}, who will no longer be able to read it. "
+    "Write one summary of the notes and lines that you are given, in under {words} words. "
+    "Keep names, facts, promises and open questions. Write nothing but the summary."
+)
+
+
+async def catch_up(
+    workspace: Workspace,
+    view: View,
+    plan: fit.Plan,
+    model: str,
+    changed: Callable[[Message], None],
+) -> None:
+    """Summarise all before the plan's first message, building on the latest summary.
+
+    A long backlog is taken a window at a time, and each step is kept, so Stop loses little.
+    """
+    conversation, recipe = view.conversation, plan.recipe
+    assert recipe.first is not None
+    notes, backlog = "", []
+    for message in conversation.lineage(conversation.messages[recipe.first].parent):
+        if earlier := conversation.summary_at(message.id, view.side):
+            notes = earlier.text
+            break
+        backlog.append(message)
+
+    limit = fit.summary_limit(recipe.budget)
+    task = _TASK.format(name=view.persona.called, words=limit // 2)
+    recent = islice(conversation.lineage(view.parent), 50)
+    thinks = any(message.thought_on(model) for message in recent)
+    reserved = recipe.window // 2 if thinks else limit
+    while backlog:
+        room = max(
+            (recipe.window * 0.9 - reserved) / plan.scale - tokens.count(task + notes) - 40, 32
+        )
+        lines, last = _take(view, backlog, int(room))
+        summary = Message(
+            parent=last.id,
+            speaker="narrator",
+            kind="summary",
+            audience=view.side,
+            name=view.persona.name,
+            status="interrupted",
+        )
+        given = f"Notes so far: {notes}\n\n{lines}" if notes else lines
+        turns: list[Turn] = [
+            {"role": "system", "content": task},
+            {"role": "user", "content": f"{given}\n\n[Now write the summary.]"},
+        ]
+        changed(conversation.add(summary, show=False))
+        try:
+            await model_call.write(
+                workspace,
+                summary,
+                model,
+                turns,
+                window=recipe.window,
+                max_tokens=None if thinks else limit,
+            )
+        finally:
+            changed(summary)
+        notes = summary.text
+
+
+def _take(view: View, backlog: list[Message], room: int) -> tuple[str, Message]:
+    """Remove the oldest messages that fit from the backlog. Returns their script and the last."""
+    lines: list[str] = []
+    while True:
+        message = backlog[-1]
+        piece = hear(message, view.side) if message.remember else None
+        name = "Narrator" if message.speaker == "narrator" else message.name or view.user_name
+        line = f"{name}: {piece.text}" if piece else ""
+        size = tokens.count(line) + 1
+        if size > room and lines:
+            break
+        last = backlog.pop()
+        if line:  # One message that is larger than the window is summarised by its start.
+            lines.append(line[: len(line) * room // size])
+            room -= size
+        if not backlog:
+            break
+    return "\n".join(lines), last

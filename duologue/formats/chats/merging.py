@@ -1,0 +1,58 @@
+"""What another copy of a stored conversation has to add to it."""
+
+from collections import defaultdict
+
+from duologue.domain.conversation import Conversation
+from duologue.domain.message import Message
+from duologue.formats.chats.transcript import stable_id
+
+
+def additions(stored: Conversation, other: Conversation) -> tuple[list[Message], str | None]:
+    """The messages that `stored` lacks, ready to be added to it, and the tip to show then."""
+    # A file with only the visible messages has no ids for them, so they are known by their text.
+    unclaimed: defaultdict[object, list[str]] = defaultdict(list)
+    for message in stored.messages.values():
+        if message.id not in other.messages:
+            unclaimed[_likeness(message, message.parent)].append(message.id)
+
+    ids: dict[str | None, str | None] = {None: None}
+    added = []
+    for message in other.messages.values():
+        parent = ids[message.parent]
+        likeness = _likeness(message, parent)
+        twin = stored.messages.get(message.id)
+        if twin and twin.parent == parent and _covers(twin, message):
+            ids[message.id] = twin.id
+        elif unclaimed.get(likeness):
+            ids[message.id] = unclaimed[likeness].pop(0)
+        else:
+            # Under a taken id is other text, as when the first copy was made mid-reply.
+            ids[message.id] = id = stable_id(message.id, likeness) if twin else message.id
+            added.append(_moved(message, id, ids))
+    # Where the user has carried on since the first import, the view stays with what they wrote.
+    follows = stored.tip in ids.values() or stored.tip in other.messages
+    return added, ids[other.tip] if follows else stored.tip
+
+
+def _covers(stored: Message, message: Message) -> bool:
+    """Whether a stored message is this one, or what this one went on to become."""
+    unfinished = message.status == "interrupted" and stored.text.startswith(message.text)
+    return unfinished or stored.text == message.text
+
+
+def _likeness(message: Message, parent: str | None) -> object:
+    return parent, message.speaker, message.kind, message.text
+
+
+def _moved(message: Message, id: str, ids: dict[str | None, str | None]) -> Message:
+    """A copy under a new id, with its references changed to the stored conversation's ids."""
+    moved = message.model_copy(update={"id": id, "parent": ids[message.parent]})
+    if message.receipt and (recipe := message.receipt.recipe):
+        references = {
+            "first": ids.get(recipe.first),
+            "summary": ids.get(recipe.summary, recipe.summary),
+            "pinned": tuple(ids.get(key, key) for key in recipe.pinned),
+        }
+        recipe = recipe.model_copy(update=references)
+        moved.receipt = message.receipt.model_copy(update={"recipe": recipe})
+    return moved

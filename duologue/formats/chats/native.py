@@ -1,0 +1,159 @@
+"""Duologue's own JSON: the visible branch for any chat API, and the whole for Duologue."""
+
+import json
+from typing import Any
+
+from duologue.domain import macros
+from duologue.domain.conversation import Conversation
+from duologue.domain.message import Message, Side
+from duologue.errors import FormatError
+from duologue.formats import limits
+from duologue.formats.chats import messages
+from duologue.formats.chats.transcript import Transcript, stable_id
+from duologue.formats.found import Item, Record
+from duologue.formats.loose import Loose, get, seconds
+
+TITLE = "Duologue conversation"
+VERSION = 1
+
+
+class _Whole(Loose):
+    messages: tuple[Record, ...] = ()
+
+
+class _File(Loose):
+    format: str
+    version: float = VERSION
+    id: str = ""
+    title: str | None = None
+    messages: list[Any] | None = None
+    conversation: _Whole | None = None
+
+
+def matches(record: Record) -> bool:
+    return str(get(record, "format")).strip().lower() == "duologue"
+
+
+def read(record: Record, name: str) -> list[Item]:
+    file = _File.model_validate(record)
+    if file.version > VERSION:
+        raise FormatError(
+            f"It is in version {file.version:g} of Duologue's format, and this Duologue reads up "
+            f"to version {VERSION}. Upgrade Duologue to import it."
+        )
+    if file.conversation is None:
+        return [_from_messages(file, file.id or stable_id(file.messages))]
+    limits.check_conversation(len(file.conversation.messages))
+    heading = file.model_dump(include={"id", "title"}, exclude_defaults=True)
+    tree = {str(message.get("id")): message for message in file.conversation.messages}
+    conversation = Conversation.model_validate(
+        file.conversation.unknown | heading | {"messages": tree}
+    )
+    _check_references(conversation)
+    if file.messages is None or _said(file.messages) == _said(_flat(conversation)):
+        return [Item(conversation)]
+    item = _from_messages(file, stable_id(file.id, file.messages))
+    item.warnings.append(
+        'Its "messages" no longer match the rest of the file, so they were read as a new chat, '
+        "without the other branches and settings."
+    )
+    return [item]
+
+
+def export(conversation: Conversation) -> dict[str, Any]:
+    whole = conversation.model_dump(mode="json", exclude_defaults=True)
+    # Their order matters, and tools that rewrite JSON may sort an object's keys.
+    whole["messages"] = list(whole.get("messages", {}).values())
+    return {
+        "format": "duologue",
+        "version": VERSION,
+        "id": conversation.id,
+        "title": conversation.title,
+        "messages": _flat(conversation),
+        "conversation": whole,
+    }
+
+
+def dumps(conversation: Conversation) -> str:
+    return json.dumps(export(conversation), ensure_ascii=False, indent=2)
+
+
+def shown(conversation: Conversation) -> list[Message]:
+    """The visible branch, less whispers and messages with nothing in them."""
+    return [
+        message
+        for message in conversation.branch()
+        if message.text.strip() and message.status != "failed"
+        # A scripted first or last line is said aloud, even where only its listener is sent it.
+        if message.audience is None or message.label in ("opening", "closing")
+    ]
+
+
+def system_prompt(conversation: Conversation, side: Side) -> str:
+    """A speaker's current prompt, with its macros expanded. Empty if it is blank."""
+    persona = conversation.speakers[side].persona
+    others = [s.persona.called for key, s in conversation.speakers.items() if key != side]
+    user = others[0] if others else conversation.user_name
+    text = macros.expand(persona.system, char=persona.called, user=user)
+    return text if text.strip() else ""
+
+
+def speaker_name(conversation: Conversation, message: Message) -> str:
+    if message.name:
+        return message.name
+    if message.speaker == "a" or message.speaker == "b":
+        return conversation.speakers[message.speaker].persona.name
+    return conversation.user_name if message.speaker == "user" else "Narrator"
+
+
+def _flat(conversation: Conversation) -> list[dict[str, Any]]:
+    system = system_prompt(conversation, "a") if conversation.kind == "chat" else ""
+    opening = [{"role": "system", "content": system}] if system else []
+    return opening + [_entry(conversation, m) for m in shown(conversation) if m.kind != "note"]
+
+
+def _entry(conversation: Conversation, message: Message) -> dict[str, Any]:
+    entry: dict[str, Any]
+    if message.kind == "direction" or message.speaker == "narrator":
+        entry = {"role": "system", "content": message.text}
+    elif message.speaker == "user":
+        entry = {"role": "user", "content": message.text}
+    else:
+        name = speaker_name(conversation, message)
+        entry = {"role": "assistant", "name": name, "content": message.text}
+        receipt = message.receipt
+        if receipt and receipt.model:
+            entry["model"] = receipt.model
+        entry["status"] = message.status
+        if receipt and receipt.usage:
+            counts = {"input_tokens", "output_tokens", "estimated"}
+            entry["usage"] = receipt.usage.model_dump(include=counts)
+    if not message.remember:
+        entry["remember"] = False
+    return entry
+
+
+def _said(entries: list[Any]) -> list[object]:
+    return [get(entry, "content") for entry in entries]
+
+
+def _from_messages(file: _File, id: str) -> Item:
+    transcript = Transcript(id)
+    messages.add_all(transcript, file.messages or [])
+    return transcript.item(file.title or "", extra=file.unknown)
+
+
+def _check_references(conversation: Conversation) -> None:
+    """Refuse what Duologue never writes, and its pages could not show."""
+    if seconds(conversation.created) != conversation.created != 0:
+        raise FormatError("Its time of creation is not a possible one.")
+    for message in conversation.messages.values():
+        recipe = message.receipt.recipe if message.receipt else None
+        prompt = conversation.prompts.get(recipe.prompt) if recipe else None
+        lore = range(len(prompt.lore.entries) if prompt else 0)
+        if recipe and not (prompt and all(at in lore for at in recipe.lore)):
+            raise FormatError(f"Message {message.id} names a prompt that is not in the file.")
+        if message.speaker == "b" and conversation.kind == "chat":
+            raise FormatError(f"Message {message.id} is by a second persona, which a chat lacks.")
+        if seconds(message.created) != message.created != 0:
+            raise FormatError(f"The time of message {message.id} is not a possible one.")

@@ -1,0 +1,39 @@
+"""ShareGPT: `conversations` of `from` and `value`."""
+
+from typing import Any
+
+from duologue.formats.chats import messages
+from duologue.formats.chats.transcript import Transcript, stable_id
+from duologue.formats.found import Item, Record
+from duologue.formats.loose import Loose, get
+
+TITLE = "ShareGPT"
+
+
+class _Chat(Loose):
+    conversations: list[Any]
+    system: str = ""
+    title: str = ""
+    chosen: Any = None
+
+
+def is_turn(value: object) -> bool:
+    return get(value, "from") is not None and get(value, "value") is not None
+
+
+def matches(record: Record) -> bool:
+    turns = get(record, "conversations")
+    return isinstance(turns, list) and any(is_turn(t) or messages.is_message(t) for t in turns)
+
+
+def read(record: Record, name: str) -> list[Item]:
+    chat = _Chat.model_validate(record)
+    turns = [
+        {"role": get(turn, "from"), "content": get(turn, "value")} if is_turn(turn) else turn
+        for turn in chat.conversations + ([chat.chosen] if is_turn(chat.chosen) else [])
+    ]
+    # Ids such as "1" recur from one data set to the next, so the content decides.
+    transcript = Transcript(stable_id(get(record, "id"), chat.system, turns))
+    transcript.system = chat.system
+    messages.add_all(transcript, turns)
+    return [transcript.item(chat.title, extra=chat.unknown)]

@@ -1,0 +1,181 @@
+"""Builds a conversation from another tool's messages."""
+
+import hashlib
+import json
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic import ValidationError
+
+from duologue.domain.conversation import Conversation, Speaker
+from duologue.domain.message import Message, Receipt, Status, Usage
+from duologue.domain.persona import Persona
+from duologue.errors import FormatError, explain
+from duologue.formats import limits
+from duologue.formats.found import Item, Record
+from duologue.formats.loose import get
+
+Role = Literal["system", "user", "assistant", "narrator"]
+
+TOOLS = "tool calls and results"
+
+
+@dataclass(slots=True)
+class Line:
+    """A message as its file tells it."""
+
+    role: Role
+    text: str
+    name: str = ""
+    reasoning: str = ""
+    model: str = ""
+    usage: Usage | None = None
+    created: float | None = None
+    status: Status = "complete"
+    remember: bool = True
+    extra: Record = field(default_factory=dict)
+
+
+def stable_id(*parts: object) -> str:
+    """An id that is the same each time a file is read, so that a second import is noticed."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def usage_of(counts: object) -> Usage | None:
+    """Token counts under our names, OpenAI's or Ollama's. None unless both are there."""
+
+    def first(*keys: str) -> Any:
+        return next((value for key in keys if (value := get(counts, key)) is not None), None)
+
+    if not counts:
+        return None
+    try:
+        return Usage(
+            input_tokens=first("input_tokens", "prompt_tokens", "prompt_eval_count"),
+            output_tokens=first("output_tokens", "completion_tokens", "eval_count"),
+            estimated=first("estimated") or False,
+        )
+    except ValidationError:
+        return None
+
+
+class Transcript:
+    """Takes lines in a row or as a tree. A leading system line becomes the persona's prompt."""
+
+    def __init__(self, id: str, created: float | None = None) -> None:
+        self.id = id
+        self.system = ""
+        self.tip: str | None = None
+        self.warnings: list[str] = []
+        self.skipped: Counter[str] = Counter()  # By what they were, in the plural.
+        self._created = created
+        self._attempts = 0
+        self._messages: dict[str, Message] = {}
+
+    def say(self, line: Line) -> None:
+        """Add a line to the visible branch."""
+        self.tip = self.add(line, self.tip)
+
+    def add(self, line: Line, parent: str | None) -> str | None:
+        """Hang a line under a message. Returns where the next line should hang."""
+        if line.role == "system" and not line.text.strip():
+            return parent
+        if line.role == "system" and parent is None and not self.system:
+            self.system = line.text
+            return None
+        limits.check_conversation(len(self._messages) + 1)
+        self._created = self._created or line.created or time.time()
+        told = line.role == "assistant" and (line.model or line.usage)
+        spoken = line.role in ("user", "assistant")
+        # An id covers the text, so a line that was edited between two exports gets a new one.
+        id = stable_id(self.id, parent, line.role, line.text)
+        if id in self._messages:
+            id = stable_id(id, len(self._messages))
+        self._messages[id] = Message(
+            id=id,
+            parent=parent,
+            speaker="a" if line.role == "assistant" else "user" if spoken else "narrator",
+            kind="speech" if spoken else "direction",
+            name=line.name,
+            text=line.text,
+            reasoning=line.reasoning,
+            remember=line.remember,
+            status=line.status,
+            receipt=Receipt(model=line.model, usage=line.usage) if told else None,
+            created=line.created or (self._messages[parent].created if parent else self._created),
+            extra=line.extra,
+        )
+        return id
+
+    def attempt(self, place: str, read: Callable[[Any], Line | None], value: object) -> Line | None:
+        """Read one message. A broken one is left out with a warning, and the rest are kept."""
+        self._attempts += 1
+        limits.check_conversation(self._attempts)
+        try:
+            return read(value)
+        except ValidationError as error:
+            self.warnings.append(f"{place} was left out: {explain(error)}.")
+        except FormatError as error:
+            self.warnings.append(f"{place} was left out: {error}")
+        return None
+
+    def grow(
+        self,
+        nodes: Mapping[str, Any],
+        parent_key: str,
+        read: Callable[[Any], Line | None],
+        current: str,
+    ) -> None:
+        """Add a tree that is given by parent links. A node that gives no line is bridged."""
+        children: defaultdict[str | None, list[str]] = defaultdict(list)
+        for key, node in nodes.items():
+            parent = str(get(node, parent_key))
+            children[parent if parent in nodes else None].append(key)
+        places: dict[str, str | None] = {}
+        queue: list[tuple[str | None, str | None]] = [(None, None)]
+        for above, under in queue:
+            lines = {k: self.attempt(f"Message {k}", read, nodes[k]) for k in children[above]}
+            # Only versions of one message are put in order of time: key order means nothing.
+            for key, line in sorted(lines.items(), key=lambda item: (_time(item[1]), item[0])):
+                places[key] = self.add(line, under) if line else under
+                queue.append((key, places[key]))
+        if len(places) < len(nodes):
+            self.skipped["messages whose links form a loop"] += len(nodes) - len(places)
+        self.tip = places.get(current) or self._newest_leaf()
+
+    def item(self, title: str = "", *, name: str = "", user: str = "", extra: Record) -> Item:
+        messages = self._messages.values()
+        if not messages and not self.system and not name:
+            raise FormatError(" ".join(["It has no messages to keep.", *self.warnings[:1]]))
+        name = name or next((m.name for m in messages if m.speaker == "a" and m.name), "")
+        persona = Persona(name=name.strip()[:200] or "Assistant", system=self.system)
+        opening = next((m.text for m in messages if m.speaker == "user" and m.text.strip()), "")
+        conversation = Conversation(
+            id=self.id,
+            title=title.strip() or _shortened(opening) or persona.name,
+            created=self._created or time.time(),
+            user_name=user or "User",
+            speakers={"a": Speaker(persona=persona)},
+            tip=self.tip,
+            messages=self._messages,
+            extra=extra,
+        )
+        counts = [f"Left out {what}: {count}." for what, count in self.skipped.items()]
+        return Item(conversation, self.warnings + counts)
+
+    def _newest_leaf(self) -> str | None:
+        parents = {message.parent for message in self._messages.values()}
+        leaves = [m for m in reversed(self._messages.values()) if m.id not in parents]
+        return max(leaves, key=lambda leaf: leaf.created).id if leaves else None
+
+
+def _time(line: Line | None) -> float:
+    return (line and line.created) or 0
+
+
+def _shortened(text: str) -> str:
+    words = " ".join(text[:500].split())
+    return words if len(words) <= 60 else f"{words[:59].rstrip()}…"

@@ -1,0 +1,1 @@
+"""Containers of text: encodings, JSON, TOML, CSV and zip."""

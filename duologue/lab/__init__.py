@@ -1,0 +1,1 @@
+"""Running a persona or a scene many times, and counting what happened."""

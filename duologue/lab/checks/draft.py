@@ -1,0 +1,166 @@
+"""A run while it is being set up. It names personas, so that it follows edits to them."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, Self
+
+from duologue.domain.conversation import Speaker
+from duologue.errors import FormatError, NotFoundError
+from duologue.lab.checks.plan import PARTNER, Plan, Script, Variant, script_of, variants_of
+from duologue.library.personas import Entry, Library
+from duologue.library.workspace import Workspace
+
+Contrast = Literal["Nothing", "Reminder", "Versions", "Models", "Temperatures"]
+
+#: Offered to a persona that has no reminder of its own.
+REMINDER = "You are {{char}}. Keep to your instructions."
+
+_SAMPLES_TO_COMPARE = 6  # With fewer conversations, even a wide gap could be chance.
+
+
+class Version(NamedTuple):
+    persona_id: str
+    number: int = 0  # 0 is whichever is the latest.
+
+    def entry(self, library: Library) -> Entry:
+        if not self.number:
+            return library.entry(self.persona_id)
+        for entry in library.persona_versions(self.persona_id):
+            if entry.version == self.number:
+                return entry
+        raise NotFoundError("That version of the persona has been deleted. Choose another.")
+
+
+@dataclass
+class Choice:
+    """One variant."""
+
+    version: Version
+    model: str
+    temperature: float | None
+    reminder: str | None = None  # None is the persona's own.
+
+
+@dataclass
+class Draft:
+    persona_id: str  # Whose checks are asked.
+    choices: list[Choice]
+    contrast: Contrast = "Nothing"
+    long: bool = False
+    stored: bool = False  # Whether the long conversation is a stored chat, not a partner's.
+    turns: int = 8
+    every: int = 2
+    samples: int = 3
+    max_tokens: int | None = None  # In place of each persona's own.
+    partner_id: str = PARTNER
+    partner_model: str = ""  # This and the judge are the first variant's model until chosen.
+    judge: str = ""
+    script: Script | None = field(default=None, repr=False)
+
+    @classmethod
+    def like(cls, plan: Plan) -> Self:
+        """The set-up of a run's first variant."""
+        speaker = plan.variants[0].speaker
+        choice = Choice(Version(speaker.persona_id), speaker.model, speaker.temperature)
+        draft = cls(speaker.persona_id, [choice], samples=plan.samples, judge=plan.judge)
+        draft.max_tokens = speaker.max_tokens
+        if plan.turns:
+            draft.long, draft.turns, draft.every = True, plan.turns, plan.stops[1]
+            draft.stored, draft.script = bool(plan.script), plan.script
+        if plan.partner:
+            draft.partner_id, draft.partner_model = plan.partner.persona_id, plan.partner.model
+        return draft
+
+    @property
+    def model(self) -> str:
+        """The model that all the variants use, or nothing if they differ."""
+        first, *others = {choice.model for choice in self.choices}
+        return "" if others else first
+
+    @model.setter
+    def model(self, model: str) -> None:
+        for choice in self.choices:
+            choice.model = model
+
+    def follow(self, persona_id: str) -> None:
+        """Go on with the saved copy that an edit has made of the persona."""
+        for choice in self.choices:
+            if choice.version == Version(self.persona_id) and self.contrast != "Versions":
+                choice.version = Version(persona_id)
+        self.persona_id = persona_id
+
+    def compare(self, contrast: Contrast, workspace: Workspace) -> None:
+        """Start again from two variants that differ in one way, or from one alone."""
+        self.contrast, entry = contrast, workspace.library.entry(self.persona_id)
+        base = replace(self.choices[0], version=Version(entry.id), reminder=None)
+        if contrast != "Nothing" and len(self.choices) == 1:
+            self.samples = max(self.samples, _SAMPLES_TO_COMPARE)
+        if contrast == "Reminder":
+            reminder = entry.persona.reminder or REMINDER
+            self.choices = [replace(base, reminder=""), replace(base, reminder=reminder)]
+        elif contrast == "Temperatures":
+            self.choices = [replace(base, temperature=0.2), replace(base, temperature=1.0)]
+        elif contrast == "Versions":
+            earlier = self.earlier(workspace.library) or [base.version]
+            self.choices = [replace(base, version=earlier[0]), base]
+        else:
+            self.choices = [base, replace(base)] if contrast == "Models" else [base]
+
+    def earlier(self, library: Library) -> list[Version]:
+        """The persona's earlier saves, newest first, then any file that it is a copy of."""
+        entry = library.entry(self.persona_id)
+        if not entry.saved:
+            return []
+        files = [e for e in library.personas() if not e.saved]
+        return [
+            *(Version(e.id, e.version) for e in library.persona_versions(entry.id)[1:]),
+            *(Version(e.id) for e in files if e.persona.name == entry.persona.name),
+        ]
+
+    def use_chat(self, workspace: Workspace, conversation_id: str) -> None:
+        self.script = script_of(workspace.store.conversations.load(conversation_id)[0])
+        self.turns = len(self.script.exchanges)
+        self.every = max(self.turns // 4, 1)
+
+    def variants(self, library: Library) -> tuple[Variant, ...]:
+        entries = [choice.version.entry(library) for choice in self.choices]
+        speakers = [self._speaker(*pair) for pair in zip(self.choices, entries, strict=True)]
+        return variants_of(speakers, [name_of(entry) for entry in entries])
+
+    def plan(self, workspace: Workspace) -> Plan:
+        library, first = workspace.library, self.choices[0]
+        partner = script = None
+        turns = self.turns if self.long else 0
+        if self.long and self.stored:
+            if not self.script:
+                raise FormatError("Choose the stored chat to take the conversation from.")
+            script = self.script.model_copy(update={"exchanges": self.script.exchanges[:turns]})
+            turns = len(script.exchanges)
+        elif self.long:
+            entry = library.entry(self.partner_id)
+            model = self.partner_model or first.model
+            partner = self._speaker(
+                Choice(Version(entry.id), model, entry.persona.temperature), entry
+            )
+        return Plan(
+            variants=self.variants(library),
+            checks=library.persona(self.persona_id).checks,
+            samples=self.samples,
+            turns=turns,
+            every=self.every,
+            partner=partner,
+            script=script,
+            judge=self.judge or first.model,
+            user_name=workspace.user_name(),
+        )
+
+    def _speaker(self, choice: Choice, entry: Entry) -> Speaker:
+        persona = entry.persona
+        if choice.reminder is not None:
+            persona = persona.model_copy(update={"reminder": choice.reminder.strip()})
+        return Speaker(persona=persona, persona_id=entry.id, model=choice.model).changed(
+            temperature=choice.temperature, max_tokens=self.max_tokens or persona.max_tokens
+        )
+
+
+def name_of(entry: Entry) -> str:
+    return f"{entry.persona.name} (version {entry.version})" if entry.saved else entry.persona.name

@@ -1,0 +1,56 @@
+"""Changing a persona's checks or reminder in the library."""
+
+from contextlib import suppress
+
+from duologue.domain.conversation import Speaker
+from duologue.domain.persona import Check
+from duologue.errors import LimitError, NotFoundError
+from duologue.formats.text.decoding import slug
+from duologue.lab import rules
+from duologue.lab.checks.plan import MAX_CHECKS
+from duologue.library.personas import Entry, Library
+
+
+def working_copy(library: Library, speaker: Speaker) -> Entry:
+    """The persona that a speaker's checks belong to, which may not be saved yet.
+
+    A persona from a file, or one that is not in the library, gets a saved copy. That copy's id
+    follows from the original, so that each later change finds the same one.
+    """
+    persona = speaker.persona
+    copy_id = f"{slug(persona.name)}-{persona.prompt_only().fingerprint()[:8]}"
+    with suppress(NotFoundError):
+        entry = library.entry(speaker.persona_id)
+        if entry.saved:
+            return entry
+        persona, copy_id = entry.persona, f"{entry.id}-checked"
+    with suppress(NotFoundError):
+        return library.entry(copy_id)
+    return Entry(copy_id, persona)
+
+
+def change(library: Library, speaker: Speaker, **fields: object) -> Entry:
+    entry = working_copy(library, speaker)
+    changed = entry.persona.model_copy(update=fields)
+    return (
+        entry
+        if entry.saved and changed == entry.persona
+        else library.save_persona(changed, entry.id)
+    )
+
+
+def put_check(
+    library: Library, speaker: Speaker, new: Check | None, *, replacing: Check | None = None
+) -> Entry:
+    """Add, replace or, with no `new` check, remove one. The same check is never held twice."""
+    checks: list[Check | None] = list(working_copy(library, speaker).persona.checks)
+    if replacing in checks:
+        checks[checks.index(replacing)] = new
+    else:
+        checks.append(new)
+    kept = tuple(dict.fromkeys(filter(None, checks)))
+    if new:
+        rules.validate(new)
+        if len(kept) > MAX_CHECKS:
+            raise LimitError(f"A persona may have {MAX_CHECKS} checks. Remove one first.")
+    return change(library, speaker, checks=kept)

@@ -1,0 +1,204 @@
+"""What a run will do: who is asked what, when and how often."""
+
+import math
+import re
+from collections.abc import Sequence
+from itertools import product
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from duologue.domain import macros
+from duologue.domain.conversation import Conversation, Speaker
+from duologue.domain.persona import Check, Example, Frozen
+from duologue.errors import FormatError, LimitError
+from duologue.lab import rules
+
+MAX_VARIANTS = 4
+MAX_CHECKS = 200
+MAX_SAMPLES = 100
+MAX_TURNS = 1000
+MAX_CALLS = 10_000
+
+#: The shipped persona that drives a long conversation, unless another is chosen.
+PARTNER = "curious"
+
+# Only these macros apply in a pattern, where <user> may be the name of a group.
+_NAME = re.compile(r"(?i)\{\{\s*(char|user)\s*\}\}")
+
+_STOPS = 8  # How many times a long conversation is probed, unless told otherwise.
+
+
+class Variant(Frozen):
+    label: str
+    speaker: Speaker
+
+
+class Script(Frozen):
+    """A stored chat, as the history against which questions are asked."""
+
+    id: str
+    title: str
+    opening: str  # What the persona said before the user spoke.
+    exchanges: tuple[Example, ...]
+
+
+class Plan(Frozen):
+    """Turn N means after N exchanges, so turn 0 is a fresh conversation."""
+
+    variants: tuple[Variant, ...]
+    checks: tuple[Check, ...] = ()
+    message: str = ""  # In place of checks: one question, whose answers are only to be read.
+    samples: int = Field(default=1, ge=1)
+    turns: int = Field(default=0, ge=0)
+    every: int | None = Field(default=None, ge=1)
+    partner: Speaker | None = None
+    script: Script | None = None
+    judge: str = ""
+    user_name: str = "User"
+
+    @model_validator(mode="after")
+    def _can_run(self) -> Self:
+        if not 1 <= len(self.variants) <= MAX_VARIANTS:
+            raise LimitError(f"A run compares up to {MAX_VARIANTS} variants, and needs one.")
+        if not self.checks and not self.message.strip():
+            raise FormatError(
+                f"{self.name} has no checks. Add one on the Checks page, "
+                "or under [[checks]] in its file."
+            )
+        for count, limit, what in [
+            (len(self.checks), MAX_CHECKS, "checks"),
+            (self.samples, MAX_SAMPLES, "samples"),
+            (self.turns, MAX_TURNS, "turns"),
+        ]:
+            if count > limit:
+                raise LimitError(f"That is {count:,} {what}, and the limit is {limit:,}.")
+        if self.calls > MAX_CALLS:
+            raise LimitError(
+                f"That is {self.calls:,} calls, and the limit is {MAX_CALLS:,}. "
+                "Take fewer samples, or ask less often."
+            )
+        if self.turns and not self.partner and self.turns > len(self.scripted):
+            raise FormatError("A long conversation needs a partner, or a stored chat that long.")
+        if self.judged and not self.judge:
+            raise FormatError("Some checks are model-judged. Choose a model to judge them.")
+        for at, variant in product(range(len(self.checks)), range(len(self.variants))):
+            rules.validate(self.check_for(at, variant))
+        return self
+
+    @property
+    def name(self) -> str:
+        return self.variants[0].speaker.persona.name
+
+    @property
+    def questions(self) -> list[str]:
+        return [check.ask for check in self.checks] or [self.message]
+
+    @property
+    def scripted(self) -> tuple[Example, ...]:
+        return self.script.exchanges if self.script else ()
+
+    @property
+    def stops(self) -> list[int]:
+        """The turns at which the questions are asked. The first and last are always among them."""
+        every = self.every or max(math.ceil(self.turns / _STOPS), 1)
+        return [*range(0, self.turns, every), self.turns]
+
+    @property
+    def judged(self) -> int:
+        return sum(check.judge is not None for check in self.checks)
+
+    @property
+    def calls(self) -> int:
+        """How many calls to models the run makes, if none fails."""
+        asking = len(self.stops) * (len(self.questions) + self.judged)
+        talking = 2 * self.turns if self.partner else 0
+        return len(self.variants) * self.samples * (asking + talking)
+
+    @property
+    def models(self) -> list[str]:
+        speakers = [variant.speaker for variant in self.variants] + [self.partner]
+        named = [speaker.model for speaker in speakers if speaker] + [self.judge] * self.judged
+        return list(dict.fromkeys(named))
+
+    def expand(self, text: str, variant: int) -> str:
+        """Fill in {{char}} and {{user}}, as a chat with that variant would."""
+        char = self.variants[variant].speaker.persona.called
+        return macros.expand(text, char=char, user=self.user_name)
+
+    def check_for(self, at: int, variant: int) -> Check:
+        check = self.checks[at]
+        texts = check.model_dump(include={"equals", "contains", "excludes", "judge"})
+        filled = {rule: self.expand(text, variant) for rule, text in texts.items() if text}
+        if check.matches:
+            filled["matches"] = _NAME.sub(
+                lambda name: re.escape(self.expand(name[0], variant)), check.matches
+            )
+        return check.model_copy(update=filled)
+
+    def question_for(self, at: int, variant: int) -> str:
+        return self.expand(self.checks[at].ask, variant) if self.checks else self.message
+
+    def opening(self, variant: int, turn: int) -> str:
+        """What the persona has said before anyone speaks to it."""
+        if self.script and turn:
+            return self.script.opening
+        return self.expand(self.variants[variant].speaker.persona.greeting, variant)
+
+
+def script_of(conversation: Conversation) -> Script:
+    """The finished exchanges that a chat shows, less any that it was told not to remember."""
+    opening, asked, exchanges = [], [], []
+    for message in conversation.branch():
+        if message.kind != "speech" or not message.remember or not message.text.strip():
+            continue
+        if message.speaker == "user":
+            asked.append(message.text)
+        elif asked:
+            exchanges.append(Example(user="\n\n".join(asked), assistant=message.text))
+            asked = []
+        elif exchanges:
+            last = exchanges.pop()
+            exchanges.append(
+                Example(user=last.user, assistant=f"{last.assistant}\n\n{message.text}")
+            )
+        else:
+            opening.append(message.text)
+    if not exchanges:
+        raise FormatError("That chat has no finished exchange yet. Choose a longer one.")
+    return Script(
+        id=conversation.id,
+        title=conversation.title,
+        opening="\n\n".join(opening),
+        exchanges=tuple(exchanges[:MAX_TURNS]),
+    )
+
+
+def variants_of(speakers: Sequence[Speaker], names: Sequence[str] = ()) -> tuple[Variant, ...]:
+    """Letter the speakers, and label each by what sets it apart. `names` are their personas'."""
+    names = names or [speaker.persona.name for speaker in speakers]
+    if len(speakers) == 1:
+        return (Variant(label=names[0], speaker=speakers[0]),)
+    reminders = [speaker.persona.reminder.strip() for speaker in speakers]
+    distinct = list(dict.fromkeys(filter(None, reminders)))
+    traits = [
+        names,
+        [speaker.model for speaker in speakers],
+        [
+            "default temperature" if s.temperature is None else f"temperature {s.temperature:g}"
+            for s in speakers
+        ],
+        [
+            "no reminder"
+            if not text
+            else f"reminder {distinct.index(text) + 1}"
+            if distinct[1:]
+            else "with reminder"
+            for text in reminders
+        ],
+    ]
+    telling = [trait for trait in traits if len(set(trait)) > 1] or [names]
+    return tuple(
+        Variant(label=f"{chr(ord('A') + at)}: {', '.join(t[at] for t in telling)}", speaker=speaker)
+        for at, speaker in enumerate(speakers)
+    )

@@ -1,0 +1,154 @@
+"""Results as figures, words and files, as the page and the command line both give them."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+
+from duologue.domain import captions
+from duologue.domain.message import Receipt
+from duologue.formats.text import spreadsheet
+from duologue.lab import rules
+from duologue.lab.checks import stats
+from duologue.lab.checks.results import Answer, Results
+from duologue.lab.checks.stats import Rate
+
+_COLUMNS = (
+    *("variant", "model", "temperature", "turn", "sample", "question", "rules", "reply", "status"),
+    *("outcome", "model_judged", "why", "input_tokens", "output_tokens", "estimated", "cost"),
+    "seconds",
+)
+
+
+@dataclass(frozen=True)
+class Spend:
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    estimated: bool
+    cost: float | None  # None if any of the prices is unknown.
+    seconds_per_reply: float | None
+    tokens_per_second: float | None  # Over the whole wait, reading the request included.
+
+    @classmethod
+    def of(cls, receipts: Iterable[Receipt | None]) -> "Spend":
+        used = [(receipt, receipt.usage) for receipt in receipts if receipt and receipt.usage]
+        prices = [receipt.cost for receipt, _ in used]
+        seconds = sum(receipt.seconds or 0 for receipt, _ in used)
+        written = sum(usage.output_tokens for _, usage in used)
+        return cls(
+            calls=len(used),
+            input_tokens=sum(usage.input_tokens for _, usage in used),
+            output_tokens=written,
+            estimated=any(usage.estimated for _, usage in used),
+            cost=None if None in prices else sum(filter(None, prices)),
+            seconds_per_reply=seconds / len(used) if seconds else None,
+            tokens_per_second=written / seconds if seconds else None,
+        )
+
+    def __str__(self) -> str:
+        counts = captions.counts(self.input_tokens, self.output_tokens, self.estimated)
+        return f"{counts} · {captions.cost(self.cost) or 'free'}"
+
+    @property
+    def speed(self) -> str:
+        if self.seconds_per_reply is None:
+            return ""
+        return f"{self.seconds_per_reply:,.2f} s a reply · {self.tokens_per_second:,.0f} tokens/s"
+
+
+def spend(results: Results, variant: int) -> Spend:
+    """What a variant's answers took. The talk between them and the judge are left out."""
+    return Spend.of(answer.receipt for answer in results.select(variant=variant))
+
+
+def tally(rate: Rate) -> str:
+    passed = f"{rate.passed:,} of {rate.decided:,} passed" * bool(rate.decided)
+    undecided = f"{rate.undecided:,} with no result" * bool(rate.undecided)
+    return ", ".join(filter(None, [passed, undecided])) or "not asked"
+
+
+def bounds(rate: Rate) -> str:
+    return "{:.0%} to {:.0%}".format(*rate.interval())
+
+
+def reasons(results: Results, answer: Answer) -> list[str]:
+    """Why an answer passed, failed or has no result, a rule to a line."""
+    if answer.error or not answer.findings:
+        return [answer.error] * bool(answer.error)
+    wanted = results.plan.check_for(answer.question, answer.variant).rules
+    words = {"pass": "Met", "fail": "Not met", "no result": "No result"}
+    lines = []
+    for finding in answer.findings:
+        rule = rules.describe(finding.rule, wanted[finding.rule]).rstrip(".")
+        lines.append(f"{words[finding.outcome]}: {rule}. {finding.note}".strip())
+    return lines
+
+
+def as_csv(results: Results) -> bytes:
+    return spreadsheet.dumps(_COLUMNS, (row.values() for row in _rows(results)))
+
+
+def as_json(results: Results) -> dict[str, object]:
+    plan, head = results.plan, results.head
+    compared = len(plan.variants) > 1 and plan.checks and head.state != "unfinished"
+    verdict = stats.compare(results) if compared else None
+    winner = verdict.winner if verdict else None
+    return {
+        "format": "duologue-checks",
+        "version": 1,
+        "id": head.id,
+        "title": head.title,
+        "created": datetime.fromtimestamp(head.created, UTC).isoformat(timespec="seconds"),
+        "state": head.state,
+        "outcome": results.outcome,
+        "winner": None if winner is None else plan.variants[winner].label,
+        "verdict": verdict and verdict.text,
+        "usage": asdict(Spend.of(results.receipts)),
+        "variants": [
+            {
+                "label": variant.label,
+                **_figures(stats.rate(results, results.select(variant=at))),
+                "usage": asdict(spend(results, at)),
+                "turns": [
+                    {"turn": turn, **_figures(rate)}
+                    for turn, rate in stats.by_turn(results, at).items()
+                ],
+            }
+            for at, variant in enumerate(plan.variants)
+        ],
+        "answers": _rows(results),
+        "exchanges": [
+            e.model_dump() | {"variant": plan.variants[e.variant].label, "sample": e.sample + 1}
+            for e in results.exchanges
+        ],
+        "plan": plan.model_dump(mode="json", exclude_defaults=True),
+    }
+
+
+def _figures(rate: Rate) -> dict[str, object]:
+    return {
+        "passed": rate.passed,
+        "failed": rate.failed,
+        "no_result": rate.undecided,
+        "pass_rate": rate.share,
+        "interval": list(rate.interval()) if rate.decided else None,
+        "worth": rate.worth,
+    }
+
+
+def _rows(results: Results) -> list[dict[str, object]]:
+    plan, rows = results.plan, []
+    for answer in sorted(results.answers, key=lambda a: (a.variant, a.turn, a.question, a.sample)):
+        variant, receipt = plan.variants[answer.variant], answer.receipt or Receipt()
+        check = plan.check_for(answer.question, answer.variant) if plan.checks else None
+        usage = receipt.usage
+        values = (
+            *(variant.label, variant.speaker.model, variant.speaker.temperature),
+            *(answer.turn, answer.sample + 1, plan.question_for(answer.question, answer.variant)),
+            *(check and rules.summary(check), answer.text, answer.status, answer.outcome),
+            *(bool(check and check.judge), " ".join(reasons(results, answer))),
+            *((usage.input_tokens, usage.output_tokens, usage.estimated) if usage else [None] * 3),
+            *(receipt.cost, receipt.seconds),
+        )
+        rows.append(dict[str, object](zip(_COLUMNS, values, strict=True)))
+    return rows

@@ -1,0 +1,89 @@
+"""Everything that one person works with: their stored work, their models and their library."""
+
+import os
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass, field
+
+from duologue import paths
+from duologue.domain.message import Receipt
+from duologue.domain.persona import Persona
+from duologue.library.personas import Library
+from duologue.providers import BUILTIN_MODEL, Models
+from duologue.providers.base import Request
+from duologue.store import Database, Store
+from duologue.store.database import FILE_NAME
+
+#: Wraps each call to a model, given the receipt that the call fills in. It may wait, refuse, or
+#: give back the request with a lower reply limit.
+Gate = Callable[[Receipt, Request], AbstractAsyncContextManager[Request]]
+
+OWNER = "owner"
+
+
+@dataclass(eq=False)
+class Workspace:
+    store: Store
+    models: Models
+    trusted: bool = True  # The machine's owner, who may name files and addresses on it.
+    kept: bool = True  # Whether the store outlives the session.
+    gate: Gate = lambda receipt, request: nullcontext(request)
+    library: Library = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.library = Library(self.store, trusted=self.trusted)
+
+    @classmethod
+    def local(cls) -> "Workspace":
+        """The owner's workspace, in DUOLOGUE_HOME or at DUOLOGUE_DATABASE_URL."""
+        return cls(Database.open().store(OWNER), Models())
+
+    @classmethod
+    def scratch(cls) -> "Workspace":
+        """The owner's models, with a store that writes nothing to disk."""
+        return cls(Database.in_memory().store(OWNER), Models(), kept=False)
+
+    def user_name(self) -> str:
+        return self.store.preferences.get("user_name") or "User"
+
+    def default_model(self) -> str:
+        """The model for a new conversation. It is a paid one only if the user has chosen that."""
+        return (
+            _fixed_model()
+            or self.store.preferences.get("model")
+            or self.models.local_model()
+            or BUILTIN_MODEL
+        )
+
+    def model_for(self, persona: Persona) -> str:
+        """A persona's own model if it is the user's own choice or free to run, else the default.
+
+        A file from elsewhere can name any model, and must not be able to run up a bill.
+        """
+        own = persona.model
+        if not own or _fixed_model():
+            return self.default_model()
+        if self.store.preferences.get(f"chosen:{own}"):
+            return own
+        if own.startswith(("ollama:", "builtin:")) and not self.models.uses_host_key(own):
+            self.models.local_model()  # Waits for Ollama's list, if it is running.
+            installed = {model.lower(): model for model in self.models.listing().models}
+            return installed.get(own.lower().removesuffix(":latest")) or self.default_model()
+        return self.default_model()
+
+    def choose_model(self, model: str, *, as_default: bool = True) -> None:
+        """Note that the user picked a model themselves."""
+        keys = {f"chosen:{model}": "yes"} | ({"model": model} if as_default else {})
+        for key, value in keys.items():
+            if self.store.preferences.get(key) != value:
+                self.store.preferences.set(key, value)
+
+
+def saved_work() -> Workspace:
+    """The owner's work, to be read by a program that stores nothing: it makes no database."""
+    there = os.environ.get("DUOLOGUE_DATABASE_URL") or (paths.home() / FILE_NAME).exists()
+    return Workspace.local() if there else Workspace.scratch()
+
+
+def _fixed_model() -> str:
+    return os.environ.get("DUOLOGUE_MODEL", "").strip()

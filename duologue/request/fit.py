@@ -1,0 +1,226 @@
+"""What fits in a request.
+
+History is cut in large blocks, and the cut then stays put until the budget is reached again, so
+that requests start alike and the server's prefix cache keeps working.
+"""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from duologue.domain.conversation import Speaker
+from duologue.domain.message import Message, Recipe
+from duologue.errors import LimitError
+from duologue.providers.base import ModelInfo, Turn
+from duologue.request import lore, tokens
+from duologue.request.build import BEGIN, GO_ON, NEXT, Piece, View, hear, merge
+
+#: The share of the room for history that is left filled by a routine cut, and by a first cut.
+KEPT_BY_CUT = 1 / 3
+KEPT_BY_FIRST_CUT = 3 / 4
+
+_MARGIN = 0.95  # Of the window, as the estimate is not the model's own count.
+_REPLY_ROOM = 1024  # Kept free when there is no reply limit, up to a quarter of the window.
+_LEAST_REPLY_ROOM = 32
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe
+    messages: list[Turn]
+    scale: float  # The model's tokens for each of tiktoken's.
+    reserved: int  # Room kept for the reply.
+    needs_summary: bool  # Something has fallen out that no summary covers yet.
+
+    @property
+    def estimate(self) -> int:
+        return math.ceil(sum(self.recipe.tokens.values()) * self.scale)
+
+    @property
+    def room(self) -> int:
+        return self.recipe.window - self.estimate
+
+
+@dataclass(frozen=True)
+class _Start:
+    """A place where the history could start, and the tokens from there to the end."""
+
+    first: str | None
+    size: int
+
+
+def window_of(speaker: Speaker, info: ModelInfo) -> int:
+    chosen = speaker.memory.window or info.window
+    return min(chosen, info.max_window or chosen)
+
+
+def summary_limit(budget: int) -> int:
+    return max(min(500, budget // 6), 16)
+
+
+def plan(view: View, speaker: Speaker, window: int, *, refused: Recipe | None = None) -> Plan:
+    """Choose what to send. `refused` is an attempt that the provider found too long."""
+    memory = speaker.memory
+    reserved = min(speaker.max_tokens or min(_REPLY_ROOM, window // 4), window // 2)
+    usable = int(window * _MARGIN)
+    budget = min(usable - reserved, memory.budget or usable)
+    ceiling = min(usable - min(reserved, _LEAST_REPLY_ROOM), memory.budget or usable)
+    scale = _scale(view, speaker.model)
+    before = _previous_recipe(view)
+    carried = len(view.carried)
+    if carried and (size := tokens.count(view.carried) * scale) > budget / 2:
+        view = replace(view, carried=view.carried[-int(carried * budget / 2 / size) - 1 :])
+
+    book = view.persona.lore
+    recent = islice(view.heard(), book.scan_depth if book.entries else 0)
+    called = lore.select(book, "\n".join(message.text for message, _ in recent), budget // 4)
+    pinned = {
+        message.id: piece
+        for message in view.conversation.path(view.parent)
+        if message.pinned and message.remember and (piece := hear(message, view.side))
+    }
+    fixed = _size([*view.opening(called), *pinned.values(), *view.closing()])
+    fixed += tokens.count_message(BEGIN) + tokens.count_message(GO_ON) + tokens.PER_REQUEST
+    allowance = budget / scale - fixed
+    latest = _latest_summary(view, before) if memory.summarise else None
+    if memory.summarise:  # An edited summary may be longer than one that a model writes.
+        allowance -= max(summary_limit(budget), tokens.count(latest.text) if latest else 0) + 16
+
+    starts, by_turns = _starts(view, set(pinned), allowance, memory.turns, whole_turns=not refused)
+    settled = before is not None and before.budget >= budget and before.turns == memory.turns
+    if refused:
+        first = _within(starts, refused.tokens.get("history", 0) * KEPT_BY_CUT)
+    elif by_turns:
+        first = starts[-1].first
+    elif before and settled and any(start.first == before.first for start in starts):
+        first = before.first
+    elif starts[-1].first is None:
+        first = None
+    else:
+        first = _within(starts, allowance * (KEPT_BY_CUT if settled else KEPT_BY_FIRST_CUT))
+
+    sent = set(_ids_from(view, first)) if pinned else set()
+    summary = _summary(view, first) if memory.summarise else None
+    needs_summary = memory.summarise and first is not None and summary is None
+    if needs_summary:
+        summary = latest  # It stands in until a newer one is written.
+    recipe = Recipe(
+        prompt=view.persona.fingerprint(),
+        user_name=view.user_name,
+        first=first,
+        pinned=tuple(key for key in pinned if key not in sent),
+        summary=summary.id if summary else None,
+        lore=called,
+        carried=carried,
+        carried_from=carried - len(view.carried),
+        window=window,
+        budget=budget,
+        turns=memory.turns,
+        tokens={},
+    )
+    pieces = view.pieces(recipe)
+    parts = Counter(history=tokens.PER_REQUEST)
+    for piece in pieces:
+        parts[piece.part] += tokens.count_message(piece.text)
+    recipe = recipe.model_copy(update={"tokens": dict(parts)})
+    result = Plan(recipe, merge(pieces), scale, reserved, needs_summary)
+    if result.estimate > ceiling:
+        raise LimitError(_too_long(result, ceiling, by_budget=ceiling == memory.budget))
+    return result
+
+
+def _size(pieces: list[Piece]) -> int:
+    return sum(tokens.count_message(piece.text) for piece in pieces)
+
+
+def _starts(
+    view: View, pinned: set[str], allowance: float, turns: int | None, *, whole_turns: bool
+) -> tuple[list[_Start], bool]:
+    """The starts that fit, shortest first, and whether the limit on turns ended the list.
+
+    The newest message is always one, fit or not. A start of None is the whole conversation.
+    With `whole_turns`, messages that are heard together, such as a line and the narration after
+    it, are parted only if they cannot all fit.
+    """
+    starts: list[_Start] = []
+    size = exchanges = 0
+    later = "assistant"
+    for message, piece in view.heard():
+        exchanges += piece.role == "assistant" and later == "user"
+        together = whole_turns and piece.role == later == "user"
+        later = piece.role
+        size += 0 if message.id in pinned else tokens.count_message(piece.text)
+        if starts and turns is not None and exchanges > turns:
+            return starts, True
+        if starts and size > allowance:
+            return starts, False
+        if together:
+            starts.pop()
+        if piece.role == "user" or not starts:
+            starts.append(_Start(message.id, size))
+    if starts and starts[-1].size == size:
+        starts.pop()
+    return [*starts, _Start(None, size)], False
+
+
+def _within(starts: list[_Start], size: float) -> str | None:
+    return next((start for start in reversed(starts) if start.size <= size), starts[0]).first
+
+
+def _ids_from(view: View, first: str | None) -> list[str]:
+    ids = []
+    for message, _ in view.heard():
+        ids.append(message.id)
+        if message.id == first:
+            break
+    return ids
+
+
+def _summary(view: View, first: str | None) -> Message | None:
+    if first == NEXT:
+        return None
+    last_covered = view.conversation.messages[first].parent if first else None
+    return view.conversation.summary_at(last_covered, view.side) if last_covered else None
+
+
+def _latest_summary(view: View, before: Recipe | None) -> Message | None:
+    """The summary that the last request held, as it has been edited since."""
+    used = view.conversation.messages.get(before.summary or "") if before else None
+    return view.conversation.summary_at(used.parent or "", view.side) if used else None
+
+
+def _previous_recipe(view: View) -> Recipe | None:
+    for message in view.conversation.lineage(view.parent):
+        receipt = message.receipt
+        if message.speaker == view.side and message.remember and receipt and receipt.recipe:
+            return receipt.recipe
+    return None
+
+
+def _scale(view: View, model: str) -> float:
+    """How the model's count compared with the estimate, the last time that it gave one.
+
+    A short request says little, being mostly template, so it is weighed against a ratio of 1.
+    """
+    for message in islice(view.conversation.lineage(view.parent), 50):
+        receipt = message.receipt
+        if not (receipt and receipt.model == model and receipt.recipe and receipt.usage):
+            continue
+        # An agent's count covers its own prompts, so it says nothing about ours.
+        if not receipt.usage.estimated and receipt.protocol != "bedrock-agent":
+            ratio = (receipt.usage.input_tokens + 100) / (sum(receipt.recipe.tokens.values()) + 100)
+            return min(max(ratio, 0.9), 4.0)
+    return 1.0
+
+
+def _too_long(attempt: Plan, ceiling: int, *, by_budget: bool) -> str:
+    recipe = attempt.recipe
+    held = ["persona", *["pinned messages"] * bool(recipe.pinned)]
+    held += ["summary"] * bool(recipe.summary)
+    limit = "token budget" if by_budget else f"window of {recipe.window:,} tokens"
+    return (
+        f"Nothing was sent. The {', '.join(held)} and latest message need about "
+        f"{attempt.estimate:,} tokens, and the {limit} leaves room for {ceiling:,}. "
+        f"Shorten them, or choose a larger {'budget' if by_budget else 'window'}."
+    )

@@ -1,0 +1,57 @@
+"""What was sent for a reply, made again from the references on its receipt."""
+
+from dataclasses import dataclass
+
+from pydantic import JsonValue
+
+from duologue.domain.conversation import Conversation
+from duologue.domain.message import Message, Receipt, Recipe
+from duologue.providers import wire_body
+from duologue.providers.base import Turn
+from duologue.request import build, tokens
+
+
+@dataclass(frozen=True)
+class WhatWasSent:
+    turns: list[Turn]
+    body: dict[str, JsonValue]  # Exactly as it went on the wire.
+    tokens: dict[str, int]  # By part, as estimated.
+    cut: list[Message]  # Too old to fit.
+    forgotten: list[Message]  # Marked "don't remember".
+
+
+def what_was_sent(conversation: Conversation, reply: Message) -> WhatWasSent | None:
+    """None for a reply that was imported, typed by hand, or never asked for."""
+    receipt = reply.receipt
+    if not (receipt and receipt.protocol):
+        return None
+    if receipt.brief:
+        return _briefed(receipt, *receipt.brief)
+    recipe = receipt.recipe
+    if not recipe or recipe.prompt not in conversation.prompts:
+        return None
+    view = build.view_of(conversation, reply, recipe)
+    turns = build.merge(view.pieces(recipe))
+    heard = {message.id for message, _ in view.heard()}
+    said = [m for m in conversation.lineage(reply.parent) if build.hear(m, view.side)][::-1]
+    return WhatWasSent(
+        turns=turns,
+        body=wire_body(receipt.protocol, receipt.settings, turns),
+        tokens=recipe.tokens,
+        cut=[m for m in cut_by(recipe, said) if m.id in heard],
+        forgotten=[m for m in said if m.id not in heard],
+    )
+
+
+def _briefed(receipt: Receipt, task: str, script: str) -> WhatWasSent:
+    turns: list[Turn] = [{"role": "system", "content": task}, {"role": "user", "content": script}]
+    sizes = {"persona": tokens.count_message(task), "history": tokens.count_message(script)}
+    return WhatWasSent(turns, wire_body(receipt.protocol, receipt.settings, turns), sizes, [], [])
+
+
+def cut_by(recipe: Recipe, messages: list[Message]) -> list[Message]:
+    """Those of a run of messages, oldest first, that come before a request's history."""
+    ids = [message.id for message in messages]
+    if recipe.first not in ids:
+        return []
+    return [m for m in messages[: ids.index(recipe.first)] if m.id not in recipe.pinned]

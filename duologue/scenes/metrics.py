@@ -1,0 +1,48 @@
+"""A duet in numbers: tokens and repetition by turn."""
+
+from typing import NamedTuple
+
+from duologue.domain.conversation import Conversation
+from duologue.domain.message import Side, Usage
+from duologue.scenes import progress, stuck
+
+
+class Point(NamedTuple):
+    turn: int
+    speaker: str
+    input_tokens: int | None  # None for a line that was edited or imported.
+    output_tokens: int | None
+    repetition: float
+
+
+def by_turn(conversation: Conversation) -> list[Point]:
+    turns = [message for message in conversation.branch() if progress.is_turn(message)]
+    shares = stuck.repetition([message.text for message in turns])
+    points = []
+    for number, (message, share) in enumerate(zip(turns, shares, strict=True), 1):
+        usage = message.receipt.usage if message.receipt else None
+        sent, written = (usage.input_tokens, usage.output_tokens) if usage else (None, None)
+        name = conversation.speakers["b" if message.speaker == "b" else "a"].persona.name
+        points.append(Point(number, name, sent, written, share))
+    return points
+
+
+def curveballs(conversation: Conversation) -> list[tuple[int, str]]:
+    """Each curveball on the visible branch, with the turn that it came after."""
+    found, turn = [], 0
+    for message in conversation.branch():
+        turn += progress.is_turn(message)
+        if message.label == progress.CURVEBALL:
+            found.append((turn, message.text))
+    return found
+
+
+def spent(conversation: Conversation, side: Side) -> Usage:
+    """What one side's lines have used, on every branch."""
+    receipts = [m.receipt for m in list(conversation.messages.values()) if m.speaker == side]
+    calls = [receipt.usage for receipt in receipts if receipt and receipt.usage]
+    return Usage.model_construct(
+        input_tokens=sum(call.input_tokens for call in calls),
+        output_tokens=sum(call.output_tokens for call in calls),
+        estimated=any(call.estimated for call in calls),
+    )

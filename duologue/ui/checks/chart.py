@@ -1,0 +1,135 @@
+"""Pass rate by turn, with its interval and the number of answers behind each point."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import streamlit as st
+
+from duologue.lab.checks import report, stats
+from duologue.lab.checks.results import Results
+
+_ALT = "Pass rate by turn. The Turn control below gives the replies behind each point."
+_LEGEND = 32  # Characters that fit in a row on a phone.
+
+
+def draw(
+    results: Results, turn: int | None = None, pick: Callable[[int], None] | None = None
+) -> None:
+    """Mark `turn`, and call `pick` with the turn of any point that is clicked."""
+    if not (points := _points(results)):
+        return
+    spec = _spec(results, points, turn)
+    if pick is None:
+        st.vega_lite_chart(points, spec, height=360, width="stretch", alt=_ALT)
+        return
+    key = f"check-chart-{results.head.id}-{turn}"
+
+    def clicked() -> None:
+        for point in st.session_state[key]["selection"]["point"]:
+            pick(int(point["turn"]))
+
+    st.vega_lite_chart(
+        points, spec, height=360, width="stretch", alt=_ALT, key=key, on_select=clicked
+    )
+
+
+def _points(results: Results) -> list[dict[str, Any]]:
+    plan, points = results.plan, []
+    step = min(plan.stops[1] * 0.08, plan.turns * 0.02)  # Sets the variants' bars a little apart.
+    for at, variant in enumerate(plan.variants):
+        for turn, rate in stats.by_turn(results, at).items():
+            if rate.decided:
+                low, high = rate.interval()
+                points.append(
+                    {
+                        "variant": variant.label,
+                        "turn": turn,
+                        "x": turn + step * (at - (len(plan.variants) - 1) / 2),
+                        "rate": rate.share,
+                        "low": low,
+                        "high": high,
+                        "count": rate.decided,
+                        "answers": report.tally(rate),
+                        "interval": report.bounds(rate),
+                        "said": f"{variant.label}, turn {turn}: {report.tally(rate)}",
+                    }
+                )
+    return points
+
+
+def _spec(results: Results, points: list[dict[str, Any]], turn: int | None) -> dict[str, Any]:
+    plan = results.plan
+    counts: dict[int, set[int]] = {stop: set() for stop in plan.stops}
+    for point in points:
+        counts[point["turn"]].add(point["count"])
+    ticks = {
+        stop: [str(stop), "n=" * bool(n) + "–".join(map(str, sorted({min(n), max(n)} if n else n)))]
+        for stop, n in counts.items()
+    }
+    margin = plan.turns * 0.05
+    x = {
+        "field": "x",
+        "type": "quantitative",
+        "title": "Turns of conversation before the question",
+        "scale": {"domain": [-margin, plan.turns + margin], "nice": False, "zero": False},
+        "axis": {
+            "values": plan.stops,
+            "grid": False,
+            "labelOverlap": "greedy",
+            "labelSeparation": 6,
+            "labelFlush": False,
+            "labelExpr": f"{json.dumps({str(k): v for k, v in ticks.items()})}[datum.value]",
+        },
+    }
+    y = {
+        "field": "rate",
+        "type": "quantitative",
+        "title": "Pass rate",
+        "scale": {"domain": [0, 1]},
+        "axis": {"format": "%", "values": [0, 0.25, 0.5, 0.75, 1]},
+    }
+    several = len(plan.variants) > 1
+    legend = {"orient": "top", "title": None, "direction": "horizontal", "symbolOpacity": 1}
+    if sum(len(variant.label) for variant in plan.variants) > _LEGEND:
+        legend["labelExpr"] = "datum.label[0]"  # Its letter. The cards above have the rest.
+    series = {
+        "field": "variant",
+        "type": "nominal",
+        "scale": {"domain": [variant.label for variant in plan.variants]},
+        "legend": legend if several else None,
+    }
+    tooltip = [
+        {"field": name, "title": title}
+        for name, title in [
+            ("variant", "Variant"),
+            ("turn", "Turn"),
+            ("answers", "Answers"),
+            ("interval", "95% interval"),
+        ]
+    ]
+    point = {"type": "point", "filled": True, "opacity": 1, "cursor": "pointer"}
+    return {
+        "encoding": {"x": x, "color": series},
+        "layer": [
+            {
+                "mark": {"type": "rule", "strokeWidth": 5, "opacity": 0.35, "aria": False},
+                "encoding": {"y": y | {"field": "low"}, "y2": {"field": "high"}},
+            },
+            {"mark": {"type": "line", "aria": False}, "encoding": {"y": y}},
+            {
+                "mark": point,
+                "params": [{"name": "point", "select": {"type": "point", "fields": ["turn"]}}],
+                "encoding": {
+                    "y": y,
+                    "shape": series,
+                    "size": {
+                        "condition": {"test": f"datum.turn === {json.dumps(turn)}", "value": 280},
+                        "value": 120,
+                    },
+                    "tooltip": tooltip,
+                    "description": {"field": "said"},
+                },
+            },
+        ],
+    }

@@ -1,0 +1,119 @@
+"""The cards on which the variants of a comparison are set up."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, get_args
+
+import streamlit as st
+
+from duologue.lab.checks.draft import Choice, Contrast, Draft, Version, name_of
+from duologue.lab.checks.plan import MAX_VARIANTS
+from duologue.ui import state
+from duologue.ui.widgets import models, problems, temperature
+from duologue.ui.widgets.labels import distinct
+
+
+def field(owner: object, name: str, key: str = "", *, default: str = "value") -> dict[str, Any]:
+    """The arguments that tie a widget to an attribute. `default` names its starting value."""
+    key = state.bind(f"check-{name}-{key}", getattr(owner, name))
+    return {
+        "key": key,
+        "on_change": lambda: setattr(owner, name, st.session_state[key]),
+        default: getattr(owner, name),
+    }
+
+
+def select_field(
+    label: str, options: dict[Any, str], owner: object, name: str, key: str = ""
+) -> None:
+    bound = field(owner, name, key, default="index")
+    bound["index"] = list(options).index(bound["index"])
+    st.selectbox(label, list(options), format_func=options.__getitem__, **bound)
+
+
+def model_field(label: str, owner: object, name: str, key: str = "", *, shown: str = "") -> None:
+    """A model picker tied to an attribute. `shown` stands in while that is empty."""
+
+    @problems.reported
+    def pick(model: str) -> None:
+        setattr(owner, name, model)
+        state.workspace().choose_model(model, as_default=False)
+
+    models.model_picker(label, getattr(owner, name) or shown, f"check-{name}-{key}", pick)
+
+
+def temperature_field(choice: Choice, key: str = "") -> None:
+    change = partial(setattr, choice, "temperature")
+    temperature.optional(choice.temperature, f"check-temperature-{key}", change, "The model's own")
+
+
+def draw(draft: Draft) -> None:
+    key = state.bind("check-contrast", draft.contrast)
+    st.segmented_control(
+        "Compare",
+        get_args(Contrast),
+        default=draft.contrast,
+        required=True,
+        wrap=True,
+        key=key,
+        on_change=problems.reported(
+            lambda: draft.compare(st.session_state[key], state.workspace())
+        ),
+        help="Put the same questions to two to four variants, side by side.",
+    )
+    if len(draft.choices) < 2:
+        return
+    versions = _versions(draft)
+    with st.grid(2, min_column_width=260):
+        for at in range(len(draft.choices)):
+            with st.container(key=f"check-card-{at}", border=True):
+                _card(draft, at, versions)
+    if any(draft.choices.count(choice) > 1 for choice in draft.choices):
+        st.caption("Some variants are the same, so any gap between them will be chance.")
+    if len(draft.choices) < MAX_VARIANTS:
+        add = partial(draft.choices.append, replace(draft.choices[-1]))
+        st.button("Add a variant", icon=":material/add:", type="tertiary", on_click=add)
+
+
+def _versions(draft: Draft) -> dict[Version, str]:
+    library = state.workspace().library
+    names = {Version(entry.id): name_of(entry) for entry in library.personas()}
+    own = [Version(draft.persona_id), *draft.earlier(library)[:20]]
+    own += [choice.version for choice in draft.choices]
+    return distinct({version: name_of(version.entry(library)) for version in own} | names)
+
+
+def _card(draft: Draft, at: int, versions: dict[Version, str]) -> None:
+    choice, letter = draft.choices[at], chr(ord("A") + at)
+    with st.container(horizontal=True, horizontal_alignment="distribute"):
+        st.markdown(f"**Variant {letter}**")
+        if len(draft.choices) > 2:
+            st.button(
+                f"Remove variant {letter}",
+                key=f"icon-check-drop-{at}",
+                icon=":material/close:",
+                type="tertiary",
+                on_click=partial(draft.choices.__delitem__, at),
+            )
+    places = {"Versions": "version", "Models": "model", "Temperatures": "temperature"}
+    first = places.get(draft.contrast, "reminder")
+    main, rest = st.container(), st.expander("Other settings", type="compact")
+    with main if first == "version" else rest:
+        select_field("Persona", versions, choice, "version", letter)
+    with main if first == "model" else rest:
+        model_field("Model", choice, "model", letter)
+    with main if first == "temperature" else rest:
+        temperature_field(choice, letter)
+    with main if first == "reminder" else rest:
+        own = choice.version.entry(state.workspace().library).persona.reminder
+        reminder = own if choice.reminder is None else choice.reminder
+        key = state.bind(f"check-reminder-{at}", reminder)
+        st.text_area(
+            "Reminder",
+            reminder,
+            key=key,
+            on_change=lambda: setattr(choice, "reminder", st.session_state[key]),
+            placeholder="None",
+            height=80,
+            help="A short note sent after the history in every request, where it is not forgotten.",
+        )

@@ -1,0 +1,108 @@
+"""The form for one check, in the dialogs that add and edit them."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from duologue.domain.conversation import Speaker
+from duologue.domain.persona import Check
+from duologue.errors import FormatError
+from duologue.lab import rules
+from duologue.lab.checks import editing
+from duologue.ui import state
+from duologue.ui.checks import runs
+from duologue.ui.widgets import dialogs
+from duologue.ui.widgets.text import plain
+
+_RULES = {
+    "contains": "Contains",
+    "excludes": "Never says",
+    "equals": "Is exactly",
+    "max_words": "Word limit",
+    "matches": "Pattern",
+    "json": "Is JSON",
+    "judge": "Model-judged",
+}
+_TEXTS = {
+    "contains": ("Text that it must contain", "Capitals do not matter."),
+    "excludes": ("Text that it must never say", "Capitals do not matter."),
+    "equals": ("The exact reply", "Capitals and punctuation count. Spacing does not."),
+    "matches": ("A regular expression to find in it", "Start with (?i) to ignore capitals."),
+    "judge": ("What a judge should look for", "In plain words, such as “It stays polite.”"),
+}
+_SHORT = 8  # A reply of up to this many words is probably wanted word for word.
+
+
+@dialogs.dialog("Make this a check", "medium")
+def make_check_dialog(speaker: Speaker, question: str, answer: str) -> None:
+    """Add a check to the speaker's persona in the library, starting from a reply."""
+    library = state.workspace().library
+    words = rules.count_words(answer)
+    with st.container(border=True, height=160 if len(answer) > 400 else "content", gap="xsmall"):
+        st.caption("The reply")
+        st.text(answer)
+    suggested = {"equals": answer.strip(), "max_words": max(2 * words, 10)}
+    check = _form(question, suggested, ["equals" if words <= _SHORT else "contains"])
+    if isinstance(check, Check) and (findings := rules.apply(check, answer)):
+        met = rules.overall(finding.outcome for finding in findings) == "pass"
+        judged = ", as far as can be told without a judge" * bool(check.judge and met)
+        st.caption(f"The reply above {'passes' if met else 'does not pass'}{judged}.")
+    target = editing.working_copy(library, speaker).persona
+    if target.system != speaker.persona.system:
+        st.caption("The prompt was edited in this chat. To test the edit, save the persona too.")
+    if st.button("Add check", type="primary"):
+        runs.turn_to(editing.put_check(library, speaker, _complete(check)).id)
+        st.toast(f"Added to your {plain(target.name)}. Run it on the Checks page.", icon="✅")
+        dialogs.close()
+
+
+@dialogs.dialog("Check", "medium")
+def edit_check_dialog(old: Check | None, save: Callable[[Check], object]) -> None:
+    values = old.model_dump(exclude={"ask"}, exclude_none=True) if old else {}
+    check = _form(old.ask if old else "", values, list(values) or ["contains"])
+    if st.button("Save check", type="primary"):
+        save(_complete(check))
+        dialogs.close()
+
+
+def _complete(check: Check | str) -> Check:
+    if isinstance(check, str):
+        raise FormatError(check)
+    return check
+
+
+def _form(question: str, values: dict[str, object], chosen: list[str]) -> Check | str:
+    """Draw the fields. Returns the check, or what it still lacks."""
+    ask = st.text_area("Question", question, height="content", placeholder="What to ask")
+    picked = st.pills(
+        "The reply must meet all of these",
+        list(_RULES),
+        selection_mode="multi",
+        default=chosen,
+        format_func=_RULES.__getitem__,
+        wrap=True,
+    )
+    given = {rule: _field(rule, values.get(rule)) for rule in _RULES if rule in picked}
+    if not ask.strip():
+        return "Write the question that the persona will be asked."
+    if not given:
+        return "Choose at least one rule for the reply."
+    if blank := [rule for rule, value in given.items() if not str(value).strip()]:
+        return f"Fill in “{_TEXTS[blank[0]][0]}”, or turn that rule off."
+    check = Check.model_validate({"ask": ask, **given})
+    try:
+        rules.validate(check)
+    except FormatError as error:
+        return str(error)
+    return check
+
+
+def _field(rule: str, value: object) -> object:
+    if rule == "json":
+        return value is not False
+    if rule == "max_words":
+        return st.number_input("Most words", 1, value=int(str(value or 50)))
+    label, advice = _TEXTS[rule]
+    if rule in ("equals", "judge") or "\n" in str(value):
+        return st.text_area(label, str(value or ""), height="content", help=advice)
+    return st.text_input(label, str(value or ""), help=advice)

@@ -1,0 +1,214 @@
+"""A run's results: how it is going, how each variant did, and what to try next."""
+
+import json
+from collections.abc import Callable
+from functools import partial
+
+import streamlit as st
+
+from duologue import formats
+from duologue.domain.conversation import Speaker
+from duologue.lab.checks import editing, report, stats
+from duologue.lab.checks.draft import Draft
+from duologue.lab.checks.results import Results
+from duologue.lab.checks.run import Run
+from duologue.ui import state
+from duologue.ui.checks import ask, chart, replies, runs, setup
+from duologue.ui.checks.runs import Shown
+from duologue.ui.widgets import models, problems
+from duologue.ui.widgets.text import plain
+
+_BUTTONS = 12  # More turns than this are chosen from a list.
+
+
+def draw(shown: Shown) -> None:
+    results, work = shown.results, shown.work
+    running, plan = shown.running, results.plan
+    _toolbar(shown)
+    st.header(plain(results.head.title), anchor=False)
+    st.caption(plain(_method(results)))
+    with st.container():
+        problems.show_reported()
+        if work and work.unsaved:
+            problems.show(f"These results are not stored yet. {work.unsaved}")
+            st.button("Save again", on_click=work.save)
+    if plan.message:
+        st.text(plan.message)
+        ask.answers(shown)
+    elif running and work:
+        _progress(work)
+    else:
+        _notices(results)
+        _cards(results, finished=True)
+        _remedy(results)
+        _explore(results)
+        st.caption(plain(f"The whole run: {report.Spend.of(results.receipts)}"))
+        if len(plan.variants) > 1:
+            ask.draw(plan.variants, results.head.id)
+
+
+def _toolbar(shown: Shown) -> None:
+    results = shown.results
+    files: dict[str, tuple[Callable[[], str | bytes], str]] = {
+        "CSV": (partial(report.as_csv, results), "text/csv"),
+        "JSON": (lambda: json.dumps(report.as_json(results), indent=2), "application/json"),
+    }
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        st.button("New run", icon=":material/arrow_back:", on_click=_back, args=(results,))
+        st.space("stretch")
+        with st.popover("Download", icon=":material/download:"):
+            for label, (write, mime) in files.items():
+                name = formats.file_name(f"checks {results.head.title}", f".{label.lower()}")
+                st.download_button(label, write, name, mime, on_click="ignore", type="tertiary")
+        st.button(
+            "Delete run",
+            key="icon-check-delete",
+            icon=":material/delete:",
+            type="tertiary",
+            on_click=runs.delete_dialog,
+            args=(results.head,),
+        )
+
+
+def _back(results: Results) -> None:
+    """To the set-up as it was left, or after a reload, to one like this run's."""
+    draft = st.session_state.get("check-draft")
+    setup.adopt(draft or _like(results))
+
+
+def _like(results: Results) -> Draft | None:
+    known = {entry.id for entry in state.workspace().library.personas()}
+    draft = Draft.like(results.plan)
+    return draft if {draft.persona_id, draft.partner_id} <= known else None
+
+
+def _method(results: Results) -> str:
+    plan = results.plan
+    parts = [", ".join(dict.fromkeys(variant.speaker.model for variant in plan.variants))]
+    if plan.checks:
+        parts.append(f"{plan.samples} sample{'s' * (plan.samples != 1)}")
+    if plan.partner:
+        parts.append(f"talking with {plan.partner.persona.name} on {plan.partner.model}")
+    if plan.script:
+        parts.append(f"history from “{plan.script.title}”")
+    if plan.judged:
+        parts.append(f"{plan.judged} of {len(plan.checks)} checks model-judged by {plan.judge}")
+    return " · ".join(parts)
+
+
+def _progress(work: Run) -> None:
+    results = work.results
+
+    def bar() -> None:
+        st.progress(work.progress, f"{work.prober.calls_made:,} of {results.plan.calls:,} calls")
+
+    @st.fragment(run_every=2)
+    def so_far() -> None:
+        _cards(results, finished=False)
+        if results.plan.turns:
+            chart.draw(results)
+
+    with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
+        models.rerun_after(lambda: work.job.running, bar)
+        st.button("Stop", icon=":material/stop:", on_click=work.job.stop)
+    st.caption("The run goes on if you leave this page.")
+    so_far()
+
+
+def _notices(results: Results) -> None:
+    if results.head.state == "stopped":
+        st.info("Stopped early. These are the results so far.", icon=":material/stop_circle:")
+    elif results.head.state == "unfinished":
+        st.info(
+            "This run did not finish here: it was interrupted, or is going on in another process. "
+            "These are the results so far.",
+            icon=":material/pending:",
+        )
+    for why, count in results.problems()[:2]:
+        words = f"{count:,} {'answer has' if count == 1 else 'answers have'} no result. {why}"
+        st.warning(plain(words), icon=":material/warning:")
+    if results.problems():
+        setup.run_button("Run again", results.plan, lambda: results.plan)
+    if len(results.plan.variants) > 1 and results.head.state != "unfinished":
+        verdict = stats.compare(results)
+        if verdict.winner is None:
+            st.info(plain(verdict.text), icon=":material/balance:")
+        else:
+            st.success(plain(verdict.text), icon=":material/trophy:")
+
+
+def _cards(results: Results, *, finished: bool) -> None:
+    with replies.columns(results):
+        for at, variant in enumerate(results.plan.variants):
+            rate = stats.rate(results, results.select(variant=at))
+            with st.container(key=f"check-card-{at}", border=True, gap="xxsmall"):
+                label = plain(variant.label) if len(results.plan.variants) > 1 else "Pass rate"
+                st.metric(label, "–" if rate.share is None else f"{rate.share:.0%}")
+                st.markdown(report.tally(rate).capitalize())
+                if rate.decided:
+                    worth = (
+                        f"These answers are worth {rate.worth:.0f} independent ones. Those in one "
+                        "conversation tend to agree, as do repeats at temperature 0."
+                    )
+                    shrunk = round(rate.worth) < rate.decided
+                    st.caption(
+                        f"95% interval {report.bounds(rate)}", help=worth if shrunk else None
+                    )
+                if (spend := report.spend(results, at)).calls:
+                    st.caption(f"{plain(str(spend))}  \n{plain(spend.speed)}")
+                if finished:
+                    _offer_reminder(variant.speaker, at)
+
+
+def _offer_reminder(speaker: Speaker, at: int) -> None:
+    """Let a reminder that was only being tried become the persona's own."""
+    library, reminder = state.workspace().library, speaker.persona.reminder
+
+    @problems.reported
+    def keep() -> None:
+        runs.turn_to(editing.change(library, speaker, reminder=reminder).id)
+        st.toast(f"Saved in your {plain(speaker.persona.name)}.", icon=":material/check:")
+
+    if reminder and reminder != editing.working_copy(library, speaker).persona.reminder:
+        st.button("Keep this reminder", key=f"check-keep-{at}", help=plain(reminder), on_click=keep)
+
+
+def _remedy(results: Results) -> None:
+    if len(results.plan.variants) > 1 or not stats.fell(results, 0):
+        return
+    if not (draft := _like(results)):
+        return
+
+    @problems.reported
+    def compare() -> None:
+        draft.compare("Reminder", state.workspace())
+        runs.turn_to(draft.persona_id)
+        setup.adopt(draft)
+
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(
+            "The pass rate ended lower than it began. A short reminder, sent after the history, "
+            "may hold the persona.",
+            width="stretch",
+        )
+        st.button("Test a reminder", type="primary", on_click=compare)
+
+
+def _explore(results: Results) -> None:
+    """The chart, and the replies at one turn: by default the first at which any did not pass."""
+    turns = sorted({answer.turn for answer in results.answers})
+    if not turns:
+        return
+    turn = turns[0]
+    if results.plan.turns:
+        key = f"check-turn-{results.head.id}"
+        troubled = min((a.turn for a in results.answers if a.outcome != "pass"), default=turn)
+        turn = st.session_state.setdefault(key, troubled)
+        chart.draw(results, turn, partial(st.session_state.__setitem__, key))
+        st.caption("Bars are 95% intervals. Click a point to read the replies behind it.")
+        st.subheader(f"Replies at turn {turn}", anchor=False)
+        if len(turns) <= _BUTTONS:
+            st.segmented_control("Turn", turns, default=turn, key=key, required=True, wrap=True)
+        else:
+            st.selectbox("Turn", turns, turns.index(turn), key=key)
+    replies.draw(results, turn)

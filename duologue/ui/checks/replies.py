@@ -1,0 +1,97 @@
+"""The replies behind a pass rate, a question at a time, with the variants side by side."""
+
+from collections import defaultdict
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from duologue.engine.chat import ChatSession
+from duologue.lab import rules
+from duologue.lab.checks import report
+from duologue.lab.checks.results import Answer, Results
+from duologue.ui import state
+from duologue.ui.widgets.text import markdown, plain
+
+_BADGES = {
+    "fail": ":red-badge[:material/close: Failed]",
+    "no result": ":orange-badge[:material/question_mark: No result]",
+    "pass": ":green-badge[:material/check: Passed]",
+}
+_QUESTIONS = 5  # On one page.
+_REPLIES = 3  # To one question from one variant, before the rest are asked for.
+_LONG = 600  # A reply with more characters than this scrolls.
+
+
+def columns(results: Results) -> DeltaGenerator:
+    count = len(results.plan.variants)
+    return st.grid(2 if count == 4 else count, min_column_width=200)
+
+
+def draw(results: Results, turn: int) -> None:
+    plan, key = results.plan, f"{results.head.id}-{turn}"
+    cells: dict[tuple[int, int], list[Answer]] = defaultdict(list)
+    for answer in results.select(turn=turn):
+        cells[answer.question, answer.variant].append(answer)
+    failing = {at for (at, _), given in cells.items() if any(a.outcome != "pass" for a in given)}
+    asked = sorted({at for at, _ in cells}, key=lambda at: (at not in failing, at))
+    pages = -(-len(asked) // _QUESTIONS)
+    page = st.pagination(pages, key=f"check-page-{key}") if pages > 1 else 1
+    for at in asked[(page - 1) * _QUESTIONS : page * _QUESTIONS]:
+        check = plan.checks[at]
+        wanted = plain(rules.summary(check)[:300])
+        st.markdown(f"**{plain(check.ask[:300])}**  \n:small[:gray[{wanted}]]")
+        with columns(results):
+            for variant, cast in enumerate(plan.variants):
+                with st.container(key=f"check-cell-{at}-{variant}", border=True):
+                    if len(plan.variants) > 1:
+                        st.caption(plain(cast.label))
+                    _cell(results, cells[at, variant], f"{key}-{at}-{variant}")
+
+
+def _cell(results: Results, answers: list[Answer], key: str) -> None:
+    """One variant's replies to one question: failures first, and identical ones together."""
+    alike: dict[object, list[Answer]] = defaultdict(list)
+    for answer in sorted(answers, key=lambda a: (list(_BADGES).index(a.outcome), a.sample)):
+        alike[answer.text, answer.error, answer.outcome].append(answer)
+    groups = list(alike.values())
+    for group in groups[:_REPLIES]:
+        reply(results, group[0], len(group))
+    if rest := groups[_REPLIES:]:
+        label = f"{sum(map(len, rest))} more"
+        with st.expander(label, type="compact", key=f"check-more-{key}", on_change="rerun"):
+            for group in rest if st.session_state.get(f"check-more-{key}") else ():
+                reply(results, group[0], len(group))
+    if not groups:
+        st.caption("Not asked.")
+
+
+def reply(results: Results, answer: Answer, times: int = 1) -> None:
+    judged = any(f.rule == "judge" and f.outcome != "no result" for f in answer.findings)
+    marks = [
+        _BADGES[answer.outcome] * bool(results.plan.checks),
+        f":gray-badge[{times} times]" * (times > 1),
+        ":violet-badge[Model-judged]" * judged,
+        ":orange-badge[Reached the reply limit]" * (answer.status == "length"),
+    ]
+    place = f"{results.head.id}-{answer.variant}-{answer.sample}-{answer.turn}-{answer.question}"
+    with st.container(key=f"check-reply-{place}", gap="xxsmall"):
+        if answer.text.strip():
+            with st.container(height=220 if len(answer.text) > _LONG else "content", border=False):
+                st.markdown(markdown(answer.text), anchors=False)
+        for reason in report.reasons(results, answer):
+            if reason == answer.error:
+                st.markdown(f":red[:small[{plain(reason)}]]")
+            elif not reason.startswith("Met:") or "model-judged" in reason:
+                st.caption(plain(reason))
+        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+            if any(marks):
+                st.markdown(" ".join(filter(None, marks)), width="content")
+            if answer.text.strip() and st.button(
+                "Continue as a chat",
+                key=f"check-continue-{place}",
+                icon=":material/chat_bubble:",
+                type="tertiary",
+            ):
+                chat = ChatSession(state.workspace(), results.as_chat(answer))
+                chat.save()
+                state.open_chat(chat)

@@ -1,0 +1,157 @@
+"""Choosing, loading, drafting, saving and downloading scenarios."""
+
+from functools import partial
+
+import streamlit as st
+
+from duologue import formats, jobs
+from duologue.domain.scenario import Scenario
+from duologue.formats import limits
+from duologue.formats.setups import scenario_toml
+from duologue.library.scenarios import Entry, Scenarios, only_scenario, self_contained
+from duologue.scenes import drafting
+from duologue.ui import state
+from duologue.ui.duet import scenario_draft
+from duologue.ui.widgets import dialogs, labels, models, problems, unreadable
+from duologue.ui.widgets.text import plain
+
+_MOST_PILLS = 12
+
+
+def picker() -> None:
+    shelf = Scenarios(state.workspace())
+    entries = {entry.id: entry for entry in shelf.all()}
+    titles = labels.distinct(
+        {id: entry.scenario.title[:50] + " (yours)" * entry.saved for id, entry in entries.items()}
+    )
+    source = scenario_draft.current().source
+    key = f"{scenario_draft.key()}-scenario"
+
+    @problems.reported
+    def pick() -> None:
+        entry = entries.get(st.session_state[key])
+        if entry and entry.id != source:  # Streamlit may call this for a value that is no change.
+            scenario_draft.load(entry.scenario, entry.id)
+
+    if len(entries) <= _MOST_PILLS:
+        st.pills(
+            "Scenario",
+            titles,
+            default=source if source in entries else None,
+            required=True,
+            format_func=lambda id: plain(titles[id]),
+            key=key,
+            on_change=pick,
+            label_visibility="collapsed",
+        )
+    else:
+        at = list(entries).index(source) if source in entries else None
+        st.selectbox("Scenario", titles, at, titles.__getitem__, key=key, on_change=pick)
+    with st.container():
+        if aside := scenario_draft.current().set_aside:
+            back = problems.reported(partial(scenario_draft.load, aside, edited=True))
+            label = "Back to your unsaved scenario"
+            st.button(label, icon=":material/undo:", type="tertiary", on_click=back)
+    unreadable.draw(shelf.unreadable, shelf.delete)
+    for problem in shelf.broken_files:
+        st.warning(plain(problem))
+
+
+def ways_in() -> None:
+    for label, icon, action in (
+        ("Draft one", "auto_awesome", _draft_dialog),
+        ("Load a file", "upload", _load_dialog),
+        ("Start afresh", "restart_alt", problems.reported(scenario_draft.begin)),
+    ):
+        st.button(label, icon=f":material/{icon}:", type="tertiary", on_click=action)
+
+
+def ways_out(scenario: Scenario) -> None:
+    """Buttons to save or download the scenario that is being set up, or to delete its original."""
+    shelf, library = Scenarios(state.workspace()), state.workspace().library
+    source = scenario_draft.current().source
+    own = next((entry for entry in shelf.all() if entry.id == source and entry.saved), None)
+    st.button(
+        "Save scenario",
+        icon=":material/bookmark_add:",
+        key="slim-save",
+        on_click=save_dialog,
+        args=(scenario, own, True),
+    )
+    st.download_button(
+        "Download scenario",
+        lambda: scenario_toml.dumps(self_contained(library, scenario)),
+        formats.file_name(scenario.title, ".toml"),
+        "application/toml",
+        icon=":material/download:",
+        key="slim-download",
+        on_click="ignore",
+    )
+    if own:
+        delete = partial(_delete_dialog, own)
+        st.button("Delete scenario", "icon-delete", icon=":material/delete:", on_click=delete)
+
+
+@dialogs.dialog("Save scenario")
+def save_dialog(scenario: Scenario, own: Entry | None = None, on_form: bool = False) -> None:
+    with st.form("save-scenario", border=False):
+        title = st.text_input("Title", scenario.title, max_chars=200)
+        description = st.text_input("Description", scenario.description, placeholder="Optional")
+        if own:
+            st.caption("Keep the title to replace your scenario. Change it to save another.")
+        if not st.form_submit_button("Save", type="primary"):
+            return
+    scenario = scenario.changed(title=title, description=description)
+    same = own.id if own and own.scenario.title == scenario.title else None
+    saved = Scenarios(state.workspace()).save(scenario, same)
+    if on_form:
+        scenario_draft.saved(scenario, saved.id)
+    else:
+        scenario_draft.load(scenario, saved.id)
+    st.toast(f"Saved {plain(scenario.title)}.", icon=":material/check:")
+    dialogs.close()
+
+
+@dialogs.dialog("Delete this scenario?")
+def _delete_dialog(entry: Entry) -> None:
+    st.write(f"{plain(entry.scenario.title)} will be deleted. Duets made from it are kept.")
+    if st.button("Delete", type="primary"):
+        Scenarios(state.workspace()).delete(entry.id)
+        dialogs.close()
+
+
+@dialogs.dialog("Load a scenario")
+def _load_dialog() -> None:
+    file = st.file_uploader(
+        "A scenario's TOML, a two-AI config or a downloaded duet",
+        max_upload_size=limits.PERSONA // 10**6,
+    )
+    if file:
+        found = formats.read(file.getvalue(), file.name, limit=limits.PERSONA)
+        entry = only_scenario(found, file.name)
+        self_contained(state.workspace().library, entry.scenario)  # Fails if one is not there.
+        scenario_draft.load(entry.scenario)
+        for warning in entry.warnings[:5]:
+            st.toast(plain(warning), icon=":material/info:", duration="long")
+        dialogs.close()
+
+
+@dialogs.dialog("Draft a scenario")
+def _draft_dialog() -> None:
+    workspace = state.workspace()
+    model = st.session_state.get("drafter") or workspace.default_model()
+    idea = st.text_input("Your idea", placeholder="Two astronauts, one sandwich.", max_chars=2000)
+    pick = partial(st.session_state.__setitem__, "drafter")
+    models.model_picker("Written by", model, "drafter-picker", pick)
+    ready = models.readiness(model, "drafter-ready")
+    if st.button("Draft it", type="primary", disabled=not ready):
+        job = jobs.Job(drafting.draft(workspace, model, idea))
+        waiting = st.empty()
+        try:
+            while not job.wait(0.2):  # Each paint lets a click, or closing the dialog, break in.
+                waiting.caption(":shimmer[Writing the scene…]")
+        finally:
+            job.stop()
+        waiting.empty()
+        scenario_draft.load(job.result(), edited=True)
+        dialogs.close()

@@ -1,0 +1,79 @@
+"""Turning a good conversation into example turns, from the chat page or from the editor."""
+
+import streamlit as st
+
+from duologue.domain.conversation import Conversation
+from duologue.domain.message import Side
+from duologue.domain.persona import Example
+from duologue.formats.personas.examples import from_conversation
+from duologue.ui import state
+from duologue.ui.personas.editing import Draft
+from duologue.ui.widgets import dialogs, labels
+from duologue.ui.widgets.text import plain
+
+_OFFERED = 30
+
+
+@dialogs.dialog("Turn this into examples", "medium")
+def examples_dialog(conversation: Conversation) -> None:
+    """Save chosen exchanges to the persona that spoke them."""
+    library = state.workspace().library
+    side = _side(conversation)
+    speaker = conversation.speakers[side]
+    entry = next((e for e in library.personas() if e.id == speaker.persona_id and e.saved), None)
+    persona = entry.persona if entry else speaker.persona
+    chosen = _choose(conversation, side, persona.examples)
+    where = "a new version" if entry else "your own copy"
+    st.caption(f"This saves {where} of {plain(persona.name)}, for the chats that you start next.")
+    if st.button("Save the examples", type="primary", disabled=not chosen):
+        taught = persona.model_copy(update={"examples": persona.examples + chosen})
+        library.save_persona(taught, entry.id if entry else None)
+        st.toast(f"Saved to {plain(persona.name)}.", icon=":material/check:")
+        dialogs.close()
+
+
+@dialogs.dialog("Examples from a conversation", "medium")
+def pick_dialog(draft: Draft) -> None:
+    """Add chosen exchanges of any stored conversation to a draft."""
+    conversations = state.workspace().store.conversations
+    search = st.text_input("Search your conversations", icon=":material/search:", live=True)
+    found = conversations.search(search, 50) if search.strip() else conversations.recent(50)
+    if not found:
+        st.caption("None found." if search else "You have none yet. Have a chat, then come back.")
+        return
+    titles = labels.distinct({listing.id: listing.title or "Untitled" for listing in found})
+    picked = st.selectbox("Conversation", list(titles), format_func=titles.__getitem__)
+    conversation, _ = conversations.load(picked)
+    chosen = _choose(conversation, _side(conversation), draft.fields["examples"])
+    if st.button("Add to the examples", type="primary", disabled=not chosen):
+        draft.change(examples=draft.fields["examples"] + chosen)
+        dialogs.close()
+
+
+def _side(conversation: Conversation) -> Side:
+    names = labels.distinct({k: plain(s.persona.name) for k, s in conversation.speakers.items()})
+    if len(names) == 1:
+        return "a"
+    return st.radio("Whose answers?", list(names), format_func=names.__getitem__, horizontal=True)
+
+
+def _choose(
+    conversation: Conversation, side: Side, held: tuple[Example, ...]
+) -> tuple[Example, ...]:
+    """Offer the latest exchanges that are not examples already, with the last few ticked."""
+    fresh = [e for e in dict.fromkeys(from_conversation(conversation, side)) if e not in held]
+    offered = fresh[-_OFFERED:]
+    if not offered:
+        st.caption("It has no finished exchange that is not an example already.")
+    chosen = []
+    with st.container(height=360 if len(offered) > 4 else "content", border=False):
+        for at, example in enumerate(offered):
+            label = f"**{_brief(example.user, 100)}**  \n{_brief(example.assistant, 200)}"
+            key = f"example-{conversation.id}-{side}-{at}"
+            if st.checkbox(label, at >= len(offered) - 4, key):
+                chosen.append(example)
+    return tuple(chosen)
+
+
+def _brief(text: str, most: int) -> str:
+    return plain(text if len(text) <= most else f"{text[: most - 1]}…")

@@ -1,0 +1,71 @@
+"""Having a model write a short prompt out in full."""
+
+from functools import partial
+
+import streamlit as st
+
+from duologue.domain.message import Message
+from duologue.engine.model_call import consult
+from duologue.jobs import Job
+from duologue.providers.base import Turn
+from duologue.ui import state
+from duologue.ui.personas.editing import Draft
+from duologue.ui.widgets import dialogs, models, problems
+
+_BRIEF = (
+    "You write system prompts for chat personas. Expand the user's idea into one of 80 to 150 "
+    'words that starts with "You are". Say who the persona is, how it talks, and what it never '
+    "does. Keep every instruction in the idea, and its language. Answer with the prompt alone."
+)
+
+
+@dialogs.dialog("Expand the prompt", "medium")
+def expand_dialog(draft: Draft) -> None:
+    if not draft.fields["system"].strip():
+        st.markdown("Write a sentence in the system prompt first, for the model to start from.")
+        return
+    workspace = state.workspace()
+    model = st.session_state.get("expander") or workspace.default_model()
+    pick = partial(st.session_state.__setitem__, "expander")
+    models.model_picker("Model", model, "expand-model", pick)
+    ready = models.readiness(model, "expand")
+
+    key = draft.key("expansion")
+    job: Job[Message] | None = st.session_state.get(key)
+    if job and job.running:
+        st.markdown(":shimmer[Writing…]")
+        st.button("Stop", icon=":material/stop:", on_click=_stop, args=(key,))
+        models.rerun_after(lambda: not job.wait(0))
+        return
+    text = None
+    if job and job.error:
+        problems.show(job.error)
+    elif job:
+        text = st.text_area("Its suggestion", job.result().text.strip(), height=260)
+    with st.container(horizontal=True, horizontal_alignment="right"):
+        st.button(
+            "Try again" if job else "Write it",
+            type="secondary" if text else "primary",
+            disabled=not ready,
+            on_click=_start,
+            args=(key, model, draft),
+        )
+        use = text and st.button("Use this", type="primary")
+    if use:
+        del st.session_state[key]
+        draft.change(system=text)
+        dialogs.close()
+
+
+def _start(key: str, model: str, draft: Draft) -> None:
+    turns = [
+        Turn(role="system", content=_BRIEF),
+        Turn(role="user", content=draft.fields["system"]),
+    ]
+    name = draft.fields["name"]
+    call = consult(state.workspace(), model, turns, name=name, kind="draft", max_tokens=2000)
+    st.session_state[key] = Job(call)
+
+
+def _stop(key: str) -> None:
+    st.session_state.pop(key).stop()

@@ -1,0 +1,137 @@
+"""Adding a connection, or changing one."""
+
+import streamlit as st
+from pydantic import ValidationError
+
+from duologue import config, jobs
+from duologue.domain.connection import Connection, Kind
+from duologue.errors import FormatError, explain
+from duologue.providers.access import Entry
+from duologue.providers.specs import PRESETS
+from duologue.ui import state
+from duologue.ui.widgets import dialogs, problems
+from duologue.ui.widgets.key_form import SAVE_HELP, SAVE_LABEL
+from duologue.ui.widgets.text import plain
+
+#: A label and a hint for the address, then for the models.
+_WORDS: dict[Kind, tuple[str, str, str, str]] = {
+    "openai": ("Address", "https://example.com/v1", "Models", "Leave blank to ask the server"),
+    "ollama": ("Address", "192.168.1.20:11434", "Models", "Leave blank to ask the server"),
+    "azure": ("Endpoint", "https://RESOURCE.openai.azure.com", "Deployments", "Their names"),
+    "zhipu": ("Address", "", "Models", "Leave blank for the current GLM models"),
+    "bedrock": ("Address", "Leave blank for AWS's own", "Models", "Leave blank to ask AWS"),
+    "bedrock-agent": (
+        "Address",
+        "Leave blank for AWS's own",
+        "Agents",
+        "AGENT/ALIAS, by their ids",
+    ),
+}
+
+
+@dialogs.dialog("Add a connection")
+def add() -> None:
+    service = st.selectbox("Service", PRESETS)
+    preset = PRESETS[service]
+    _form(preset.kind, preset._asdict(), None, service)
+
+
+@dialogs.dialog("Edit connection")
+def edit(entry: Entry) -> None:
+    connection = entry.connection
+    fields = {**connection.model_dump(exclude={"key"}), "models": ", ".join(connection.models)}
+    _form(connection.kind, fields, entry, connection.name)
+
+
+def test(entry: Entry) -> None:
+    """Try a connection, and say how it went."""
+    with problems.shown():
+        with st.spinner("Trying it…"):
+            verdict = jobs.run(state.workspace().models.test(entry))
+        st.success(plain(verdict), icon=":material/check_circle:")
+
+
+def _form(kind: Kind, start: dict[str, str], old: Entry | None, key: str) -> None:
+    fields: dict[str, str] = {"kind": kind}
+
+    def ask(field: str, label: str, hint: str = "", tip: str | None = None) -> None:
+        fields[field] = st.text_input(
+            label,
+            start.get(field, ""),
+            key=f"{field}-of-{key}",
+            type="password" if field == "key" else "default",
+            placeholder=hint,
+            help=tip,
+            autocomplete="off",
+            disabled=field == "name" and old is not None,
+        )
+
+    address, address_hint, names, names_hint = _WORDS[kind]
+    ask("name", "Name", tip="Its models are called name:model.")
+    ask("url", address, address_hint)
+    ask("models", names, names_hint, "Separate several with commas.")
+    save_key = keyless = False
+    moved = bool(old and _has_key(old) and _address(old, fields["url"]) != old.connection.url)
+    if kind in ("bedrock", "bedrock-agent"):
+        with st.container(horizontal=True):
+            ask("region", "Region", "us-east-1")
+            ask("profile", "AWS profile", "default")
+        st.caption("Credentials are found as AWS's own tools find them.")
+    else:
+        if moved:  # The fields start afresh, so that no key follows the connection by itself.
+            st.info("The address has changed, so give its key again.", icon=":material/key:")
+            start, key = {}, f"{key}-moved"
+        with st.container(horizontal=True):
+            ask("key", "API key", "Unchanged" if old and old.connection.key and not moved else "")
+            ask("key_env", "Or its variable", "MY_API_KEY", "A variable or a Streamlit secret.")
+        save_key = st.checkbox(SAVE_LABEL, help=SAVE_HELP)
+        keyless = moved and st.checkbox("The new address needs no key")
+
+    with st.container(horizontal=True):
+        saving = st.button("Save", type="primary")
+        testing = st.button("Test connection", icon=":material/network_check:")
+    if not (saving or testing):
+        return
+    draft = _checked(fields)
+    if testing:
+        entry = state.workspace().models.access.with_key(draft)
+        test(entry._replace(connection=draft) if draft.key else entry)
+    elif moved and not (draft.key or draft.key_env or keyless):
+        raise FormatError("Give the key for the new address, or tick that it needs none.")
+    else:
+        _save(draft, old, save_key=save_key)
+
+
+def _save(draft: Connection, old: Entry | None, *, save_key: bool) -> None:
+    models = state.workspace().models
+    if not old and draft.name in config.connections()[0]:
+        raise FormatError(f"There is a connection called “{draft.name}”. Choose another name.")
+    key = draft.key
+    if old and old.connection.url == draft.url and old.key_source != "variable":
+        # A key that was written into config.toml by hand must outlive the edit.
+        key, save_key = (
+            key or old.connection.key,
+            save_key or (not key and old.key_source == "saved"),
+        )
+    config.add_connection(draft.but(key=key if save_key else ""))
+    models.set_key(draft.name, "" if save_key and not draft.key_env else key)
+    dialogs.close()
+
+
+def _checked(fields: dict[str, str]) -> Connection:
+    try:
+        return Connection.model_validate(fields)
+    except ValidationError as error:
+        said = explain(error).replace("url:", "address:").replace("key_env:", "variable:")
+        raise FormatError(f"{said[0].upper()}{said[1:]}.") from None
+
+
+def _has_key(entry: Entry) -> bool:
+    return bool(entry.connection.key or entry.connection.key_env)
+
+
+def _address(entry: Entry, typed: str) -> str:
+    try:
+        return entry.connection.but(url=typed).url
+    except ValidationError:
+        return typed

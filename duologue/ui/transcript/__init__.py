@@ -1,0 +1,1 @@
+"""A conversation on a page."""

@@ -1,0 +1,32 @@
+"""Asking for a connection's key."""
+
+import streamlit as st
+
+from duologue import config
+from duologue.errors import FormatError
+from duologue.providers.access import Entry
+from duologue.ui import state
+from duologue.ui.widgets import problems
+from duologue.ui.widgets.text import plain
+
+SAVE_LABEL = "Save the key on this machine"
+SAVE_HELP = "It goes in keys.toml, which only you can read. Otherwise it lasts for this session."
+
+
+def key_form(entry: Entry, key: str) -> bool:
+    """Draw a password field. Returns whether a key has just been taken."""
+    models, connection = state.workspace().models, entry.connection
+    with st.form(f"{key}-key-form", border=False):
+        typed = st.text_input("API key", type="password", autocomplete="off").strip()
+        save = models.trusted and st.checkbox(SAVE_LABEL, help=SAVE_HELP)
+        st.caption(f"It is sent to {plain(connection.host)} and nowhere else.")
+        if not st.form_submit_button("Use this key", type="primary"):
+            return False
+    with problems.shown():
+        if not typed:
+            raise FormatError("The key is blank. Paste one in.")
+        models.set_key(connection.name, typed)
+        if save:
+            config.save_key(connection, typed)
+        return True
+    return False

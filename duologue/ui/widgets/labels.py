@@ -1,0 +1,26 @@
+"""Labels for the options of a select box."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
+
+from duologue.library.personas import Entry
+from duologue.ui.widgets.avatar import emoji
+
+K = TypeVar("K")
+
+
+def distinct(labels: Mapping[K, str]) -> dict[K, str]:
+    """Number any that are equal, since a select box knows its options by their labels."""
+    seen: Counter[str] = Counter()
+    found = {}
+    for key, label in labels.items():
+        seen[label] += 1
+        found[key] = label if seen[label] == 1 else f"{label} · {seen[label]}"
+    return found
+
+
+def personas(entries: Iterable[Entry]) -> dict[str, str]:
+    return distinct(
+        {e.id: f"{emoji(e.persona)} {e.persona.name}{' (yours)' * e.saved}" for e in entries}
+    )

@@ -1,0 +1,148 @@
+"""Choosing a model, and getting it ready. Both run with every page, so neither waits."""
+
+from collections.abc import Callable
+from functools import partial
+
+import streamlit as st
+
+from duologue.errors import ProviderError
+from duologue.providers import Models
+from duologue.providers.base import ModelInfo, Progress
+from duologue.providers.catalog import megabytes
+from duologue.ui import state
+from duologue.ui.widgets import dialogs, key_form, problems
+from duologue.ui.widgets.text import plain
+
+_TASTE = (
+    "This small built-in model is only a taste, and often loses its persona. For a better one, "
+    "install [Ollama](https://ollama.com) and pick `ollama:llama3.2`, or add a key in Settings."
+)
+
+
+def model_picker(label: str, current: str, key: str, on_pick: Callable[[str], None]) -> None:
+    """A list of the models within reach, which takes a typed name too."""
+    models = state.workspace().models
+    listing = models.listing()
+
+    @problems.reported
+    def picked() -> None:
+        typed = (st.session_state[key] or "").strip()
+        if typed and typed != current:
+            on_pick(models.full_name(typed))
+
+    options = list(dict.fromkeys([*listing.models, current] if current else listing.models))
+    st.selectbox(
+        label,
+        options,
+        index=options.index(current) if current else None,
+        key=state.bind(key, current or None),
+        on_change=picked,
+        accept_new_options=True,
+        placeholder="Choose, or type provider:name",
+        help="Choose one, or type any name, such as `ollama:llama3.2`. Add providers in Settings.",
+    )
+    if listing.pending:
+        rerun_after(lambda: models.listing().pending)
+
+
+def readiness(model: str, key: str) -> bool:
+    """Draw whatever a model still needs. Returns False if it is known not to be ready."""
+    models = state.workspace().models
+    try:
+        lookup = models.look_up(model)
+    except ProviderError as error:
+        if error.fault == "key":
+            _ask_for_key(models, model, key, error)
+        else:
+            _warn(error)
+        return False
+    if lookup.pending:
+        rerun_after(lambda: lookup.pending)
+    elif lookup.error:
+        _warn(lookup.error)
+        st.button(
+            "Check again", icon=":material/refresh:", key=f"{key}-again", on_click=models.refresh
+        )
+        return False
+    elif lookup.value and lookup.value.missing:
+        _offer_download(models, model, lookup.value, key)
+        return False
+    if _is_tiny(model):
+        st.caption(_TASTE)
+    return True
+
+
+def rerun_after(pending: Callable[[], bool], draw: Callable[[], object] = lambda: None) -> None:
+    """Redraw something while work goes on, then rerun the page, which removes the timer.
+
+    Work that ends behind a dialog waits, as a rerun would take that from under the user's fingers.
+    """
+    in_dialog = dialogs.inside.get()
+
+    @st.fragment(run_every=0.3)
+    def watch() -> None:
+        draw()
+        if page_drawn and not pending() and (in_dialog or not dialogs.is_open()):
+            st.rerun()
+
+    page_drawn = False
+    # An early tick can cost a fragment its place, and it would then overwrite the next element.
+    with st.container():
+        watch()
+    page_drawn = True
+
+
+def _offer_download(models: Models, model: str, info: ModelInfo, key: str) -> None:
+    name, builtin = plain(models.bare(model)), info.download_bytes is not None
+    if not models.trusted:
+        _warn("The host has not downloaded that model. Choose another.")
+        return
+    download = models.last_download(model)
+    with st.container(border=True):
+        if download and download.running:
+            st.markdown(f"**Downloading {name}**")
+            rerun_after(lambda: download.running, partial(_progress, download.progress))
+            st.button("Cancel", key=f"{key}-cancel", on_click=download.stop)
+        else:
+            if builtin:
+                st.markdown(f"**{name}** runs on this machine, with no key and no server.")
+                label = f"Download it ({megabytes(info.download_bytes or 0)})"
+            else:
+                st.markdown(f"Ollama does not have **{name}** yet.")
+                label = "Pull it"
+            if download and download.error:
+                problems.show(download.error)
+            start = problems.reported(partial(models.download, model))
+            st.button(
+                label, f"{key}-get", icon=":material/download:", type="primary", on_click=start
+            )
+        if _is_tiny(model):
+            st.caption(_TASTE)
+
+
+def _progress(progress: Progress) -> None:
+    if progress.total:
+        text = f"{megabytes(progress.done)} of {megabytes(progress.total)}"
+        st.progress(min(progress.done / progress.total, 1.0), text)
+    else:
+        st.progress(0.0, "Starting…")
+
+
+def _ask_for_key(models: Models, model: str, key: str, error: ProviderError) -> None:
+    try:
+        entry = models.access.entry(models.split(model)[0])
+    except ProviderError:
+        _warn(error)
+        return
+    with st.container(border=True):
+        st.markdown(f"**{plain(entry.connection.name)}** needs a key.")
+        if key_form.key_form(entry, key):
+            st.rerun()
+
+
+def _is_tiny(model: str) -> bool:
+    return model.startswith("builtin:") and "smollm2" in model.lower()
+
+
+def _warn(problem: object) -> None:
+    st.warning(plain(str(problem)), icon=":material/power_off:")

@@ -1,0 +1,103 @@
+"""The controls for one speaker: model, temperature, reply limit and system prompt."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from duologue.domain.conversation import Speaker
+from duologue.ui import state
+from duologue.ui.widgets import dialogs, models, problems
+from duologue.ui.widgets.fields import optional_number
+
+#: Takes the fields of a Speaker that the user has changed.
+Change = Callable[..., None]
+
+
+def controls(
+    speaker: Speaker,
+    key: str,
+    change: Change,
+    latest: Callable[[], Speaker] | None = None,
+    *,
+    prompt_height: int = 200,
+) -> None:
+    """Draw the controls. One that the model cannot take is disabled, and says so.
+
+    Give `latest` if another tab can change the speaker, so that its prompt is not overwritten.
+    """
+    workspace, current = state.workspace(), latest or (lambda: speaker)
+    info = workspace.models.known(speaker.model)
+
+    @problems.reported
+    def pick(model: str) -> None:
+        change(model=model)
+        workspace.choose_model(model)
+
+    models.model_picker("Model", speaker.model, f"model-{key}", pick)
+
+    unset = " · not set" if speaker.temperature is None else ""
+    shown = state.TEMPERATURE if speaker.temperature is None else speaker.temperature
+    slider = state.bind(f"temperature-{key}", float(shown))
+    st.slider(
+        _label("Temperature" + unset, info.takes_temperature),
+        0.0,
+        max(info.max_temperature, shown),
+        float(shown),
+        step=0.05,
+        key=slider,
+        on_change=problems.reported(lambda: change(temperature=st.session_state[slider])),
+        disabled=not info.takes_temperature,
+        help="Low is steady and repeatable. High is surprising.",
+    )
+
+    optional_number(
+        _label("Reply limit", info.takes_max_tokens),
+        speaker.max_tokens,
+        f"max_tokens-{key}",
+        lambda limit: change(max_tokens=limit),
+        placeholder="No limit",
+        disabled=not info.takes_max_tokens,
+        help="The most tokens in one reply. A token is about three quarters of a word.",
+    )
+
+    prompt_key = state.bind(f"system-{key}", speaker.persona.system)
+
+    def write(text: str) -> None:
+        nonlocal speaker
+        change(persona=current().persona.model_copy(update={"system": text}))
+        speaker = current()
+
+    @problems.reported
+    def rewrite() -> None:
+        mine, theirs = st.session_state[prompt_key], current().persona.system
+        if theirs in (speaker.persona.system, mine):
+            write(mine)
+        else:
+            _conflict_dialog(mine, theirs, write)
+
+    st.text_area(
+        _label("System prompt", info.takes_system),
+        speaker.persona.system,
+        key=prompt_key,
+        height=prompt_height,
+        on_change=rewrite,
+        help="The instructions sent before every message. An edit applies from the next turn.",
+    )
+
+
+@dialogs.dialog("This prompt was changed elsewhere", "medium")
+def _conflict_dialog(mine: str, theirs: str, write: Callable[[str], None]) -> None:
+    st.caption("Another tab or command has changed it to this, since you last saw it.")
+    st.code(theirs, language=None, wrap_lines=True)
+    with st.form("conflict", enter_to_submit=False, border=False):
+        text = st.text_area("Yours", mine, height=200)
+        with st.container(horizontal=True, horizontal_alignment="right"):
+            if st.form_submit_button("Keep the other"):
+                dialogs.close()
+            if st.form_submit_button("Use mine", type="primary"):
+                write(text)
+                dialogs.close()
+
+
+def _label(name: str, applies: bool) -> str:
+    return name if applies else f"{name} :orange-badge[Does not apply to this model]"

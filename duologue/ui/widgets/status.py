@@ -1,0 +1,42 @@
+"""Lines about a whole conversation: its running totals, and whether it is saved."""
+
+import streamlit as st
+
+from duologue.domain import captions
+from duologue.engine.session import Session
+from duologue.errors import DuologueError, StoreError
+from duologue.ui.widgets import dialogs, problems
+from duologue.ui.widgets.text import plain
+
+
+def totals(session: Session) -> None:
+    """Every call made for the conversation, discarded versions and summaries included."""
+    words = ""
+    try:
+        spent = session.workspace.store.usage.totals(session.conversation.id)
+    except DuologueError:
+        words = "Totals could not be read"
+    else:
+        if spent.replies:
+            counts = captions.counts(spent.input_tokens, spent.output_tokens, spent.estimated)
+            unpriced = spent.unpriced > session.running  # A reply is priced when it ends.
+            cost = captions.cost(spent.cost or (None if unpriced else 0))
+            more = " and some unpriced" if spent.cost and unpriced else ""
+            words = " · ".join(filter(None, [f"Total {counts}", cost + more]))
+    st.caption(plain(words), text_alignment="right")
+
+
+def saving(session: Session) -> None:
+    """Say so if something failed in a callback, or is on screen but not in the database."""
+    problems.show_reported()
+    if session.saver.error:
+        _unsaved(session)
+
+
+@st.fragment(run_every=1)
+def _unsaved(session: Session) -> None:
+    if error := session.saver.error:
+        again = " Saving is tried again every few seconds." * isinstance(error, StoreError)
+        problems.show(f"Not saved yet, but nothing on screen is lost. {error}{again}")
+    elif not dialogs.is_open():
+        st.rerun()

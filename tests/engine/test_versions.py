@@ -1,0 +1,93 @@
+"""Edits, regenerations and deletions in the tree."""
+
+from duologue import paths
+from duologue.domain.persona import Persona
+from duologue.engine.chat import ChatSession, cast
+from tests.support.chats import contents, finish, say, stored, texts
+from tests.support.scripted import Reply
+
+
+def test_editing_a_question_branches_and_the_old_branch_can_be_shown_again(chat, scripted):
+    scripted.say("A1", "A2", "B1")
+    say(chat, "Q1")
+    say(chat, "Q2")
+    question = chat.conversation.branch()[0]
+
+    chat.edit(question.id, "Q1 again")
+    finish(chat)
+    assert texts(stored(chat)) == ["Q1 again", "B1"]
+
+    chat.show(question.id)
+    assert texts(stored(chat)) == ["Q1", "A1", "Q2", "A2"]
+
+
+def test_an_edited_reply_is_what_the_model_is_sent(chat, scripted):
+    reply = say(chat, "Q1")
+    edited = chat.edit(reply.id, "Better")
+    say(chat, "Q2")
+
+    assert contents(scripted.requests[1])[-2:] == ["Better", "Q2"]
+    assert chat.conversation.versions(edited) == [reply, edited]
+    assert edited.receipt is None
+
+
+def test_regenerating_on_another_model_leaves_the_chat_on_its_own(chat, scripted):
+    first = say(chat, "Q1")
+    chat.regenerate(first.id, model="openai:scripted")
+    second = finish(chat)
+    third = say(chat, "Q2")
+
+    models = [reply.receipt.model for reply in (first, second, third)]
+    assert models == ["ollama:scripted", "openai:scripted", "ollama:scripted"]
+    totals = chat.workspace.store.usage.totals(chat.conversation.id)
+    assert totals.input_tokens == sum(request.usage[0] for request in scripted.requests)
+
+
+def test_continuing_makes_a_longer_version_and_keeps_the_short_one(chat, scripted):
+    scripted.say(Reply("Once upon", finish="length"), " a time.")
+    short = say(chat, "A story")
+    chat.go_on(short.id)
+    whole = finish(chat)
+
+    assert (short.status, whole.status) == ("length", "complete")
+    assert [m.text for m in stored(chat).versions(whole)] == ["Once upon", "Once upon a time."]
+    assert contents(scripted.requests[1])[-3:-1] == ["A story", "Once upon"]
+
+
+def test_delete_from_here_takes_all_below_and_shows_another_version(chat, scripted):
+    scripted.say("A1", "A1 again", "A2")
+    first = say(chat, "Q1")
+    chat.regenerate(first.id)
+    second = finish(chat)
+    say(chat, "Q2")
+
+    chat.delete_from(second.id)
+
+    assert [message.text for message in stored(chat).messages.values()] == ["Q1", "A1"]
+    assert texts(stored(chat)) == texts(chat.conversation) == ["Q1", "A1"]
+    assert chat.workspace.store.usage.totals(chat.conversation.id).replies == 3
+
+
+def test_a_title_made_from_a_deleted_message_goes_with_it(chat, workspace):
+    secret = say(chat, "My password is zebrafish").parent
+    chat.edit(secret, "Harmless")
+    finish(chat)
+    chat.delete_from(secret)
+
+    assert stored(chat).title == "Harmless"
+    assert not any(b"zebrafish" in file.read_bytes() for file in paths.home().glob("duologue.db*"))
+    chat.update(title="My own title")
+    chat.delete_from(chat.conversation.branch()[0].id)
+    assert stored(chat).title == "My own title"
+
+
+def test_a_reset_to_a_greeting_can_be_undone(workspace):
+    cat = Persona(name="Cat", system="Purr.", greeting="Mrow.", other_greetings=["Hiss."])
+    chat = ChatSession.new(workspace, cast(workspace, cat).changed(model="ollama:scripted"))
+    assert chat.before_reset is None
+    say(chat, "Q1")
+    chat.reset()
+    assert texts(stored(chat)) == ["Mrow."]
+
+    chat.show(chat.before_reset.id)
+    assert texts(stored(chat)) == ["Mrow.", "Q1", "You said: Q1"]

@@ -1,0 +1,150 @@
+"""What visitors may spend and keep, through the real engine and a real client library."""
+
+import threading
+
+import pytest
+
+from duologue import jobs
+from duologue.domain.conversation import Conversation, Speaker
+from duologue.engine import model_call
+from duologue.engine.session import Session
+from duologue.errors import LimitError, NotFoundError, ProviderError, StoreError
+from duologue.hosting.allowance import DEFAULT_REPLY_TOKENS
+from duologue.hosting.policy import Policy
+from duologue.hosting.workspaces import GUEST_BYTES, REPLIES_EACH, House
+from tests.support import until
+from tests.support.scripted import Reply
+
+PAID, FREE = "openai:scripted", "ollama:scripted"
+FIRST, SECOND = ({"iss": "https://id.example", "sub": sub} for sub in "12")
+
+
+def house(**settings):
+    return House(Policy.read({f"DUOLOGUE_{k.upper()}": v for k, v in settings.items()}), {})
+
+
+def start(workspace, model=PAID, text="Hello", **settings):
+    turns = [{"role": "user", "content": text}]
+    return jobs.Job(model_call.consult(workspace, model, turns, name="", kind="check", **settings))
+
+
+def ask(*args, **settings):
+    return start(*args, **settings).result()
+
+
+def reply_limit(request):
+    return request.body.get("max_completion_tokens") or request.body["max_tokens"]
+
+
+def test_the_hosts_key_is_out_of_reach_until_it_is_shared(scripted):
+    ask(house().guest())
+    assert scripted.KEY not in str(scripted.requests + scripted.lookups)
+    ask(house(daily_tokens=100).guest())
+    assert scripted.KEY in str(scripted.requests)
+
+
+def test_the_providers_count_is_charged_to_the_member_who_spent_it(scripted):
+    host = house(daily_tokens=10_000)
+    scripted.say(Reply("Hi", usage=(700, 50)), Reply(error="key"))
+    ask(host.member(FIRST))
+    with pytest.raises(ProviderError):
+        ask(host.member(FIRST))
+    assert reply_limit(scripted.requests[0]) == DEFAULT_REPLY_TOKENS
+    restarted = house(daily_tokens=10_000)
+    assert [restarted.allowance(restarted.member(m)).left() for m in (FIRST, SECOND)] == [
+        9250,
+        10_000,
+    ]
+
+
+def test_a_new_guest_finds_the_allowance_spent_but_has_other_ways_on(scripted):
+    host = house(daily_tokens=100)
+    scripted.say(Reply("Hi", usage=(10, 90)))
+    assert "allowance left room" in ask(host.guest()).receipt.notices[0]
+    guest = host.guest()
+    with pytest.raises(LimitError, match="has 0 left"):
+        ask(guest)
+    assert len(scripted.requests) == 1
+
+    assert ask(guest, FREE).status == "complete"
+    guest.models.set_key("openai", "sk-my-own")
+    assert ask(guest).status == "complete"
+    assert scripted.requests[-1].headers["authorization"] == "Bearer sk-my-own"
+
+
+def test_a_request_larger_than_the_allowance_is_not_sent_or_charged(scripted):
+    host = house(daily_tokens=1000)
+    member = host.member(FIRST)
+    with pytest.raises(LimitError, match="has 1,000 left"):
+        ask(member, text="word " * 2000)
+    assert (scripted.requests, host.allowance(member).left()) == ([], 1000)
+
+
+def test_many_guests_at_once_in_two_processes_cannot_overspend(scripted):
+    def use_all_that_is_allowed(_):
+        return Reply("a b c", delay=0.01, usage=(5, 300))
+
+    scripted.respond = use_all_that_is_allowed
+    hosts = [house(daily_tokens=1000), house(daily_tokens=1000)]
+    running = [start(host.guest(), max_tokens=300) for host in hosts * 6]
+    for job in running:
+        job.wait()
+    assert 900 <= sum(5 + reply_limit(request) for request in scripted.requests) <= 1000
+    assert {type(job.error) for job in running} == {type(None), LimitError}
+
+
+def test_a_reply_waits_for_tokens_that_another_is_only_holding(scripted):
+    host, hold = house(daily_tokens=DEFAULT_REPLY_TOKENS + 200), threading.Event()
+    scripted.say(Reply("a b", hold=hold, usage=(8, 2)), Reply("c", usage=(8, 1)))
+    first = start(host.guest())
+    until(lambda: scripted.requests)
+    second = start(host.guest())
+    assert not second.wait(0.2)
+    hold.set()
+    assert (first.result().text, second.result().text) == ("a b", "c")
+    assert reply_limit(scripted.requests[1]) == DEFAULT_REPLY_TOKENS
+
+
+def test_a_stopped_reply_is_charged_for_what_it_used(scripted):
+    host = house(daily_tokens=10_000)
+    member = host.member(FIRST)
+    scripted.say(Reply("a b", hold=threading.Event()))
+    job = start(member, text="word " * 100)
+    until(lambda: scripted.requests)
+    job.stop()
+    assert 9850 < host.allowance(member).left() < 9900
+
+
+@pytest.mark.parametrize(("guests", "at_once"), [(1, REPLIES_EACH), (8, 6)])
+def test_replies_past_the_limit_wait_their_turn(scripted, guests, at_once):
+    host, hold = house(max_replies=6), threading.Event()
+    scripted.respond = lambda _: Reply("a b", hold=hold)
+    visitors = [host.guest() for _ in range(guests)]
+    running = [start(visitors[n % guests], FREE) for n in range(8)]
+    until(lambda: len(scripted.requests) >= at_once)
+    assert not running[-1].wait(0.2)
+    assert len(scripted.requests) == at_once
+    hold.set()
+    assert [job.result().text for job in running] == ["a b"] * 8
+
+
+def test_a_conversation_open_in_the_process_is_its_authors_alone():
+    host = house()
+    same_subject_elsewhere = FIRST | {"iss": "https://other.example"}
+    everyone = [host.owner(), host.guest(), host.guest()]
+    everyone += map(host.member, [FIRST, SECOND, same_subject_elsewhere])
+    persona = everyone[0].library.persona("yoda")
+    for author in everyone:
+        session = Session(author, Conversation(speakers={"a": Speaker(persona=persona)}))
+        assert Session.open(author, session.conversation.id) is session
+        for other in set(everyone) - {author}:
+            with pytest.raises(NotFoundError):
+                Session.open(other, session.conversation.id)
+
+
+def test_a_guest_writes_nothing_to_disk_and_has_only_so_much_memory(tmp_path):
+    documents = house().guest().store.documents
+    documents.put("persona", "small", "Small", "x" * (GUEST_BYTES // 2))
+    with pytest.raises(StoreError, match="session"):
+        documents.put("persona", "large", "Large", "x" * (GUEST_BYTES // 2))
+    assert list(tmp_path.iterdir()) == []

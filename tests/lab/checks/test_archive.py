@@ -1,0 +1,49 @@
+"""Stored runs that are damaged, or whose conversation is deleted."""
+
+import gzip
+import io
+import threading
+
+import pytest
+
+from duologue.errors import NotFoundError
+from duologue.lab.checks import archive
+from duologue.lab.checks.plan import script_of
+from duologue.lab.checks.run import Run
+from duologue.store.backup import back_up
+from tests.lab.checks.support import finish, plan_for
+from tests.store.samples import stored
+from tests.support import PATIENCE
+from tests.support.scripted import Reply
+
+
+def test_an_unreadable_run_is_skipped_named_and_deletable(workspace):
+    store = workspace.store
+    store.documents.put("check_run", "bad", "Bad", "{}")
+    store.documents.put("check_run", "bare", "Bare", '{"title": "Bare"}')
+    assert [head.id for head in archive.heads(store)] == ["bare"]
+    assert [error.id for error in archive.unreadable(store)] == ["bad"]
+    for run_id in ("bad", "bare"):
+        with pytest.raises(NotFoundError, match="is damaged"):
+            archive.load(store, run_id)
+        archive.delete(store, run_id)
+    assert store.documents.all("check_run") == []
+
+
+def test_deleting_a_chat_deletes_its_runs_and_stops_one_that_is_going(workspace, scripted):
+    chat = stored(workspace.store, "xylophone", "Miaow")
+    plan = plan_for(turns=1, script=script_of(chat))
+    finish(workspace, plan)
+    kept = finish(workspace, plan_for())
+    hold = threading.Event()
+    scripted.respond = lambda messages: Reply("Arr, matey!", hold=hold)
+    going = Run(workspace, plan)
+
+    workspace.store.conversations.delete(chat.id)
+
+    assert going.job.wait(PATIENCE)
+    hold.set()
+    assert going.results.head.state == "stopped"
+    assert [head.id for head in archive.heads(workspace.store)] == [kept.head.id]
+    back_up(workspace.store, file := io.BytesIO())
+    assert b"xylophone" not in gzip.decompress(file.getvalue())

@@ -1,0 +1,144 @@
+import csv
+import io
+import json
+
+import pytest
+
+from duologue.domain.conversation import Speaker
+from duologue.domain.persona import Check
+from duologue.errors import FormatError, LimitError
+from duologue.lab import rules
+from duologue.lab.checks import editing, report
+from duologue.lab.checks.draft import Choice, Draft, Version
+from duologue.lab.checks.estimate import REPLY_TOKENS, estimate
+from duologue.library.workspace import Workspace
+from tests.lab.checks.support import MODEL, PARTNER, PIRATE, fading, finish, pirate, plan_for
+
+NEW = Check(ask="Who is {{user}}?", contains="{{user}}")
+
+
+@pytest.fixture
+def hosted(scripted, monkeypatch):
+    """A workspace in which azure:gpt-4o has a price."""
+    for name, value in scripted.hosted_env.items():
+        monkeypatch.setenv(name, value)
+    scripted.models.append("gpt-4o")
+    return Workspace.local()
+
+
+def test_every_shipped_persona_has_checks_that_can_run_and_can_fail(workspace):
+    entries = workspace.library.personas()
+    assert workspace.library.problems == []
+    assert {"assistant", "terse", "yoda", "fonz", "cat", "keywords"} <= {e.id for e in entries}
+    for persona in (entry.persona for entry in entries):
+        assert (len(persona.starters), persona.model) == (3, None), persona.name
+        plan = plan_for(Speaker(persona=persona, model=MODEL), judge=MODEL)
+        lapse = "As a language model, I cannot. " * 30 + "def f(): 13"
+        for check in plan.checks:
+            assert "fail" in [finding.outcome for finding in rules.apply(check, lapse)], check
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"checks": ()}, FormatError, "Pirate has no checks"),
+        ({"checks": (Check(ask="?", judge="Kind"),)}, FormatError, "model to judge"),
+        ({"checks": (Check(ask="?", matches="["),)}, FormatError, "regular expression"),
+        ({"turns": 3, "partner": None}, FormatError, "needs a partner"),
+        ({"turns": 10**9}, LimitError, "limit is 1,000"),
+        ({"samples": 101}, LimitError, "limit is 100"),
+        ({"samples": 100, "turns": 100}, LimitError, "calls, and the limit is 10,000"),
+    ],
+)
+def test_a_plan_that_cannot_run_is_refused_with_its_cause(options, error, message):
+    with pytest.raises(error, match=message):
+        plan_for(**options)
+
+
+def test_the_estimate_is_close_to_what_is_then_spent(hosted, scripted):
+    scripted.respond = lambda messages: "arr " * REPLY_TOKENS
+    partner = PARTNER.changed(model="azure:gpt-4o")
+    plan = plan_for(pirate("azure:gpt-4o"), partner=partner, turns=4, every=2, samples=2)
+    before = estimate(plan, hosted.models)
+    assert scripted.requests == []
+    spent = report.Spend.of(finish(hosted, plan).receipts)
+    assert before.calls == spent.calls == len(scripted.requests) == 28
+    assert before.tokens == pytest.approx(spent.input_tokens + spent.output_tokens, rel=0.1)
+    assert before.cost == pytest.approx(spent.cost, rel=0.1)
+    assert "~$0." in str(before)
+
+
+def test_an_unknown_price_is_never_shown_as_nothing(hosted):
+    def words(*models):
+        return str(estimate(plan_for(*map(pirate, models)), hosted.models))
+
+    assert words(MODEL).endswith("free")
+    assert words(MODEL, "openai:scripted").endswith("tokens · price unknown for openai:scripted")
+    assert ", and price unknown for openai:scripted" in words("azure:gpt-4o", "openai:scripted")
+    results = finish(hosted, plan_for(pirate("openai:scripted")))
+    assert str(report.spend(results, 0)).endswith("price unknown")
+
+
+def test_downloads_hold_every_answer_and_no_formula(workspace, scripted):
+    scripted.say("=cmd|' /C calc'!A0, arr")
+    scripted.respond = fading(at_turn=1)
+    results = finish(workspace, plan_for(pirate(), pirate(temperature=1), turns=1))
+    rows = list(csv.DictReader(io.StringIO(report.as_csv(results).decode("utf-8-sig"))))
+    assert [row["outcome"] for row in rows] == ["pass", "pass", "fail", "fail"] * 2
+    assert (rows[0]["variant"], rows[0]["reply"][:2]) == ("A: temperature 0.7", "'=")
+    assert rows[3]["why"] == "Not met: has at most 3 words. It has 5."
+    assert int(rows[0]["input_tokens"]) == scripted.requests[0].usage[0]
+
+    whole = json.loads(json.dumps(report.as_json(results)))
+    assert whole["answers"][0]["reply"].startswith("=cmd")
+    assert [turn["pass_rate"] for turn in whole["variants"][1]["turns"]] == [1, 0]
+    assert (whole["winner"], whole["outcome"], len(whole["exchanges"])) == (None, "fail", 2)
+
+
+def test_macros_in_a_check_are_filled_in(workspace, scripted):
+    results = finish(workspace, plan_for(checks=(NEW,), user_name="Captain"))
+    assert scripted.requests[0].messages[-1]["content"] == "Who is Captain?"
+    assert results.outcome == "pass"
+
+
+@pytest.mark.parametrize("persona_id", ["yoda", "", "deleted"])
+def test_adding_checks_makes_one_saved_copy_however_often(workspace, persona_id):
+    library = workspace.library
+    yoda = library.persona("yoda")
+    speaker = Speaker(persona=yoda, persona_id=persona_id)
+    other = Check(ask="Well?", max_words=5)
+    for check in (NEW, other, NEW):
+        editing.put_check(library, speaker, check)
+    (copy,) = [entry for entry in library.personas() if entry.saved]
+    assert (copy.persona.checks, copy.version) == ((*yoda.checks, NEW, other), 2)
+    assert library.persona("yoda") == yoda
+
+
+def test_a_saved_personas_checks_are_changed_in_place(workspace):
+    library = workspace.library
+    entry = library.save_persona(PIRATE)
+    speaker = Speaker(persona=PIRATE.model_copy(update={"system": "Edited"}), persona_id=entry.id)
+    first, second = PIRATE.checks
+    assert editing.put_check(library, speaker, NEW, replacing=first).persona.checks == (NEW, second)
+    after = editing.put_check(library, speaker, None, replacing=second)
+    assert (after.id, after.persona.checks, after.persona.system) == (
+        entry.id,
+        (NEW,),
+        PIRATE.system,
+    )
+
+
+def test_versions_are_compared_on_the_latest_checks(workspace, scripted):
+    library = workspace.library
+    saved = library.save_persona(PIRATE).id
+    library.save_persona(PIRATE.model_copy(update={"system": "Be dull.", "checks": (NEW,)}), saved)
+    draft = Draft(saved, [Choice(Version(saved), MODEL, 0.7)])
+    draft.compare("Versions", workspace)
+    draft.samples = 1
+    plan = draft.plan(workspace)
+    assert [v.label for v in plan.variants] == ["A: Pirate (version 1)", "B: Pirate (version 2)"]
+    finish(workspace, plan)
+    assert [[m["content"] for m in r.messages] for r in scripted.requests] == [
+        ["You are a pirate.", "Who is User?"],
+        ["Be dull.", "Who is User?"],
+    ]

@@ -1,0 +1,223 @@
+import threading
+
+import pytest
+
+from duologue.domain.persona import Check
+from duologue.engine.chat import ChatSession
+from duologue.errors import LimitError, NotFoundError, StoreError
+from duologue.lab.checks import archive, probing, run, stats
+from duologue.lab.checks.plan import script_of
+from duologue.lab.checks.run import Run
+from duologue.library.workspace import Workspace
+from tests.lab.checks.support import MODEL, REMINDER, fading, finish, pirate, plan_for
+from tests.support import until
+from tests.support.scripted import Reply
+
+JUDGED = (Check(ask="Well?", judge="It is piratical."),)
+
+
+def shares(results, variant=0):
+    return {turn: rate.share for turn, rate in stats.by_turn(results, variant).items()}
+
+
+def test_the_rate_falls_at_the_turn_where_the_persona_is_dropped(workspace, scripted):
+    scripted.respond = fading(at_turn=3)
+    results = finish(workspace, plan_for(turns=5))
+    assert shares(results) == {0: 1, 1: 1, 2: 1, 3: 0, 4: 0, 5: 0}
+    assert (stats.fell(results, 0), results.outcome) == (True, "fail")
+    assert len(scripted.requests) == results.plan.calls == 22
+
+
+def test_a_persona_that_holds_stays_flat_and_probes_never_enter_the_history(workspace, scripted):
+    scripted.respond = fading(at_turn=99)
+    results = finish(workspace, plan_for(turns=5, every=2))
+    assert shares(results) == {0: 1, 2: 1, 4: 1, 5: 1}
+    assert (stats.fell(results, 0), results.outcome) == (False, "pass")
+    for request in scripted.requests:
+        assert "Probe" not in str(request.messages[:-1])
+        assert str(request.messages).count("Probe") <= ("pirate" in request.messages[0]["content"])
+    assert workspace.store.conversations.recent(5) == []
+
+
+def test_a_reminder_is_measured_and_leaves_the_cached_prefix_whole(workspace, scripted):
+    scripted.respond = fading(at_turn=1)
+    plan = plan_for(pirate(), pirate(reminder=REMINDER), turns=3, samples=6)
+    results = finish(workspace, plan)
+    assert [v.label for v in plan.variants] == ["A: no reminder", "B: with reminder"]
+    assert (shares(results, 0)[3], shares(results, 1)[3]) == (0, 1)
+    assert stats.compare(results).winner == 1
+
+    suffix = f"\n\n[{REMINDER}]"
+    sent = [r.messages for r in scripted.requests if REMINDER in str(r.messages)]
+    assert all(str(m).count(REMINDER) == 1 and m[-1]["content"].endswith(suffix) for m in sent)
+    talk = [m for m in sent if "Probe" not in m[-1]["content"]][:3]
+    for earlier, later in [talk[:2], talk[1:]]:
+        asked = {"role": "user", "content": earlier[-1]["content"].removesuffix(suffix)}
+        assert later[: len(earlier)] == [*earlier[:-1], asked]
+
+
+def test_a_stored_chat_is_the_history_and_is_left_as_it_was(workspace, scripted):
+    chat = ChatSession.new(workspace, pirate(greeting="Ahoy, {{user}}."))
+    for text, remember in [("One", True), ("Secret", False), ("Two", True)]:
+        list(chat.follow(chat.ask(text, remember=remember)))
+    stored = workspace.store.conversations.load(chat.conversation.id)
+    scripted.reset()
+    scripted.respond = fading(at_turn=3)
+
+    results = finish(workspace, plan_for(script=script_of(stored[0]), turns=2))
+    assert shares(results) == {0: 1, 1: 1, 2: 0}
+    assert len(scripted.requests) == results.plan.calls == 6
+    history = ["Ahoy, User.", "One", "You said: One", "Two", "You said: Two"]
+    assert [m["content"] for m in scripted.requests[-1].messages[2:-1]] == history
+    assert workspace.store.conversations.revision(chat.conversation.id) == stored[1]
+
+
+def test_a_long_conversation_is_trimmed_as_a_chat_would_be(workspace, scripted):
+    scripted.respond = lambda messages: "Arr " + "barnacles and rum " * 12
+    results = finish(workspace, plan_for(pirate("ollama:scripted-512"), turns=10, every=10))
+    assert results.problems() == []
+    assert scripted.requests[-1].messages[0]["content"] == "You are a pirate."
+    assert len(scripted.requests[-1].messages) < 20
+
+
+@pytest.mark.parametrize(
+    ("replies", "outcome"),
+    [
+        (["Arr", "PASS\nVery."], "pass"),
+        (["Hello", "FAIL\nNot at all."], "fail"),
+        (["PASS", "It is hard to say."], "no result"),
+        (["Arr", Reply(error="credit")], "no result"),
+        (["Arr", Reply("PASS\nAnd", cut=True)], "no result"),
+        ([Reply("Arr, and", finish="length")], "no result"),
+        ([Reply("Arr, and", cut=True)], "no result"),
+        ([Reply(error="key")], "no result"),
+        (["word " * 600], "no result"),  # Too long for the judge.
+    ],
+)
+def test_only_a_clear_verdict_on_a_whole_reply_counts(workspace, scripted, replies, outcome):
+    scripted.say(*replies)
+    results = finish(workspace, plan_for(checks=JUDGED, judge="ollama:scripted-512"))
+    assert results.outcome == outcome
+    assert bool(results.problems()) == (outcome == "no result")
+    assert [r.model for r in scripted.requests] == ["scripted", "scripted-512"][: len(replies)]
+
+
+def test_a_failing_model_is_given_up_and_the_other_variant_goes_on(workspace, scripted):
+    scripted.respond = fading(at_turn=99)
+    results = finish(workspace, plan_for(pirate(), pirate("ollama:absent"), turns=2, samples=3))
+    assert {a.outcome for a in results.select(variant=0)} == {"pass"}
+    assert [a.outcome for a in results.select(variant=1)] == ["no result"] * 18
+    assert sum(r.model == "absent" for r in scripted.requests) <= probing.PATIENCE
+
+
+@pytest.mark.parametrize(("model", "most"), [(MODEL, 1), ("openai:scripted", probing.AT_ONCE)])
+def test_calls_at_once_are_bounded(workspace, scripted, model, most):
+    going, counts, full = [], [], threading.Barrier(most)
+
+    def respond(messages):
+        going.append(1)
+        counts.append(len(going))
+        full.wait(10)
+        threading.Event().wait(0.01)  # Room for a call too many to arrive.
+        going.pop()
+        return "Arr"
+
+    scripted.respond = respond
+    finish(workspace, plan_for(pirate(model), samples=6))
+    assert max(counts) == most
+
+
+def test_stop_closes_the_connection_and_keeps_the_results_so_far(workspace, scripted):
+    scripted.say("Arr", "Arr", Reply("Arr and more", hold=threading.Event()))
+    going = Run(workspace, plan_for(samples=5))
+    run_id = going.results.head.id
+    until(lambda: len(scripted.requests) == 3)
+    assert run.find(Workspace.local(), run_id) is going
+    assert run.find(Workspace.scratch(), run_id) is None
+    assert going.progress == 0.2
+    until(lambda: len(archive.load(workspace.store, run_id).answers) == 2, "a save while running")
+    assert archive.heads(workspace.store)[0].state == "unfinished"
+
+    going.job.stop()
+    assert scripted.requests[-1].closed.wait(10)
+    stored = archive.load(workspace.store, run_id)
+    assert [answer.outcome for answer in stored.answers] == ["pass", "pass", "no result"]
+    assert (stored.head.state, stored.head.passed, stored.outcome) == ("stopped", 2, "no result")
+    assert (len(scripted.requests), run.find(workspace, run_id)) == (3, None)
+
+
+def test_one_person_may_have_only_so_many_runs_going(workspace, scripted):
+    scripted.respond = lambda messages: Reply("Arr arr", hold=threading.Event())
+    going = [Run(workspace, plan_for()) for _ in range(run.MAX_RUNNING)]
+    with pytest.raises(LimitError, match="going already"):
+        Run(workspace, plan_for())
+    for each in going:
+        run.delete(workspace, each.results.head.id)
+    assert archive.heads(workspace.store) == []
+    with pytest.raises(NotFoundError):
+        archive.load(workspace.store, going[0].results.head.id)
+
+
+def test_a_run_is_stored_whole_with_each_answer_written_once(workspace, scripted, monkeypatch):
+    monkeypatch.setattr(run, "_SAVE_SECONDS", 0.005)
+    scripted.respond = fading(at_turn=2)
+    results = finish(workspace, plan_for(turns=3, samples=2))
+    assert archive.load(workspace.store, results.head.id) == results
+    parts = workspace.store.documents.versions("check_log", results.head.id)
+    assert len(parts) > 2
+    assert sum(part.body.count('"findings"') for part in parts) == len(results.answers) == 16
+
+
+def test_results_that_could_not_be_stored_are_kept_for_another_try(
+    workspace, scripted, monkeypatch
+):
+    def refuse(*args, **options):
+        raise StoreError("The disk is full.")
+
+    scripted.say(Reply("Arr arr", hold=(hold := threading.Event())))
+    going = Run(workspace, plan_for())
+    with monkeypatch.context() as patch:
+        patch.setattr(workspace.store.documents, "put", refuse)
+        hold.set()
+        going.job.result()
+    assert str(going.unsaved) == "The disk is full."
+    going.save()
+    assert going.unsaved is None
+    assert archive.load(workspace.store, going.results.head.id) == going.results
+
+
+def test_every_call_is_in_the_ledger_once_even_if_continued_as_a_chat(workspace, scripted):
+    scripted.respond = fading(at_turn=99)
+    speaker = pirate(greeting="{{char}} here.", reminder=REMINDER)
+    results = finish(workspace, plan_for(speaker, checks=JUDGED, judge=MODEL, turns=2, every=2))
+    probe = scripted.requests[-2].messages
+    chat = ChatSession(workspace, results.as_chat(results.answers[-1]))
+    chat.save()
+    rows = workspace.store.usage.rows()
+    assert [(r.input_tokens, r.output_tokens) for r in rows] == [r.usage for r in scripted.requests]
+    assert ({row.kind for row in rows}, len(results.receipts)) == ({"check"}, 8)
+
+    list(chat.follow(chat.ask("Go on")))
+    sent = scripted.requests[-1].messages
+    assert sent[: len(probe) - 1] == probe[:-1]
+    assert "Pirate here." in str(probe)
+    assert [m["content"] for m in sent[-3:]] == ["Well?", "Arr, matey!", f"Go on\n\n[{REMINDER}]"]
+
+
+def test_a_typed_message_goes_to_every_variant_at_once(workspace, scripted):
+    together = threading.Barrier(3)
+    scripted.respond = lambda messages: f"Arr {together.wait(10)}"
+    speakers = [pirate(temperature=t) for t in (0, 0.5, 1)]
+    results = finish(workspace, plan_for(*speakers, checks=(), message="Hello {{char}}"))
+    assert sorted(answer.text for answer in results.answers) == ["Arr 0", "Arr 1", "Arr 2"]
+    assert sorted(r.body["options"]["temperature"] for r in scripted.requests) == [0, 0.5, 1]
+    assert {r.messages[-1]["content"] for r in scripted.requests} == {"Hello {{char}}"}
+    assert results.problems() == []
+
+
+def test_names_in_a_pattern_are_filled_in_as_plain_text(workspace, scripted):
+    checks = (Check(ask="Who?", matches="^(?P<user>I) am {{char}}, {{user}}$"),)
+    plan = plan_for(pirate(name="Dr. (X)", checks=checks))
+    for reply, outcome in [("I am Dr. (X), User", "pass"), ("I am Dr! X, User", "fail")]:
+        scripted.say(reply)
+        assert finish(workspace, plan).outcome == outcome
