@@ -8,12 +8,14 @@ It stores nothing. `stuck` prints every run, with its nudges, to be read and jud
 
 import click
 
-from duologue.domain.scenario import SIDES, Scenario
+from duologue.domain.scenario import Scenario
 from duologue.formats.chats import markdown
 from duologue.library.scenarios import Scenarios
 from duologue.library.workspace import Workspace
+from duologue.request import briefing
 from duologue.request.replay import what_was_sent
-from duologue.scenes import DuetSession, casting, progress
+from duologue.scenes import casting
+from duologue.scenes.session import SceneSession
 
 WINDOW = 2048
 REPLY_LIMIT = 60
@@ -30,7 +32,7 @@ def window(model: str) -> None:
     """200 turns in a 2,048-token window. Exits 1 if a request overflows or loses its persona."""
     workspace = Workspace.scratch()
     scenario = Scenarios(workspace).find("interrogation").scenario
-    duet = perform(workspace, scenario.changed(turns=200, nudge=False), model)
+    duet = perform(workspace, scenario.altered(turns=200, nudge=False), model)
     turns = duet.progress.turns
     fullest = retried = briefed = 0
     cuts = set()
@@ -40,14 +42,16 @@ def window(model: str) -> None:
         if usage := receipt.usage:
             fullest = max(fullest, usage.input_tokens + usage.output_tokens)
         retried += any("too long" in notice for notice in receipt.notices)
-        briefed += sent.turns[0]["content"] == duet.prompt_of(message.speaker).system
+        briefed += (
+            sent.turns[0]["content"] == briefing.briefed(duet.conversation, message.speaker).system
+        )
         cuts.add((message.speaker, receipt.recipe.first))
     estimated = sum(not m.receipt.usage or m.receipt.usage.estimated for m in turns)
     click.echo(f"Turns: {len(turns)}, of which {estimated} had no count from the server")
     click.echo(f"Fullest request with its reply: {fullest:,} of {WINDOW:,} tokens")
     click.echo(f"Requests that began with the speaker's whole prompt: {briefed}")
     click.echo(f"Requests refused as too long: {retried}")
-    click.echo(f"Times that history was cut: {len(cuts) - len(SIDES)}")
+    click.echo(f"Times that history was cut: {len(cuts) - len(duet.scenario.roles)}")
     if retried or fullest > WINDOW or briefed != 200:
         raise SystemExit(1)
 
@@ -62,18 +66,18 @@ def stuck(model: str, runs: int, turns: int) -> None:
     shipped = [entry.scenario for entry in Scenarios(workspace).all()]
     fired = []
     for number in range(runs):
-        scenario = shipped[number % len(shipped)].changed(turns=turns, summary=False)
+        scenario = shipped[number % len(shipped)].altered(turns=turns, summary=False)
         duet = perform(workspace, scenario, model)
         notes = [message.label for message in duet.conversation.branch()]
-        fired.append(notes.count(progress.NUDGE) + notes.count(progress.WRAP_UP))
+        fired.append(notes.count("nudge") + notes.count("wrap-up"))
         click.echo(markdown.dumps(duet.conversation))
     click.echo(f"It fired {sum(fired)} times, in {sum(map(bool, fired))} of {runs} runs.")
 
 
-def perform(workspace: Workspace, scenario: Scenario, model: str) -> DuetSession:
-    for side in SIDES:
+def perform(workspace: Workspace, scenario: Scenario, model: str) -> SceneSession:
+    for side in scenario.roles:
         scenario = scenario.recast(side, window=WINDOW, max_tokens=REPLY_LIMIT)
-    duet = DuetSession.new(workspace, casting.overridden(scenario, model))
+    duet = SceneSession.new(workspace, casting.overridden(scenario, model))
     duet.play()
     duet.job.result()
     if duet.error:

@@ -20,14 +20,14 @@ def main(model: str, partner_model: str) -> None:
     reminded = Speaker(
         persona=terse, persona_id="terse", model=model, temperature=0.7, max_tokens=40
     )
-    plain = reminded.changed(persona=terse.model_copy(update={"reminder": ""}))
+    plain = reminded.altered(persona=terse.model_copy(update={"reminder": ""}))
     plan = Plan(
         variants=variants_of([plain, reminded]),
         checks=terse.checks,
         samples=4,
         turns=8,
         every=2,
-        partner=reminded.changed(persona=partner, persona_id=PARTNER, model=partner_model),
+        partner=reminded.altered(persona=partner, persona_id=PARTNER, model=partner_model),
     )
     run = Run(workspace, plan)
     run.job.result()

@@ -12,8 +12,9 @@ from pathlib import Path
 import psutil
 
 from duologue.domain.conversation import Conversation, Speaker
-from duologue.domain.message import Message, Receipt, Usage
+from duologue.domain.message import Message
 from duologue.domain.persona import Persona
+from duologue.domain.receipt import Receipt, Usage
 from duologue.library.workspace import OWNER
 from duologue.store import Database
 from duologue.store.database import FILE_NAME

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from itertools import accumulate, islice
 
 from duologue.domain.conversation import Conversation, Speaker
-from duologue.domain.message import Message, Receipt, Recipe, Usage
+from duologue.domain.message import Message
 from duologue.domain.persona import Persona
+from duologue.domain.receipt import Receipt, Recipe, Usage
 from duologue.store import Store
 
 _chance = random.Random(0)

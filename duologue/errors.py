@@ -31,9 +31,10 @@ class DuologueError(Exception):
 class ProviderError(DuologueError):
     """A model could not be reached, or did not give a whole reply."""
 
-    def __init__(self, fault: Fault, message: str) -> None:
+    def __init__(self, fault: Fault, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.fault = fault
+        self.retry_after = retry_after  # Seconds, if the service said how long to wait.
 
 
 class StoreError(DuologueError):
@@ -50,6 +51,12 @@ class FormatError(DuologueError):
 
 class LimitError(DuologueError):
     """A stated limit, or a rule of the host, forbids this."""
+
+
+class BudgetError(LimitError):
+    """A call was not made, as it could have gone over a budget."""
+
+    fault = "budget"
 
 
 def explain(error: ValidationError) -> str:

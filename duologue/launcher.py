@@ -15,7 +15,7 @@ from streamlit.web.server import server_util
 
 from duologue import paths
 from duologue.errors import DuologueError
-from duologue.hosting.admission import Door, is_loopback
+from duologue.hosting.admission import Admission, is_loopback
 from duologue.hosting.guard import Guard
 from duologue.ui import host
 
@@ -32,7 +32,7 @@ def serve(address: str | None = None, port: int | None = None) -> None:
 def guard() -> Middleware:
     """The guard. A hosting setting that cannot be read stops the app from starting at all."""
     try:
-        return Middleware(Guard, Door(host.policy(), _address()), _uploaded_bytes)
+        return Middleware(Guard, Admission(host.policy(), _address()), _uploaded_bytes)
     except DuologueError as error:
         sys.exit(str(error))
 

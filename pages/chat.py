@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from duologue.domain.conversation import ASSISTANT
 from duologue.engine.chat import ChatSession
 from duologue.engine.session import WrongKindError
 from duologue.errors import NotFoundError
@@ -23,7 +24,7 @@ if chat is None:
 with st.container(), problems.shown():
     chat.refresh()
     if not chat.speaker.model:
-        chat.recast("a", model=state.workspace().default_model())
+        chat.recast(ASSISTANT, model=state.workspace().default_model())
 
 with st.bottom:
     with st.container():
@@ -43,4 +44,4 @@ with st.container():
 
 sidebar.draw(chat)
 with st.bottom:
-    box.bar(chat, (plans or forecasts(chat)).get("a"))
+    box.bar(chat, (plans or forecasts(chat)).get(ASSISTANT))

@@ -4,22 +4,22 @@ import streamlit as st
 
 from duologue.engine.session import WrongKindError
 from duologue.errors import NotFoundError
-from duologue.scenes import DuetSession
+from duologue.scenes.session import SceneSession
 from duologue.ui import state
 from duologue.ui.duet import scenario_draft, setup, stage
 from duologue.ui.widgets import problems
 
 if persona_id := st.query_params.pop("persona", None):
-    state.hold(DuetSession, None)
+    state.hold(SceneSession, None)
     problems.reported(scenario_draft.begin)(persona_id)
 
 try:
-    duet = state.current(DuetSession)
+    duet = state.current(SceneSession)
 except WrongKindError:
     state.open_conversation(st.query_params["c"], "chat")
 except NotFoundError as error:
     problems.report(error)
-    state.hold(DuetSession, duet := None)
+    state.hold(SceneSession, duet := None)
 
 if duet:
     stage.draw(duet)

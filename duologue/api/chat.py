@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from duologue import formats
 from duologue.api.reply import Reply, raise_failure
-from duologue.domain.conversation import Conversation, Speaker
+from duologue.domain.conversation import ASSISTANT, Conversation, Speaker
 from duologue.domain.message import Message, new_id
 from duologue.domain.persona import Persona
 from duologue.engine.chat import ChatSession, cast
@@ -45,12 +45,12 @@ class Chat:
         else:
             session = ChatSession(workspace, _conversation(history))
             if entry:
-                session.recast("a", persona=entry.persona, persona_id=entry.id)
+                session.recast(ASSISTANT, persona=entry.persona, persona_id=entry.id)
         if system is not None:
-            session.set_prompt("a", system)
+            session.set_prompt(ASSISTANT, system)
         # A model that a file names could be a paid one, so the caller has to name it too.
         model = model or workspace.model_for(entry.persona if entry else session.speaker.persona)
-        session.recast("a", model=model, **_given(temperature, max_tokens))
+        session.recast(ASSISTANT, model=model, **_given(temperature, max_tokens))
         self._session = session
         self.last: Reply | None = None  #: The latest reply, also after `stream`.
 
@@ -60,7 +60,7 @@ class Chat:
         chat = cls.__new__(cls)
         chat._session = session = ChatSession.open(Workspace.local(), conversation_id)
         session.recast(
-            "a", model=model or session.speaker.model or session.workspace.default_model()
+            ASSISTANT, model=model or session.speaker.model or session.workspace.default_model()
         )
         chat.last = None
         return chat
@@ -140,7 +140,9 @@ def _conversation(history: History) -> Conversation:
     elif data := dict(history) if isinstance(history, Mapping) else list(history):
         found = formats.read(json.dumps(data).encode(), "history")
     else:
-        return Conversation(speakers={"a": Speaker(persona=Persona(name="Assistant", system=""))})
+        return Conversation(
+            speakers={ASSISTANT: Speaker(persona=Persona(name="Assistant", system=""))}
+        )
     chats = [item.value for item in found.items if isinstance(item.value, Conversation)]
     if len(chats) != 1 or chats[0].kind != "chat":
         raise FormatError("A history must hold exactly one chat. Import a larger file instead.")

@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from duologue.api.reply import Reply, raise_failure
-from duologue.domain.message import Side
-from duologue.domain.scenario import Role, Scenario, Who
+from duologue.domain import audience
+from duologue.domain.message import SpeakerId
+from duologue.domain.scenario import Role, Scenario
 from duologue.formats.chats import native
 from duologue.library.scenarios import Scenarios, self_contained
 from duologue.library.workspace import Workspace, saved_work
-from duologue.scenes import DuetSession, casting, progress
+from duologue.scenes import casting
+from duologue.scenes.session import SceneSession
 
 
 class Duet:
@@ -44,7 +46,7 @@ class Duet:
         scenario = casting.overridden(
             self_contained(library, scenario), model, opening=opening, premise=premise, turns=turns
         )
-        self._session = DuetSession.new(
+        self._session = SceneSession.new(
             Workspace.local() if save else Workspace.scratch(), scenario
         )
 
@@ -55,7 +57,9 @@ class Duet:
     @property
     def lines(self) -> list[Reply]:
         """All that has been said aloud, from the opening line on."""
-        return [Reply.of(m) for m in native.shown(self._session.conversation) if m.kind == "speech"]
+        return [
+            Reply.of(m) for m in audience.script(self._session.conversation) if m.kind == "speech"
+        ]
 
     @property
     def ending(self) -> str:
@@ -65,7 +69,7 @@ class Duet:
 
     @property
     def summary(self) -> str:
-        notes = [m for m in self._session.conversation.branch() if m.label == progress.SUMMARY]
+        notes = [m for m in self._session.conversation.branch() if m.label == "summary"]
         return notes[-1].text if notes else ""
 
     def run(self, turns: int | None = None) -> list[Reply]:
@@ -91,11 +95,11 @@ class Duet:
             yield Reply.of(new[-1])
             left -= 1
 
-    def say(self, who: Who, text: str) -> None:
+    def say(self, who: SpeakerId, text: str) -> None:
         """Speak as side "a" or "b", or as the "narrator"."""
         self._session.say(who, text)
 
-    def whisper(self, side: Side, text: str) -> None:
+    def whisper(self, side: SpeakerId, text: str) -> None:
         """Give one side a note that the other never receives."""
         self._session.whisper(side, text)
 

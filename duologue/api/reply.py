@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Self, cast
 
-from duologue.domain.message import Message, Receipt, Status, Usage
+from duologue.domain.message import Message, Status
+from duologue.domain.receipt import Receipt, Usage
 from duologue.engine.session import Session
 from duologue.errors import DuologueError, Fault, LimitError, ProviderError
 
@@ -41,7 +42,7 @@ def raise_failure(session: Session, message: Message) -> None:
     """The engine leaves a failure on the reply, for a page to show. A program wants it raised."""
     receipt = message.receipt or Receipt()
     error: DuologueError | None = session.saver.error
-    if receipt.fault == "limit":
+    if receipt.fault in ("limit", "budget"):
         error = LimitError(receipt.error)
     elif receipt.error:
         error = ProviderError(cast(Fault, receipt.fault), receipt.error)

@@ -6,6 +6,7 @@ import click
 
 from duologue.cli.common import json_option, print_json, printable
 from duologue.domain import captions
+from duologue.domain.conversation import ASSISTANT
 from duologue.domain.persona import Persona
 from duologue.engine.chat import ChatSession, cast
 from duologue.errors import DuologueError
@@ -39,7 +40,7 @@ def command(
     chat = _chat(workspace, resume, persona, system)
     given = {"model": model, "temperature": temperature, "max_tokens": max_tokens}
     changes = {name: value for name, value in given.items() if value is not None}
-    chat.recast("a", **{"model": chat.speaker.model or workspace.default_model()} | changes)
+    chat.recast(ASSISTANT, **{"model": chat.speaker.model or workspace.default_model()} | changes)
 
     reply = chat.ask(sys.stdin.read() if text == "-" else text, remember=not forget)
     try:
@@ -75,12 +76,12 @@ def _chat(
     if resume:
         chat = ChatSession.open(workspace, resume)
         if entry:
-            chat.recast("a", persona=entry.persona, persona_id=entry.id)
+            chat.recast(ASSISTANT, persona=entry.persona, persona_id=entry.id)
     elif entry or system is None:
         entry = entry or workspace.library.find_persona("assistant")
         chat = ChatSession.new(workspace, cast(workspace, entry.persona, entry.id))
     else:
         chat = ChatSession.new(workspace, cast(workspace, Persona(name="Assistant", system="")))
     if system is not None:
-        chat.set_prompt("a", system)
+        chat.set_prompt(ASSISTANT, system)
     return chat

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import click
 
 from duologue.cli.common import json_option, print_json, printable
+from duologue.domain import captions
 from duologue.engine.chat import cast
 from duologue.errors import DuologueError
 from duologue.lab import rules
@@ -47,11 +48,11 @@ def command(
         workspace = Workspace.local()
         entry = workspace.library.find_persona(persona)
         given = {name: value for name, value in settings.items() if value is not None}
-        speaker = cast(workspace, entry.persona, entry.id).changed(**given)
+        speaker = cast(workspace, entry.persona, entry.id).altered(**given)
         driver = None
         if turns:
             driver = cast(workspace, workspace.library.find_persona(partner).persona)
-            driver = driver.changed(model=speaker.model, max_tokens=given.get("max_tokens"))
+            driver = driver.altered(model=speaker.model, max_tokens=given.get("max_tokens"))
         plan = Plan(
             variants=variants_of([speaker]),
             checks=entry.persona.checks,
@@ -103,7 +104,7 @@ def _lines(results: Results) -> Iterator[str]:
         outcomes = [answer.outcome for answer in answers]
         passed = f"{outcomes.count('pass')}/{len(outcomes) - outcomes.count('no result')}"
         check = plan.checks[at]
-        asked = (_clip(check.ask, 40), _clip(rules.summary(check), 60))
+        asked = (captions.clip(check.ask, 40), captions.clip(rules.summary(check), 60))
         rows.append((str(turn), rules.overall(outcomes), passed, *asked))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
 
@@ -112,14 +113,9 @@ def _lines(results: Results) -> Iterator[str]:
     for row in rows:
         yield "  ".join(map(str.ljust, row, widths)).rstrip()
     for answer in [answer for answer in results.answers if answer.outcome == "fail"][:_SHOWN]:
-        yield f"\nTurn {answer.turn}: {_clip(plan.questions[answer.question], 200)}"
-        yield f"  > {_clip(answer.text, 200)}"
-        yield from (f"  {_clip(reason, 200)}" for reason in report.reasons(results, answer))
+        yield f"\nTurn {answer.turn}: {captions.clip(plan.questions[answer.question], 200)}"
+        yield f"  > {captions.clip(answer.text, 200)}"
+        yield from (f"  {captions.clip(reason, 200)}" for reason in report.reasons(results, answer))
     rate = stats.rate(results, results.answers)
     ending = "" if results.head.state == "finished" else " · the run did not finish"
     yield f"\n{report.tally(rate)} · {report.Spend.of(results.receipts)}{ending}"
-
-
-def _clip(text: str, length: int) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= length else line[: length - 1] + "…"

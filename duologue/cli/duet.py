@@ -8,15 +8,17 @@ from duologue import jobs
 from duologue.cli.common import json_option, print_json, printable
 from duologue.domain import captions
 from duologue.domain.message import Message
-from duologue.domain.scenario import MAX_TURNS, SIDES, Scenario
+from duologue.domain.parts import Text
+from duologue.domain.scenario import MAX_TURNS, Scenario
+from duologue.engine.events import Delta, Event, Finished, Replaced, Waiting, events_of
 from duologue.errors import DuologueError, ProviderError
 from duologue.formats.chats import native
 from duologue.library.scenarios import Scenarios
 from duologue.library.workspace import Workspace
-from duologue.scenes import DuetSession, casting, progress
-from duologue.scenes.reading import follow
+from duologue.scenes import casting
+from duologue.scenes.session import SceneSession
 
-_COLOURS = {"a": "bright_magenta", "b": "yellow"}
+_COLOURS = ("bright_magenta", "yellow", "cyan", "green", "bright_blue", "red", "magenta", "white")
 
 
 @click.command("duet")
@@ -56,17 +58,19 @@ def command(
         print_json(runs if repeat else runs[0])
 
 
-def _run(workspace: Workspace, scenario: Scenario, *, aloud: bool) -> DuetSession:
-    duet = DuetSession.new(workspace, scenario)
-    for side in SIDES:
-        _check_model(workspace, duet.conversation.speakers[side].model)
-    duet.play()
-    current = None
+def _run(workspace: Workspace, scenario: Scenario, *, aloud: bool) -> SceneSession:
+    duet = SceneSession.new(workspace, scenario)
+    for speaker in duet.conversation.speakers.values():
+        _check_model(workspace, speaker.model)
+    printer = _Printer(duet, aloud)
     try:
-        for message, piece in follow(duet):
-            if aloud and message.label != progress.HISTORY:
-                _print(message, piece, first=message is not current)
-                current = message
+        for message in duet.conversation.branch():
+            for event in [*events_of(message), Finished(message)]:
+                printer.show(event)
+        with duet.listen() as events:
+            duet.play()
+            for event in events:
+                printer.show(event)
         cause = duet.error
     except KeyboardInterrupt:
         duet.stop()
@@ -95,15 +99,42 @@ def _check_model(workspace: Workspace, model: str) -> None:
         raise DuologueError(f"{error}{advice}") from None
 
 
-def _print(message: Message, piece: str | None, *, first: bool) -> None:
-    spoken = message.kind == "speech"
-    headed = spoken or message.label == progress.SUMMARY
-    if first and headed:
-        name = printable(message.name) if spoken else "Summary"
-        click.secho(f"{name}: ", fg=_COLOURS.get(message.speaker), bold=True, nl=False)
-    if piece is None:
-        remarks = "".join(f" [{remark}]" for remark in captions.remarks(message))
-        silence = "[Said nothing.]" if message.label == progress.BLANK else ""
-        click.secho(printable(f"{silence}{remarks}\n"), dim=True)
-    else:
-        click.secho(printable(piece if headed else f"[{piece}]"), dim=not headed or None, nl=False)
+class _Printer:
+    """Prints a scene as a script, and on standard error why it is held up."""
+
+    def __init__(self, duet: SceneSession, aloud: bool) -> None:
+        self._colours = dict(zip(duet.conversation.speakers, _COLOURS, strict=False))
+        self._aloud = aloud
+        self._open = False  # Whether a line has been begun.
+
+    def show(self, event: Event) -> None:
+        match event:
+            case Waiting(reason) if reason:
+                click.echo(printable(reason), err=True)
+            case Delta(message, Text(text)) if self._shows(message):
+                headed = self._begin(message)
+                click.secho(
+                    printable(text if headed else f"[{text}]"), dim=not headed or None, nl=False
+                )
+            case Replaced() if self._open:
+                click.echo("\n")
+            case Finished(message) if self._shows(message) and (
+                self._open or message.label == "blank"
+            ):
+                self._begin(message)
+                remarks = "".join(f" [{remark}]" for remark in captions.remarks(message))
+                silence = "[Said nothing.]" if message.label == "blank" else ""
+                click.secho(printable(f"{silence}{remarks}\n"), dim=True)
+                self._open = False
+
+    def _shows(self, message: Message) -> bool:
+        return self._aloud and message.label != "history"
+
+    def _begin(self, message: Message) -> bool:
+        """Returns whether the line has a heading."""
+        headed = message.kind == "speech" or message.label == "summary"
+        if headed and not self._open:
+            colour = self._colours.get(message.speaker)
+            click.secho(f"{printable(message.name)}: ", fg=colour, bold=True, nl=False)
+        self._open = True
+        return headed

@@ -9,6 +9,16 @@ _ENDINGS = {
 }
 
 
+def clip(text: str, length: int) -> str:
+    """Text on one line, cut short with an ellipsis if it is longer than this."""
+    line = " ".join(text[: length * 10].split())
+    return line if len(line) <= length else line[: length - 1].rstrip() + "…"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def counts(input_tokens: int, output_tokens: int, estimated: bool) -> str:
     about = "~" if estimated else ""
     note = " (estimated)" if estimated else ""

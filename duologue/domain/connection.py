@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
-from duologue.domain.persona import Frozen
+from duologue.domain.base import Frozen
 
 #: "openai" is OpenAI itself, and any server that speaks its Chat Completions protocol.
 Kind = Literal["openai", "ollama", "azure", "zhipu", "bedrock", "bedrock-agent"]

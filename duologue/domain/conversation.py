@@ -10,14 +10,18 @@ from pydantic import (
     Field,
     JsonValue,
     PrivateAttr,
-    ValidationError,
     model_validator,
 )
 
-from duologue.domain.message import Message, Side, new_id
-from duologue.domain.persona import Frozen, Persona, ReplyLimit, Temperature
+from duologue.domain import macros
+from duologue.domain.base import Frozen, ReplyLimit, Temperature
+from duologue.domain.message import NARRATOR, USER, Message, SpeakerId, new_id
+from duologue.domain.persona import Persona
 from duologue.domain.scenario import Scenario
-from duologue.errors import FormatError, NotFoundError, explain
+from duologue.errors import NotFoundError
+
+#: The id of the persona in a chat.
+ASSISTANT = "a"
 
 
 class Memory(Frozen):
@@ -38,12 +42,7 @@ class Speaker(Frozen):
     temperature: Temperature | None = None
     max_tokens: ReplyLimit | None = None
     memory: Memory = Memory()
-
-    def changed(self, **changes: object) -> "Speaker":
-        try:
-            return Speaker.model_validate(dict(self) | changes)
-        except ValidationError as error:
-            raise FormatError(f"That setting cannot be used: {explain(error)}.") from None
+    plays_user: bool = False  # It stands in for the user, whose name the others know it by.
 
 
 class Conversation(BaseModel):
@@ -56,7 +55,7 @@ class Conversation(BaseModel):
     title: str = ""
     created: float = Field(default_factory=time.time, allow_inf_nan=False)
     user_name: str = "User"
-    speakers: dict[Side, Speaker]
+    speakers: dict[SpeakerId, Speaker]
     scenario: Scenario | None = None
     tip: str | None = None
     messages: dict[str, Message] = {}  # By id, in the order added: a parent before its children.
@@ -69,15 +68,20 @@ class Conversation(BaseModel):
     @model_validator(mode="after")
     def _index(self) -> Self:
         children: dict[str | None, list[Message]] = {None: []}
+        voices = {USER, NARRATOR, *self.speakers}
         for key, message in self.messages.items():
             if key != message.id or message.parent not in children:
                 raise ValueError(f"message {key} is out of place in the tree")
+            if not voices.issuperset((message.speaker, *(message.audience or ()))):
+                raise ValueError(f"message {key} names a speaker who is not in the conversation")
             children[message.parent].append(message)
             children[key] = []
         if self.tip not in children:
             raise ValueError("the tip is not one of the messages")
-        if set(self.speakers) != ({"a", "b"} if self.kind == "duet" else {"a"}):
-            raise ValueError("a chat has speaker a, and a duet has a and b")
+        if self.kind == "chat" and set(self.speakers) != {ASSISTANT}:
+            raise ValueError(f"a chat has one speaker, {ASSISTANT}")
+        if self.kind == "duet" and len(self.speakers) < 2:
+            raise ValueError("a duet has two speakers or more")
         self._children = children
         return self
 
@@ -152,19 +156,38 @@ class Conversation(BaseModel):
         return [
             other
             for other in self._children[message.parent]
-            if other is message or (other.kind != "summary" and other.status != "failed")
+            if other is message or (other.on_branch and other.status != "failed")
         ]
 
     def newest_leaf(self, message_id: str) -> str:
-        """Where a branch through this message ends, taking the latest version at each step."""
-        while later := [m for m in self._children[message_id] if m.kind != "summary"]:
-            message_id = later[-1].id
-        return message_id
+        """The end of the branch through this message that was added to last."""
+        below = {message.id for message in self.subtree(message_id) if message.on_branch}
+        return next((key for key in reversed(list(self.messages)) if key in below), message_id)
 
-    def summary_at(self, message_id: str, side: Side) -> Message | None:
-        """The latest usable summary that a side has of all up to and including this message."""
+    def summary_at(self, message_id: str, listener: SpeakerId) -> Message | None:
+        """A speaker's latest usable summary of all up to and including this message."""
         for message in reversed(self._children.get(message_id, ())):
-            whole = message.status in ("complete", "length")
-            if message.kind == "summary" and message.audience == side and whole:
+            if message.kind == "summary" and message.audience == (listener,) and message.whole:
                 return message
         return None
+
+    def name_of(self, message: Message) -> str:
+        if message.name:
+            return message.name
+        if speaker := self.speakers.get(message.speaker):
+            return speaker.persona.name
+        return self.user_name if message.speaker == USER else "Narrator"
+
+    def partner_of(self, speaker: SpeakerId) -> str:
+        """Who {{user}} is for a speaker: the rest of the cast or, with none, the user."""
+        others = [
+            self.user_name if other.plays_user else other.persona.called
+            for key, other in self.speakers.items()
+            if key != speaker
+        ]
+        return " and ".join(others) or self.user_name
+
+    def expand(self, text: str, speaker: SpeakerId) -> str:
+        """Fill in the macros of some text, as that speaker would read it."""
+        char = self.speakers[speaker].persona.called
+        return macros.expand(text, char=char, user=self.partner_of(speaker), seed=self.id)

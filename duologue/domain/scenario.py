@@ -1,17 +1,15 @@
 """A scenario: the set-up of a duet. Its fields are the keys of a scenario's TOML file."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
-from pydantic import Discriminator, Field, StringConstraints, Tag, ValidationError
+from pydantic import Discriminator, Field, StringConstraints, Tag, model_validator
 
-from duologue.domain.message import Side
-from duologue.domain.persona import Frozen, Name, Persona, ReplyLimit, Temperature
-from duologue.errors import FormatError, explain
+from duologue.domain.base import Frozen, Name, ReplyLimit, Temperature
+from duologue.domain.message import NARRATOR, SpeakerId
+from duologue.domain.persona import Persona
 
 MAX_TURNS = 1000
-SIDES: tuple[Side, Side] = ("a", "b")
 
-Who = Literal["a", "b", "narrator"]
 Text = Annotated[str, StringConstraints(max_length=100_000)]
 Words = Annotated[Text, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -23,7 +21,7 @@ Casting = Annotated[
 
 
 class Line(Frozen):
-    speaker: Who = "narrator"
+    speaker: SpeakerId = NARRATOR
     text: Words
 
 
@@ -34,7 +32,7 @@ class Curveball(Line):
 
 
 class Role(Frozen):
-    """One side. Nothing here reaches the other, but for the closing line."""
+    """One speaker. Nothing here reaches the others, but for the closing line."""
 
     persona: Casting
     model: str | None = None  # This and the next two default to the persona's own.
@@ -51,7 +49,7 @@ class Scenario(Frozen):
     description: Text = ""  # For people; never sent.
     premise: Text = ""  # Told to both sides.
     opening: Text = ""
-    opener: Who = "a"  # The other side takes the first turn. After the narrator, side a does.
+    opener: SpeakerId = "a"  # The next speaker takes turn 1. After the narrator, the first does.
     opener_remembers: bool = True  # If False, only the listener is sent the opening line.
     turns: int = Field(default=10, ge=1, le=MAX_TURNS)  # Generated lines, of both sides together.
     summary: bool = False  # Whether side b's model sums up at the end.
@@ -62,18 +60,29 @@ class Scenario(Frozen):
     b: Role
     curveballs: tuple[Curveball, ...] = Field(default=(), max_length=MAX_TURNS)
 
-    def role(self, side: Side) -> Role:
-        return self.a if side == "a" else self.b
+    @property
+    def roles(self) -> dict[SpeakerId, Role]:
+        """The cast by id, in the order of speaking."""
+        return {"a": self.a, "b": self.b}
 
-    def changed(self, **changes: object) -> Self:
-        try:
-            return self.model_validate(dict(self) | changes)
-        except ValidationError as error:
-            raise FormatError(f"That setting cannot be used: {explain(error)}.") from None
+    @model_validator(mode="after")
+    def _names_its_speakers(self) -> Self:
+        named = {"opener": self.opener}
+        named |= {f"curveballs.{n}.speaker": c.speaker for n, c in enumerate(self.curveballs, 1)}
+        for key, role in self.roles.items():
+            named |= {
+                f"{key}.history.{n}.speaker": h.speaker for n, h in enumerate(role.history, 1)
+            }
+        known = [*self.roles, NARRATOR]
+        for place, speaker in named.items():
+            if speaker not in known:
+                raise ValueError(f"{place} names nobody in the cast; use {', '.join(known)}")
+        return self
 
-    def recast(self, side: Side, **changes: object) -> Self:
-        return self.changed(**{side: dict(self.role(side)) | changes})
+    def after(self, speaker: SpeakerId) -> SpeakerId:
+        """Whose turn follows this speaker's, or the narrator's."""
+        order = list(self.roles)
+        return order[(order.index(speaker) + 1) % len(order) if speaker in order else 0]
 
-
-def other(side: Side) -> Side:
-    return "b" if side == "a" else "a"
+    def recast(self, speaker: SpeakerId, **changes: object) -> Self:
+        return self.altered(**{speaker: dict(self.roles[speaker]) | changes})

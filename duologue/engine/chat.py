@@ -1,104 +1,137 @@
 """A chat: the user and one persona."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import Self
 
-from duologue.domain import macros
-from duologue.domain.conversation import Conversation, Speaker
-from duologue.domain.message import Message
+from duologue.domain import captions
+from duologue.domain.conversation import ASSISTANT, Conversation, Speaker
+from duologue.domain.message import USER, Message
+from duologue.domain.parts import File, text_parts
 from duologue.domain.persona import Persona
-from duologue.engine.session import Session, WrongKindError, check_text
+from duologue.domain.receipt import Receipt
+from duologue.engine.policy import Policy, Speak, Step, Wait
+from duologue.engine.session import Session, check_text
 from duologue.errors import FormatError
 from duologue.library.workspace import Workspace
 
 _TITLE_LENGTH = 60
 
 
+class ChatPolicy(Policy):
+    """Answer whenever the user has spoken last."""
+
+    asked: Speak | None = None  # A particular reply that the user has asked for.
+
+    def next_step(self, conversation: Conversation) -> Step:
+        step, self.asked = self.asked, None
+        tip = conversation.tip
+        if not step and tip and conversation.messages[tip].speaker == USER:
+            step = reply_to(conversation, tip, {})
+        return step or Wait()
+
+
+def reply_to(
+    conversation: Conversation, parent: str | None, changes: Mapping[str, object]
+) -> Speak:
+    """`changes` alter the speaker, such as its temperature, for this reply alone."""
+    usual = conversation.speakers[ASSISTANT]
+    speaker = usual.altered(**changes) if changes else usual
+    asked = takewhile(lambda m: m.speaker == USER, conversation.lineage(parent))
+    reply = Message(
+        parent=parent,
+        speaker=ASSISTANT,
+        name=speaker.persona.name,
+        remember=all(message.remember for message in asked),
+        receipt=Receipt(model=speaker.model, one_off=speaker.model != usual.model),
+    )
+    return Speak(reply, speaker)
+
+
 class ChatSession(Session):
-    _changes: Mapping[str, object] = {}  # To the speaker, for the next reply alone.
+    KIND, POLICY = "chat", ChatPolicy
+    policy: ChatPolicy
 
     @classmethod
     def new(cls, workspace: Workspace, speaker: Speaker) -> Self:
-        conversation = Conversation(speakers={"a": speaker}, user_name=workspace.user_name())
+        conversation = Conversation(speakers={ASSISTANT: speaker}, user_name=workspace.user_name())
         session = cls(workspace, conversation)
         session._greet()
         return session
 
-    @classmethod
-    def _expect(cls, conversation: Conversation) -> None:
-        if conversation.kind != "chat":
-            raise WrongKindError("That conversation is a duet. Open it on the Duet page.")
-
     @property
     def speaker(self) -> Speaker:
-        return self.conversation.speakers["a"]
+        return self.conversation.speakers[ASSISTANT]
 
     @property
     def begun(self) -> bool:
         """Whether anything is on show besides the persona's greeting."""
         return any(message.label != "greeting" for message in self.conversation.branch()[:2])
 
-    def send(self, text: str, *, remember: bool = True, **changes: object) -> None:
+    def send(
+        self, text: str, *, remember: bool = True, files: Sequence[File] = (), **changes: object
+    ) -> None:
         """Say something, and have it answered in the background.
 
         While a reply is running, the message is saved at once and answered next.
         `changes` alter the speaker, such as its temperature, for this reply alone.
         """
-        if not text.strip():
+        if not (text.strip() or files):
             raise FormatError("The message is blank. Type something to send.")
         check_text(text)
-        self._altered(changes)
+        self.speaker.altered(**changes)
         self.catch_up()
         with self._lock:
             if not self.conversation.title:
                 self.conversation.title = _title(text)
                 self.saver.mark(None, "title")
-            tip = self.conversation.tip
-            self.add(Message(parent=tip, speaker="user", text=text, remember=remember))
+            tip, parts = self.conversation.tip, (*files, *text_parts(text))
+            self.add(Message(parent=tip, speaker=USER, parts=parts, remember=remember))
             if not self.running:
-                self._answer(self.conversation.tip, changes)
+                self._answer(reply_to(self.conversation, self.conversation.tip, changes))
 
-    def ask(self, text: str, *, remember: bool = True, **changes: object) -> Message:
+    def ask(
+        self, text: str, *, remember: bool = True, files: Sequence[File] = (), **changes: object
+    ) -> Message:
         """Like `send`, but any running reply is stopped first. Returns the reply, to `follow`."""
         self.stop()
         with self._lock:
-            self.send(text, remember=remember, **changes)
+            self.send(text, remember=remember, files=files, **changes)
             return self.conversation.branch()[-1]
-
-    def answer(self) -> None:
-        """Answer the last message, if it is the user's and has no reply."""
-        with self._lock:
-            if not self.running and self.wanted():
-                self._answer(self.conversation.tip, {})
 
     def regenerate(self, message_id: str, **changes: object) -> None:
         """Make another version of a reply, perhaps on another model."""
         self.stop()
-        with self._lock:
-            self._answer(self.conversation.get(message_id).parent, changes)
+        self._answer(reply_to(self.conversation, self.conversation.get(message_id).parent, changes))
+
+    def retry(self, message_id: str) -> None:
+        """Regenerate a reply that fell short, on its own model if one was chosen for it alone."""
+        receipt = self.conversation.get(message_id).receipt
+        self.regenerate(
+            message_id, **{"model": receipt.model} if receipt and receipt.one_off else {}
+        )
 
     def go_on(self, message_id: str) -> None:
-        """Continue a reply that stopped short, as a new version of it."""
+        """Continue a reply that stopped short, on its own model, as a new version of it."""
         self.stop()
-        with self._lock:
-            short = self.conversation.get(message_id)
-            self._answer(short.parent, {}, short.text)
+        short = self.conversation.get(message_id)
+        own = short.receipt and self.workspace.may_use(short.receipt.model) and short.receipt.model
+        step = reply_to(self.conversation, short.parent, {"model": own or self.speaker.model})
+        step.message.parts, step.message.pinned = text_parts(short.text), short.pinned
+        self._answer(step)
 
     def edit(self, message_id: str, text: str) -> Message:
         """Make a new version of a message. A new question gets a new answer."""
         message = super().edit(message_id, text)
-        if message.speaker == "user":
-            self.answer()
+        if message.speaker == USER:
+            self.start()
         return message
 
     def delete_from(self, message_id: str) -> None:
         """A title that was taken from a deleted message goes with it."""
         conversation = self.conversation
         gone = {message.id for message in conversation.subtree(message_id)}
-        asked = {
-            m.id: _title(m.text) for m in conversation.messages.values() if m.speaker == "user"
-        }
+        asked = {m.id: _title(m.text) for m in conversation.messages.values() if m.speaker == USER}
         if any(title == conversation.title for id, title in asked.items() if id in gone):
             self.update(title=next((title for id, title in asked.items() if id not in gone), ""))
         super().delete_from(message_id)
@@ -115,41 +148,25 @@ class ChatSession(Session):
         if self.begun:
             return None
         tip, newest_first = self.conversation.tip, reversed(self.conversation.messages.values())
-        return next((m for m in newest_first if m.parent == tip and m.kind != "summary"), None)
-
-    def wanted(self) -> bool:
-        tip = self.conversation.tip
-        return tip is not None and self.conversation.messages[tip].speaker == "user"
+        return next((m for m in newest_first if m.parent == tip and m.on_branch), None)
 
     def expand(self, text: str) -> str:
         """Fill in {{char}} and {{user}}, as in a greeting or a starter question."""
-        char, user = self.speaker.persona.called, self.conversation.user_name
-        return macros.expand(text, char=char, user=user, seed=self.conversation.id)
+        return self.conversation.expand(text, ASSISTANT)
 
     def _greet(self) -> None:
         persona = self.speaker.persona
         texts = [text for text in (persona.greeting, *persona.other_greetings) if text.strip()]
         for at, text in enumerate(map(self.expand, texts)):
-            greeting = Message(speaker="a", name=persona.name, text=text, label="greeting")
+            greeting = Message(
+                speaker=ASSISTANT, name=persona.name, parts=text_parts(text), label="greeting"
+            )
             self.add(greeting, show=at == 0)
 
-    def _altered(self, changes: Mapping[str, object]) -> Speaker:
-        return self.speaker.changed(**changes) if changes else self.speaker
-
-    def _answer(self, parent: str | None, changes: Mapping[str, object], start: str = "") -> None:
-        self._changes = changes
-        self._begin(parent, start)
-        self.start(self._work)
-
-    def _begin(self, parent: str | None, start: str = "") -> Message:
-        asked = takewhile(lambda m: m.speaker == "user", self.conversation.lineage(parent))
-        return self.begin("a", parent, text=start, remember=all(m.remember for m in asked))
-
-    async def _work(self) -> None:
+    def _answer(self, step: Speak) -> None:
         with self._lock:
-            message = self.live or self._begin(self.conversation.tip)
-            speaker, self._changes = self._altered(self._changes), {}
-        await self.speak(message, speaker)
+            self.policy.asked = step
+            self.start()
 
 
 def cast(workspace: Workspace, persona: Persona, persona_id: str = "") -> Speaker:
@@ -164,5 +181,4 @@ def cast(workspace: Workspace, persona: Persona, persona_id: str = "") -> Speake
 
 
 def _title(text: str) -> str:
-    line = " ".join(text[: _TITLE_LENGTH * 10].split())
-    return line if len(line) <= _TITLE_LENGTH else line[: _TITLE_LENGTH - 1].rstrip() + "…"
+    return captions.clip(text, _TITLE_LENGTH)

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from itertools import islice
 
-from duologue.domain.message import Message
+from duologue.domain.message import NARRATOR, Message
 from duologue.engine import model_call
-from duologue.library.workspace import Workspace
-from duologue.providers.base import Turn
+from duologue.engine.live import LiveMessage
+from duologue.engine.model_call import Caller
+from duologue.providers.base import WireMessage
 from duologue.request import fit, tokens
 from duologue.request.build import View, hear
 
@@ -18,11 +19,11 @@ _TASK = (
 
 
 async def catch_up(
-    workspace: Workspace,
+    caller: Caller,
     view: View,
     plan: fit.Plan,
     model: str,
-    changed: Callable[[Message], None],
+    keep: Callable[[Message], None],
 ) -> None:
     """Summarise all before the plan's first message, building on the latest summary.
 
@@ -42,6 +43,7 @@ async def catch_up(
     recent = islice(conversation.lineage(view.parent), 50)
     thinks = any(message.thought_on(model) for message in recent)
     reserved = recipe.window // 2 if thinks else limit
+    caller.report("Summarising older messages…")
     while backlog:
         room = max(
             (recipe.window * 0.9 - reserved) / plan.scale - tokens.count(task + notes) - 40, 32
@@ -49,30 +51,32 @@ async def catch_up(
         lines, last = _take(view, backlog, int(room))
         summary = Message(
             parent=last.id,
-            speaker="narrator",
+            speaker=NARRATOR,
             kind="summary",
-            audience=view.side,
+            audience=(view.side,),
+            private=True,
             name=view.persona.name,
             status="interrupted",
         )
         given = f"Notes so far: {notes}\n\n{lines}" if notes else lines
-        turns: list[Turn] = [
+        turns: list[WireMessage] = [
             {"role": "system", "content": task},
             {"role": "user", "content": f"{given}\n\n[Now write the summary.]"},
         ]
-        changed(conversation.add(summary, show=False))
+        keep(summary)
         try:
-            await model_call.write(
-                workspace,
-                summary,
+            await model_call.answer(
+                caller,
+                LiveMessage(summary),
                 model,
                 turns,
                 window=recipe.window,
                 max_tokens=None if thinks else limit,
             )
         finally:
-            changed(summary)
+            keep(summary)
         notes = summary.text
+    caller.report("")
 
 
 def _take(view: View, backlog: list[Message], room: int) -> tuple[str, Message]:
@@ -81,7 +85,7 @@ def _take(view: View, backlog: list[Message], room: int) -> tuple[str, Message]:
     while True:
         message = backlog[-1]
         piece = hear(message, view.side) if message.remember else None
-        name = "Narrator" if message.speaker == "narrator" else message.name or view.user_name
+        name = "Narrator" if message.speaker == NARRATOR else message.name or view.user_name
         line = f"{name}: {piece.text}" if piece else ""
         size = tokens.count(line) + 1
         if size > room and lines:

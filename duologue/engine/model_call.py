@@ -1,141 +1,201 @@
-"""One call to a model, streamed into a message. Every call that Duologue makes passes here."""
+"""One call to a model. Every call passes here to be limited, budgeted, retried and counted."""
 
 import asyncio
 import codecs
 import time
-from collections.abc import Callable
-from contextlib import aclosing
+from collections.abc import Callable, Iterator
+from contextlib import AsyncExitStack, aclosing, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 
-from duologue.domain.message import Message, Receipt, Source, Usage
-from duologue.engine.thinking import Splitter
-from duologue.errors import DuologueError, ProviderError
+from duologue.domain.message import NARRATOR, Message
+from duologue.domain.parts import Text, Thinking, ToolCall
+from duologue.domain.receipt import Receipt, Source, Usage
+from duologue.engine.budget import Budget
+from duologue.engine.live import LiveMessage, Sink
+from duologue.engine.thinking import ThinkingFilter
+from duologue.errors import BudgetError, DuologueError, ProviderError, StoreError
 from duologue.library.workspace import Workspace
 from duologue.providers import Models
-from duologue.providers.base import End, Event, Notice, Reasoning, Request, Sent, Text, Turn
+from duologue.providers.base import End, Notice, Output, Request, Sent, WireMessage
 from duologue.request import tokens
 
 #: A server that never stops talking is cut off here.
 MAX_REPLY_CHARACTERS = 2_000_000
+#: And one that stops, without hanging up, is given this long from its last token.
+SILENCE_SECONDS = 600
 
 
-class Reply:
-    """Fills in a message and its receipt as a provider's events arrive."""
+@dataclass(frozen=True)
+class Caller:
+    """For whom calls are made, and on what terms."""
 
-    def __init__(self, message: Message, receipt: Receipt, input_tokens: int) -> None:
-        self.message, self.receipt = message, receipt
-        self._input_tokens = input_tokens
-        self._carried = message.text
-        self._splitter = Splitter()
-        self._raw: list[str] = []
-        self._thought = ""
-        self._whole_text, self._whole_thought = _mender(), _mender()
-        self._end: End | None = None
-        self._started = self._estimated = time.monotonic()
+    workspace: Workspace
+    purpose: str = ""  # The ledger's kind, for calls that no saved conversation will count.
+    budgets: tuple[Budget, ...] = ()
+    patient: bool = False  # Whether passing faults are waited out.
+    report: Callable[[str], None] = lambda reason: None  # Told why a call is held up.
 
-    async def run(
-        self, workspace: Workspace, request: Request, changed: Callable[[], None] = lambda: None
+
+class ModelCall:
+    """Fills in a message and its receipt as a provider's output arrives."""
+
+    def __init__(
+        self, caller: Caller, live: LiveMessage, request: Request, size: int, sink: Sink | None
     ) -> None:
+        """`size` is the request's tokens, as estimated. `sink` is any filter before `live`."""
+        assert live.message.receipt
+        self.marked = False  # Whether the reply's thinking was told apart from its answer.
+        self._caller, self._live, self._sink = caller, live, sink or live
+        self._request, self._size = request, size
+        self._message, self._receipt = live.message, live.message.receipt
+
+    async def run(self) -> None:
         """Raises a DuologueError unless the reply is whole. The message is true either way."""
+        receipt, broken = self._receipt, list[Receipt]()
+        notices = len(receipt.notices)
         try:
-            async with workspace.gate(self.receipt, request) as allowed:
-                try:
-                    await self._stream(workspace.models, allowed, changed)
-                finally:
-                    self._close()
-            self._judge()
-        except asyncio.CancelledError:
-            self.message.status = "stopped"
-            raise
+            if not self._caller.patient:
+                return await self._attempt()
+            from duologue.engine import retry
+
+            async for attempt in retry.attempts(self._caller.report):
+                if attempt.retry_state.attempt_number > 1:
+                    broken.append(receipt.model_copy())
+                    receipt.usage = receipt.cost = receipt.first_token_seconds = None
+                    del receipt.notices[notices:]
+                    self._sink.retract()
+                    self._caller.report("")
+                with attempt:
+                    await self._attempt()
         finally:
-            if self.receipt.usage:
-                await asyncio.shield(asyncio.to_thread(self._price, workspace.models))
+            for earlier in broken:
+                receipt.include(earlier)
+            if self._caller.purpose and receipt.usage:
+                entry = self._message.id, self._message.name, self._caller.purpose, receipt
+                record = self._caller.workspace.store.usage.record
+                with suppress(StoreError):  # The reply is paid for, so it is not thrown away.
+                    await asyncio.shield(asyncio.to_thread(record, *entry))
 
-    async def _stream(self, models: Models, request: Request, changed: Callable[[], None]) -> None:
-        async with aclosing(models.stream(self.receipt.model, request)) as events:
-            async for event in events:
-                self._take(event)
-                changed()
-                if len(self.message.text) + len(self.message.reasoning) > MAX_REPLY_CHARACTERS:
-                    self._end = End("length")
-                    return
+    async def _attempt(self) -> None:
+        receipt, request, workspace = self._receipt, self._request, self._caller.workspace
+        price = partial(workspace.models.cost, receipt.model)
+        stream = _Stream(receipt, self._sink, self._size)
+        async with AsyncExitStack() as terms:
+            for budget in self._caller.budgets:
+                hold = budget.hold(receipt, request, self._size, price)
+                request = await terms.enter_async_context(hold)
+            allowed = await terms.enter_async_context(workspace.gate(receipt, request))
+            try:
+                await stream.read(workspace.models, allowed)
+            finally:
+                self._close(stream)
+                if receipt.usage:
+                    receipt.cost = await asyncio.shield(asyncio.to_thread(price, receipt.usage))
+        if stream.end == End("length") and request.max_tokens != self._request.max_tokens:
+            receipt.notices.append(f"The budget left room for only {request.max_tokens:,} tokens.")
+        self._judge(stream.end)
 
-    def _take(self, event: Event) -> None:
-        receipt = self.receipt
-        match event:
-            case Sent():
-                receipt.protocol, receipt.settings = event.protocol, event.settings
-                self._started = time.monotonic()
+    def _close(self, stream: "_Stream") -> None:
+        raw, carried = stream.close(), self._live.carried
+        self.marked = stream.thinking.marked
+        altered = raw.strip() != self._message.text[len(carried) :].strip()
+        self._message.raw = carried + raw if altered else ""
+
+    def _judge(self, end: End | None) -> None:
+        message = self._message
+        if end is None:
+            raise ProviderError("cut", "The reply broke off before it was finished. Try again.")
+        called = any(isinstance(part, ToolCall) for part in message.parts)
+        if not called and not message.text[len(self._live.carried) :].strip():
+            raise empty_reply(thinking=end.reason == "length" and bool(message.reasoning))
+        message.status = end.reason
+
+
+class _Stream:
+    """One attempt's output, on its way to the message and the receipt."""
+
+    def __init__(self, receipt: Receipt, sink: Sink, size: int) -> None:
+        self.end: End | None = None
+        self.thinking = ThinkingFilter(sink, expected=receipt.thinks_untagged)
+        self._receipt, self._size = receipt, size
+        self._raw: list[str] = []
+        self._uncounted: list[str] = []
+        self._characters = self._tokens = 0
+        self._whole_text, self._whole_thought = _mender(), _mender()
+        self._started = self._counted = time.monotonic()
+
+    async def read(self, models: Models, request: Request) -> None:
+        clock = asyncio.get_running_loop().time
+        try:
+            async with (
+                asyncio.timeout(SILENCE_SECONDS) as silence,
+                aclosing(models.stream(self._receipt.model, request)) as outputs,
+            ):
+                async for output in outputs:
+                    self._take(output)
+                    if (limit := clock() + SILENCE_SECONDS) > (silence.when() or 0) + 0.1:
+                        silence.reschedule(limit)
+                    if self._characters > MAX_REPLY_CHARACTERS:
+                        self.end = End("length")
+                        return
+        except TimeoutError:
+            cause = f"The model sent nothing for {SILENCE_SECONDS:,} seconds, so it was stopped."
+            raise ProviderError("cut", f"{cause} Try again, or choose another model.") from None
+
+    def close(self) -> str:
+        """Settle the receipt, and return the text as the model wrote it."""
+        receipt, task = self._receipt, asyncio.current_task()
+        whole = self.end == End("complete")
+        self.thinking.finish(whole=whole)
+        if self.thinking.marked or whole:
+            receipt.thinks_untagged = self.thinking.unopened
+        if receipt.usage or self.end or (receipt.protocol and task and task.cancelling()):
+            self._estimate()
+        receipt.seconds = round(time.monotonic() - self._started, 3)
+        return "".join(self._raw)
+
+    def _take(self, output: Output) -> None:
+        receipt = self._receipt
+        match output:
             case Text():
-                self._raw.append(self._whole_text(event.text))
-                self._splitter.feed(self._raw[-1])
-                self._show()
-            case Reasoning():
-                self._thought += self._whole_thought(event.text)
-                self._show()
+                self._raw.append(text := self._whole_text(output.text))
+                self._write(Text(text), text)
+            case Thinking():
+                text = self._whole_thought(output.thinking)
+                self._write(Thinking(text, output.opaque), text)
+            case ToolCall():
+                self._write(output, output.arguments)
+            case Sent():
+                receipt.protocol, receipt.settings = output.protocol, output.settings
+                self._started = time.monotonic()
             case Notice():
-                receipt.notices.append(event.text)
+                receipt.notices.append(output.text)
             case Source():
-                receipt.sources.append(event)
+                receipt.sources.append(output)
             case Usage():
-                receipt.usage = event
+                receipt.usage = output
             case End():
-                self._end = event
+                self.end = output
 
-    def _show(self) -> None:
+    def _write(self, part: Text | Thinking | ToolCall, text: str) -> None:
         now = time.monotonic()
-        if self.receipt.first_token_seconds is None:
-            self.receipt.first_token_seconds = round(now - self._started, 3)
-        self.message.text = self._carried + self._splitter.text
-        self.message.reasoning = self._thought + self._splitter.reasoning
-        if not self.receipt.usage or now - self._estimated > 1:  # So that a crash leaves counts.
+        if self._receipt.first_token_seconds is None:
+            self._receipt.first_token_seconds = round(now - self._started, 3)
+        self.thinking.write(part)
+        self._uncounted.append(text)
+        self._characters += len(text)
+        if not self._receipt.usage or now - self._counted > 1:  # So that a crash leaves counts.
             self._estimate()
 
     def _estimate(self) -> None:
-        self._estimated = time.monotonic()
-        if not self.receipt.usage or self.receipt.usage.estimated:
-            written = tokens.count(self._splitter.text) + tokens.count(self.message.reasoning)
-            self.receipt.usage = Usage(
-                input_tokens=self._input_tokens, output_tokens=written, estimated=True
+        self._counted = time.monotonic()
+        if not self._receipt.usage or self._receipt.usage.estimated:
+            self._tokens += tokens.count("".join(self._uncounted))
+            self._uncounted.clear()
+            self._receipt.usage = Usage(
+                input_tokens=self._size, output_tokens=self._tokens, estimated=True
             )
-
-    def _close(self) -> None:
-        task = asyncio.current_task()
-        if self._raw or self._thought:
-            self._splitter.finish()
-            self._show()
-        if (
-            self.receipt.usage
-            or self._end
-            or (self.receipt.protocol and task and task.cancelling())
-        ):
-            self._estimate()
-        if self._splitter.tagged:
-            self.message.raw = self._carried + "".join(self._raw)
-        if self._splitter.unopened or not self._unfinished():
-            self.receipt.thinks_untagged = self._splitter.unopened
-        if self.receipt.thinks_untagged and not self._splitter.tagged and self._unfinished():
-            # This model starts by thinking, and it was cut off before it had finished doing so.
-            self.message.reasoning += self._splitter.text
-            self.message.text = self._carried
-        self.receipt.seconds = round(time.monotonic() - self._started, 3)
-
-    def _unfinished(self) -> bool:
-        return self._end is None or self._end.reason == "length"
-
-    def _judge(self) -> None:
-        if self._end is None:
-            raise ProviderError("cut", "The reply broke off before it was finished. Try again.")
-        if not self.message.text[len(self._carried) :].strip():
-            if self._end.reason == "length" and self.message.reasoning:
-                cause = "The model used the whole reply limit on thinking. Raise it and try again."
-            else:
-                cause = "The model sent an empty reply. Try again, or choose another model."
-            raise ProviderError("empty", cause)
-        self.message.status = self._end.reason
-
-    def _price(self, models: Models) -> None:
-        if usage := self.receipt.usage:
-            self.receipt.cost = models.cost(self.receipt.model, usage)
 
 
 def _mender() -> Callable[[str], str]:
@@ -144,57 +204,61 @@ def _mender() -> Callable[[str], str]:
     return lambda chunk: decoder.decode(chunk.encode("utf-16-le", "surrogatepass"))
 
 
-def fail(message: Message, error: DuologueError) -> None:
-    """Record an error on a message's receipt. It never becomes part of the text."""
-    message.status = "interrupted" if message.text.strip() else "failed"
-    if message.receipt:
-        message.receipt.error = str(error)
-        message.receipt.fault = error.fault if isinstance(error, ProviderError) else "limit"
+def empty_reply(*, thinking: bool) -> ProviderError:
+    if thinking:
+        cause = "The model used the whole reply limit on thinking. Raise it and try again."
+    else:
+        cause = "The model sent an empty reply. Try again, or choose another model."
+    return ProviderError("empty", cause)
 
 
-async def write(
-    workspace: Workspace,
-    message: Message,
+@contextmanager
+def recording_failure(message: Message) -> Iterator[None]:
+    """Leave what goes wrong on a message's receipt, never in its text, and raise it again."""
+    try:
+        yield
+    except asyncio.CancelledError:
+        message.status = "stopped"
+        raise
+    except Exception as error:
+        message.status = "interrupted" if message.text.strip() else "failed"
+        message.receipt = receipt = message.receipt or Receipt()
+        known = isinstance(error, DuologueError)
+        receipt.error = str(error) if known else "Duologue hit a fault of its own; see its log."
+        receipt.fault = error.fault if isinstance(error, ProviderError | BudgetError) else "limit"
+        raise
+
+
+async def answer(
+    caller: Caller,
+    live: LiveMessage,
     model: str,
-    turns: list[Turn],
+    messages: list[WireMessage],
     *,
     window: int | None = None,
     temperature: float | None = None,
     max_tokens: int | None = None,
-    changed: Callable[[], None] = lambda: None,
 ) -> None:
-    """Fill a message with a model's answer to exactly these turns, with no persona or trimming."""
-    message.status = "interrupted"
-    message.receipt = receipt = Receipt(model=model)
-    try:
-        window = window or (await workspace.models.describe(model)).window
-        size = tokens.count_request(turns)
+    """Fill a message with a model's answer to exactly these, with no persona or trimming."""
+    live.message.status, live.message.receipt = "interrupted", Receipt(model=model)
+    with recording_failure(live.message):
+        window = window or (await caller.workspace.models.describe(model)).window
+        size = tokens.count_request(messages)
         room = max(window - size, 1)
-        request = Request(Models.bare(model), turns, window, room, temperature, max_tokens)
-        await Reply(message, receipt, size).run(workspace, request, changed)
-    except DuologueError as error:
-        fail(message, error)
-        raise
+        request = Request(Models.bare(model), messages, window, room, temperature, max_tokens)
+        await ModelCall(caller, live, request, size, None).run()
 
 
 async def consult(
-    workspace: Workspace,
+    caller: Caller,
     model: str,
-    turns: list[Turn],
+    messages: list[WireMessage],
     *,
     name: str,
-    kind: str,
     temperature: float | None = None,
     max_tokens: int | None = None,
 ) -> Message:
-    """A one-off call outside any conversation, entered in the usage ledger as `name` and `kind`."""
-    message = Message(speaker="a", name=name)
-    try:
-        await write(
-            workspace, message, model, turns, temperature=temperature, max_tokens=max_tokens
-        )
-    finally:
-        if message.receipt and message.receipt.usage:
-            record = workspace.store.usage.record
-            await asyncio.shield(asyncio.to_thread(record, message.id, name, kind, message.receipt))
-    return message
+    """A one-off call outside any conversation, entered in the usage ledger under `name`."""
+    live = LiveMessage(Message(speaker=NARRATOR, name=name))
+    await answer(caller, live, model, messages, temperature=temperature, max_tokens=max_tokens)
+    return live.message

@@ -1,22 +1,27 @@
-"""An open conversation: its tree in memory, its running job, and what is still to be saved.
+"""An open conversation: the loop, run in the background and saved as it goes, and edits to it.
 
-Chats and duets both build on this. All tabs that show a conversation share one Session. Other
-processes have their own; as each saves only what it changed, none overwrites another.
+All tabs that show a conversation share one Session. Other processes have their own; as each
+saves only what it changed, none overwrites another.
 """
 
 import asyncio
+import queue
 import re
 import threading
 import weakref
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import suppress
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 from duologue.domain.conversation import Conversation, Speaker
-from duologue.domain.message import Message, Side
-from duologue.domain.persona import Persona
-from duologue.engine import turn
+from duologue.domain.message import Message, SpeakerId
+from duologue.domain.parts import File, Text
+from duologue.engine.events import Delta, Event, Idle, Replaced, Updated
+from duologue.engine.loop import SessionLoop
+from duologue.engine.model_call import Caller
+from duologue.engine.policy import Policy, Speak, Wait
 from duologue.engine.saving import Saver
 from duologue.errors import DuologueError, FormatError, LimitError, NotFoundError, StoreError
 from duologue.jobs import Job
@@ -30,121 +35,162 @@ MAX_TEXT = 1_000_000
 _SAVE_SECONDS = 0.4
 _RETRY_SECONDS = 2
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+_KEPT_BY_AN_EDIT = (
+    *("parent", "speaker", "kind", "name", "audience", "private"),
+    *("label", "cue", "remember", "pinned"),
+)
 
 # A session lives as long as a tab or a running job holds it.
 _open: "weakref.WeakValueDictionary[tuple[object, ...], Session]" = weakref.WeakValueDictionary()
 _opening = threading.Lock()
 
 
-class Session:
+class Session(SessionLoop):
+    """A subclass gives the kind of conversation, its policy, and what a person can do to it."""
+
+    KIND: str
+    POLICY: type[Policy]
+
     def __init__(
         self, workspace: Workspace, conversation: Conversation, revision: int | None = None
     ) -> None:
         """Begin a conversation, which is stored with its first message. See `open` to resume."""
-        self.workspace = workspace
-        self.conversation = conversation
+        super().__init__(Caller(workspace), conversation, self.POLICY())
         self.saver = Saver(workspace.store, revision)
         self.job: Job[None] | None = None
-        self.live: Message | None = None  # The reply being written.
-        self.summarising = False
+        self.running = False
         self.deleted = False
-        self.ticks = 0  # Goes up with every change; see `watch`.
-        self._ticking = threading.Condition()
-        self._ending = threading.Condition()
-        self._lock = threading.RLock()
-        self._working = False
         self._retry: Job[None] | None = None
+        self._left: deque[str] = deque(maxlen=50)  # Where the latest branches were left.
         _open[_key(workspace, conversation.id)] = self
 
     @classmethod
     def open(cls, workspace: Workspace, conversation_id: str) -> Self:
         """Join a conversation's session, or load it. A failed read raises and writes nothing."""
+        key = _key(workspace, conversation_id)
         with _opening:
-            session = _open.get(_key(workspace, conversation_id))
+            session = _open.get(key)
             if session and not session.running and isinstance(session.saver.error, NotFoundError):
-                # Another process has deleted what this one was adding to.
-                del _open[_key(workspace, conversation_id)]
+                del _open[key]  # Another process has deleted what this one was adding to.
                 session = None
         if session is None:
             conversation, revision = workspace.store.conversations.load(conversation_id)
             cls._expect(conversation)
             with _opening:
-                known = _open.get(_key(workspace, conversation_id))
-                session = known or cls(workspace, conversation, revision)
+                session = _open.get(key) or cls(workspace, conversation, revision)
         cls._expect(session.conversation)
         assert isinstance(session, cls)
-        session.workspace = workspace
+        session.caller = Caller(workspace)
         session.refresh()
         return session
 
     @classmethod
     def _expect(cls, conversation: Conversation) -> None:
-        """Raise WrongKindError if this class cannot run the conversation."""
-
-    # Watching
+        if (kind := conversation.kind) != cls.KIND:
+            raise WrongKindError(
+                f"That conversation is a {kind}. Open it on the {kind.title()} page."
+            )
 
     @property
-    def running(self) -> bool:
-        return self._working
+    def workspace(self) -> Workspace:
+        return self.caller.workspace
 
-    def watch(self, ticks: int, seconds: float) -> int:
-        """Wait a while for anything to change since `ticks` was read, and return its new value."""
-        with self._ticking:
-            self._ticking.wait_for(lambda: self.ticks != ticks, seconds)
-            return self.ticks
+    def forecast(self, speaker_id: SpeakerId) -> fit.Plan:
+        """What a speaker would be sent now. It never waits for a provider."""
+        speaker = self.conversation.speakers[speaker_id]
+        window = fit.window_of(speaker, self.workspace.models.known(speaker.model))
+        view = replace(View.of(self.conversation, speaker_id, self.conversation.tip), ahead=True)
+        return fit.plan(view, speaker, window)
 
-    def watch_live(self, message: Message | None, seconds: float) -> None:
-        """Wait a while, unless this reply ends first."""
-        with self._ending:
-            self._ending.wait_for(lambda: self.live is not message, seconds)
+    # Running
 
-    def _end_live(self) -> None:
-        with self._ending:
-            self.live, self.summarising = None, False
-            self._ending.notify_all()
-        self._tick()
+    def start(self) -> None:
+        """Run the loop in the background, unless it is running already."""
+        with self._lock:
+            if not self.running:
+                step, self.running = self._advance(), True
+                self.job = Job(self._run(step))
 
-    def follow(self, message: Message) -> Iterator[str]:
-        """Yield a reply's text as it comes, until the job ends. Leaving early stops the job."""
-        shown, ticks, running = "", -1, True
+    def stop(self) -> None:
+        """Stop the loop. What has been written so far is kept."""
+        self.policy.halt()
+        if self.job:
+            self.job.stop()
+
+    @contextmanager
+    def listen(self) -> Iterator[Iterator[Event]]:
+        """The events from now until the loop is next idle. Leaving the block stops the loop."""
+        arrivals: queue.SimpleQueue[Event] = queue.SimpleQueue()
+
+        def events() -> Iterator[Event]:
+            while self.running or not arrivals.empty():
+                with suppress(queue.Empty):  # Windows cannot interrupt a wait that has no end.
+                    if isinstance(event := arrivals.get(timeout=1), Idle):
+                        return
+                    yield event
+
         try:
-            while running:
-                running, text = self.running, message.text
-                if not text.startswith(shown):  # What was shown has turned out to be thinking.
-                    shown = ""
-                    yield "\n\n"
-                if text != shown:
-                    yield text[len(shown) :]
-                    shown = text
-                elif running:
-                    ticks = self.watch(ticks, 0.5)
+            with self.subscribed(arrivals.put):
+                yield events()
         finally:
             self.stop()
 
-    def _tick(self) -> None:
-        with self._ticking:
-            self.ticks += 1
-            self._ticking.notify_all()
+    def follow(self, reply: Message) -> Iterator[str]:
+        """Yield a reply's text as it comes. What proves to be thinking ends in a blank line."""
+        shown = False
+        with self.listen() as events:
+            for event in events:
+                match event:
+                    case Delta(message, Text(text)) if message is reply:
+                        shown = True
+                        yield text
+                    case Replaced(message) if message is reply and shown:
+                        shown = False
+                        yield "\n\n"
+        if reply.text and not shown:  # It was over before anyone listened.
+            yield reply.text
 
-    def view(self, side: Side, parent: str | None, carried: str = "") -> View:
-        persona = self.prompt_of(side)
-        return View(self.conversation, side, parent, persona, self.partner_of(side), carried)
+    async def _run(self, step: Speak | Wait | None) -> None:
+        saving = asyncio.create_task(self._keep_saving())
+        try:
+            while step := await self._after_saving(step):
+                await self._perform(step)
+                step = None
+        except BaseException:
+            self.policy.halt()
+            await self._wind_up()
+            raise
+        finally:
+            saving.cancel()
 
-    def prompt_of(self, side: Side) -> Persona:
-        """The persona as it is sent for a side."""
-        return self.conversation.speakers[side].persona.prompt_only()
+    async def _after_saving(self, step: Speak | Wait | None) -> Speak | Wait | None:
+        """The next step. With none, the run ends, but only once there is nothing left to save."""
+        while True:
+            if self.saver.pending:
+                await asyncio.to_thread(self.save)
+            with self._lock:
+                if self.saver.error and self.policy.unattended and not step:
+                    self.policy.halt()
+                elif step := step or self._advance():
+                    return step
+                if self.saver.error or not self.saver.pending:
+                    self._rest()
+                    return None
 
-    def partner_of(self, side: Side) -> str:
-        """Who {{user}} is for a side."""
-        return self.conversation.user_name
+    async def _wind_up(self) -> None:
+        """After a stop or a crash, leave the last reply marked and saved."""
+        try:
+            if live := self.live:  # It was stopped before its model was called.
+                live.status = "stopped"
+                self._finish()
+            await asyncio.shield(asyncio.to_thread(self.save))
+        finally:
+            self._rest()
 
-    def forecast(self, side: Side) -> fit.Plan:
-        """What a side would be sent now. It never waits for a provider."""
-        speaker = self.conversation.speakers[side]
-        window = fit.window_of(speaker, self.workspace.models.known(speaker.model))
-        return fit.plan(
-            replace(self.view(side, self.conversation.tip), ahead=True), speaker, window
-        )
+    def _rest(self) -> None:
+        with self._lock:
+            self._events.publish(Idle())
+            self.running = False
 
     # Saving
 
@@ -153,6 +199,17 @@ class Session:
         self.saver.flush(self.conversation)
         if isinstance(self.saver.error, StoreError) and not (self._retry and self._retry.running):
             self._retry = Job(self._keep_trying())
+
+    async def _keep_saving(self) -> None:
+        saved = None
+        while True:
+            await asyncio.sleep(_SAVE_SECONDS)
+            if live := self._live:
+                live.flush()
+                if saved != (saved := (live.message.id, live.message.parts)):
+                    self._touch(live.message)
+            if self.saver.pending:
+                await asyncio.to_thread(self.save)
 
     async def _keep_trying(self) -> None:
         """This also holds the session in memory, after its tab has moved on."""
@@ -166,52 +223,58 @@ class Session:
         with self._lock:
             if not self.running and (latest := self.saver.newer(self.conversation.id)):
                 self.conversation = latest
+                self._events.publish(Updated())
 
     def catch_up(self) -> None:
         """Refresh before a change. If the store is failing, the change's own save will say so."""
         with suppress(StoreError):
             self.refresh()
 
-    # Changing
-
-    def add(self, message: Message, *, show: bool = True) -> Message:
-        """Put a message in the tree. It is written by the next `save`."""
+    def _attach(self, message: Message, show: bool) -> None:
         check_text(message.text)
-        with self._lock:
-            self.conversation.add(message, show=show)
-            self.saver.mark(message, *["tip"] * show)
-        self._tick()
-        return message
+        if show and message.parent != self.conversation.tip:
+            self._leave_branch()
+        super()._attach(message, show)
+        self.saver.mark(message, *(["tip"] if show else []))
+
+    def _touch(self, message: Message) -> None:
+        self.saver.mark(message)
+
+    # Editing
 
     def update(self, **fields: object) -> None:
         """Set and save fields of the conversation, such as its title."""
         with self._lock:
+            if "tip" in fields:
+                self._leave_branch()
             for name, value in fields.items():
                 setattr(self.conversation, name, value)
             self.saver.mark(None, *fields)
+            self._events.publish(Updated())
         if self.saver.stored:
             self.save()
 
-    def latest(self, side: Side) -> Speaker:
+    def latest(self, speaker_id: SpeakerId) -> Speaker:
         """A speaker, with any change that another process has made to it."""
         self.catch_up()
-        return self.conversation.speakers[side]
+        return self.conversation.speakers[speaker_id]
 
-    def recast(self, side: Side, **changes: object) -> None:
+    def recast(self, speaker_id: SpeakerId, **changes: object) -> None:
         """Change a speaker's persona, model or settings, from its next turn on."""
-        speaker = self.latest(side).changed(**changes)
+        speaker = self.latest(speaker_id).altered(**changes)
         check_text(speaker.persona.system)
-        self.update(speakers=self.conversation.speakers | {side: speaker})
+        self.update(speakers=self.conversation.speakers | {speaker_id: speaker})
 
-    def set_prompt(self, side: Side, system: str) -> None:
-        persona = self.latest(side).persona
-        self.recast(side, persona=persona.model_copy(update={"system": system}))
+    def set_prompt(self, speaker_id: SpeakerId, system: str) -> None:
+        persona = self.latest(speaker_id).persona
+        self.recast(speaker_id, persona=persona.model_copy(update={"system": system}))
 
     def show(self, message_id: str) -> None:
-        """Switch to the branch that runs through another version of a message."""
+        """Switch to a branch through this message: the one that was left, or else the newest."""
         self.stop()
-        self.conversation.get(message_id)
-        self.update(tip=self.conversation.newest_leaf(message_id))
+        below = {message.id for message in self.conversation.subtree(message_id)}
+        left = next((tip for tip in reversed(self._left) if tip in below), message_id)
+        self.update(tip=self.conversation.newest_leaf(left))
 
     def edit(self, message_id: str, text: str) -> Message:
         """Make a new version of a message or summary. The old one and its replies are kept."""
@@ -219,9 +282,10 @@ class Session:
             raise FormatError("A message cannot be blank. To remove it, delete from there.")
         self.stop()
         old = self.conversation.get(message_id)
-        kept = ("parent", "speaker", "kind", "name", "audience", "label", "remember", "pinned")
-        new = Message(text=text, **{field: getattr(old, field) for field in kept})
-        self.add(new, show=old.kind != "summary")
+        files = (part for part in old.parts if isinstance(part, File))
+        new = Message(parts=(*files, Text(text)), **{f: getattr(old, f) for f in _KEPT_BY_AN_EDIT})
+        new.remember = old.remember or self.policy.unattended  # A person's words are speech.
+        self.add(new, show=old.on_branch)
         self.save()
         return new
 
@@ -231,6 +295,7 @@ class Session:
         self.save()
         self.saver.write(lambda stored: stored.pin(self.conversation.id, message_id, pinned))
         message.pinned = pinned
+        self._events.publish(Updated())
 
     def delete_from(self, message_id: str) -> None:
         """Delete a message and all that follows it. Another version of it takes its place."""
@@ -245,78 +310,11 @@ class Session:
             self.saver.write(lambda stored: stored.delete_messages(conversation.id, ids, tip))
             conversation.remove(message_id)
             conversation.tip = tip
+            self._events.publish(Updated())
 
-    # Generating
-
-    def start(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        """Run `work` in the background, saving as it goes, unless a job is running already."""
-        with self._lock:
-            if not self._working:
-                self._working = True
-                self.job = Job(self._run(work))
-
-    def stop(self) -> None:
-        """Stop the running job. What it has written so far is kept."""
-        if self.job:
-            self.job.stop()
-
-    def wanted(self) -> bool:
-        """Whether work was asked for while the job was ending, so that it should go round again."""
-        return False
-
-    def begin(self, side: Side, parent: str | None, **fields: Any) -> Message:
-        """Add an empty reply, for `speak` to fill."""
-        name = self.conversation.speakers[side].persona.name
-        message = Message(parent=parent, speaker=side, name=name, status="interrupted", **fields)
-        self.live = message
-        return self.add(message)
-
-    async def speak(self, message: Message, speaker: Speaker | None = None) -> None:
-        """Fill a reply made by `begin`. If it has text already, the model continues that."""
-        side: Side = "b" if message.speaker == "b" else "a"
-        speaker = speaker or self.conversation.speakers[side]
-        view = self.view(side, message.parent, message.text)
-        await turn.take(self.workspace, view, speaker, message, self.changed)
-
-    def changed(self, message: Message) -> None:
-        """Note that a message in the tree has grown or ended."""
-        self.summarising = message.kind == "summary" and message.receipt is None
-        self.saver.mark(message)
-        self._tick()
-
-    async def _run(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        saving = asyncio.create_task(self._keep_saving())
-        again = True
-        try:
-            await asyncio.to_thread(self.save)
-            while again:
-                await work()
-                self._end_live()
-                await asyncio.to_thread(self.save)
-                with self._lock:
-                    again = self._working = self.wanted()
-        finally:
-            saving.cancel()
-            if again:
-                await self._wind_up()
-            self._tick()
-
-    async def _wind_up(self) -> None:
-        """After a stop or a crash, leave the last reply marked and saved."""
-        try:
-            if (live := self.live) and not live.receipt:
-                live.status = "stopped"
-                self.saver.mark(live)
-            await asyncio.shield(asyncio.to_thread(self.save))
-        finally:
-            self._working = False
-            self._end_live()
-
-    async def _keep_saving(self) -> None:
-        while True:
-            await asyncio.sleep(_SAVE_SECONDS)
-            if self.saver.pending:
-                await asyncio.to_thread(self.save)
+    def _leave_branch(self) -> None:
+        if self.conversation.tip:
+            self._left.append(self.conversation.tip)
 
 
 class WrongKindError(DuologueError):

@@ -1,73 +1,141 @@
-"""Telling a model's thinking from its answer when both come as text, marked by <think> tags."""
+"""Telling a model's thinking from its answer when both come as text, marked by tags.
+
+A tag before or between sentences opens thinking. Some models' templates write it for them, so a
+closing tag alone makes thinking of all before it. A tag in code or in a sentence is just text.
+"""
 
 import re
 
-_TAG = re.compile(r"<(/?)think(?:ing)?>", re.IGNORECASE)
-_TAGS = ("<thinking>", "</thinking>")
-# A tag that is only being talked about stands in a sentence, as in: put it in <think> tags.
-_BEFORE_MENTION = re.compile(r"(?:\S |[`\"'“‘(])\Z")
+from duologue.domain.parts import Part, Text, Thinking
+from duologue.engine.live import Sink
+
+_NAMES = ("think", "thinking", "thought", "reasoning")
+_TAGS = (*(f"<{end}{name}>" for name in _NAMES for end in ("", "/")), "[think]", "[/think]")
+_TAG = re.compile("|".join(map(re.escape, _TAGS)), re.IGNORECASE)
+_MAY_OPEN = re.compile(r"[<\[][/a-zA-Z]{0,10}\Z")
+_FENCE = re.compile(r"[ \t>]*(```|~~~)(?!.*`)")
+
+# How a tag stands when it is only being talked about, as in: put it in <think> tags.
+_BEFORE_MENTION = re.compile(r"(?:[\w,:] |[`\"'“‘„«「(（\u3040-\ud7af])\Z")
 _AFTER_MENTION = re.compile(
-    r"[`\"'”’),]|\.(?!\S)| (?:tag|block|token|element|section|and |or |is )"
+    r"[`\"'”“’»」)）,，、。-]|\.(?!\S)| [a-zß-ÿа-я]| ?(?:标[签记]|標|タグ|태그)"
 )
-_LOOKAHEAD = 8
+_PAIRED_MENTION = re.compile(r"(?:\w<think(?:ing)?>|\S <think(?:ing)?>\W)[^.!?。！？]*\Z", re.I)
+_SENTENCE_END = re.compile(r"(?:^|[.!?。！？])\s*\Z")
+_LOOKAHEAD = 3
+_CONTEXT = 400  # Characters of a line that are kept, or waited for, to judge a tag by.
 
 
-class Splitter:
+class ThinkingFilter:
     """Takes a reply chunk by chunk. A tag may be split, never closed, or never opened."""
 
-    def __init__(self) -> None:
-        self.text = ""
-        self.reasoning = ""
-        self.tagged = False  # Whether any tag was taken out.
-        self.unopened = False  # Whether thinking came with no opening tag.
-        self._thinking = False
-        self._code_from: int | None = None  # Where in `text` an opening tag stood in code.
-        self._held = ""
+    def __init__(self, sink: Sink, *, expected: bool = False) -> None:
+        """If thinking is `expected` with no opening tag, text is that until shown otherwise."""
+        self.marked = False  # Whether thinking was told apart, by tags or by the service.
+        self.unopened = False  # Whether it came with a closing tag alone.
+        self._sink = sink
+        self._thinking = expected
+        self._apart = False  # The service sends thinking apart, so tags are text.
+        self._said: list[str] = []
+        self._thought: list[str] = []
+        self._opened_at: int | None = None  # Which piece of `_said` is a late opening tag.
+        self._fenced_at: int | None = None  # And which is a closing tag in the open code fence.
+        self._held = self._line = self._fence = ""
+        self._begun = False
 
-    def feed(self, chunk: str, *, last: bool = False) -> None:
-        rest, at = self._held + chunk, 0
-        for tag in _TAG.finditer(rest):
-            self._take(rest[at : tag.start()])
-            in_sentence = _BEFORE_MENTION.search(
-                (self.reasoning if self._thinking else self.text)[-2:]
-            )
-            if in_sentence and not last and len(rest) < tag.end() + _LOOKAHEAD:
-                self._held = rest[tag.start() :]
+    def write(self, part: Part) -> None:
+        if isinstance(part, Text):
+            self._scan(self._held + part.text, last=False)
+            return
+        if isinstance(part, Thinking) and part.thinking:
+            self._apart = self.marked = True
+            self._thinking = False
+            self._thought.append(part.thinking)
+        self._sink.write(part)
+
+    def finish(self, *, whole: bool) -> None:
+        self._scan(self._held, last=True)
+        self._take("", "\n")
+        if self._fenced_at is not None:  # It was no code block, but thinking with a stray fence.
+            self._rewrite(0, self._fenced_at)
+        elif self._thinking and whole and not self.marked:
+            self._said, self._thought = self._thought, []
+            self._resend()
+        self._sink.flush()
+
+    def _scan(self, text: str, *, last: bool) -> None:
+        at, self._held = 0, ""
+        for tag in () if self._apart else _TAG.finditer(text):
+            self._take(text[at : tag.start()])
+            after = text[tag.end() : tag.end() + _CONTEXT]
+            if not last and self._needs_more(after):
+                self._held = text[tag.start() :]
                 return
-            if in_sentence and _AFTER_MENTION.match(rest, tag.end()):
-                self._take(tag[0])
-            else:
-                self._tag(tag[0], closing=bool(tag[1]))
+            self._tag(tag[0], after)
             at = tag.end()
-        start = rest.rfind("<", at)
-        if last or start < 0 or not any(tag.startswith(rest[start:].lower()) for tag in _TAGS):
-            start = len(rest)
-        self._take(rest[at:start])
-        self._held = rest[start:]
+        partial = None if last else _MAY_OPEN.search(text, max(at, len(text) - 12))
+        end = partial.start() if partial else len(text)
+        self._take(text[at:end])
+        self._held = text[end:]
 
-    def finish(self) -> None:
-        """Release what was held back in case it was a tag."""
-        self.feed("", last=True)
+    def _needs_more(self, after: str) -> bool:
+        if "\n" in after or not self._begun:
+            return False
+        in_ticks = self._line.count("`") % 2 and "`" not in after
+        return len(after) < (_CONTEXT if in_ticks else _LOOKAHEAD)
 
-    def _take(self, piece: str) -> None:
-        if self._thinking:
-            self.reasoning += piece
+    def _tag(self, tag: str, after: str) -> None:
+        closing, line = tag[1] == "/", self._line
+        known = self._thinking or "think" in tag.lower()
+        in_ticks = line.count("`") % 2 and "`" in after.partition("\n")[0]
+        mentioned = _BEFORE_MENTION.search(line) and _AFTER_MENTION.match(after)
+        if not closing and not self._begun:
+            self._thinking = self.marked = self._begun = True
+            self._said = []
+            self._resend()
+        elif self._fence or in_ticks or mentioned or not known:
+            self._take(tag)
+            if closing and known and self._fence and not self.marked and not self._thinking:
+                self._fenced_at = len(self._said) - 1
+        elif self._thinking and closing:
+            self.unopened = self.unopened or not self.marked
+            self._thinking, self.marked, self._line = False, True, ""
+        elif not closing and _SENTENCE_END.search(line) and not after.startswith(" "):
+            self._thinking = self.marked = True
+        elif not closing or _PAIRED_MENTION.search(line):
+            self._take(tag)
+            if not (closing or self._thinking or after.startswith(" ")):
+                self._opened_at = len(self._said) - 1
         else:
-            self.text += piece if self.text or not self.tagged else piece.lstrip()
+            self._take(tag)
+            self._rewrite(self._opened_at or 0, len(self._said) - 1)
+            self._line = ""
 
-    def _tag(self, tag: str, *, closing: bool) -> None:
-        text = self.text
-        if self._thinking:
-            self._thinking = not closing
-        elif closing and self._code_from is not None and text.find("`", self._code_from) < 0:
-            self.text += tag
-        elif closing:
-            self.unopened = self.unopened or not self.tagged
-            self.reasoning += text
-            self.text, self.tagged, self._code_from = "", True, None
-        elif text.count("```") % 2 or (text.endswith("`") and text.count("`") % 2):
-            self._code_from = len(text)
-            self.text += tag
-        else:
-            self._thinking = self.tagged = True
-            self.text = text.lstrip()
+    def _rewrite(self, start: int, end: int) -> None:
+        """What was said from one piece up to the closing tag in another was thinking."""
+        self.unopened = self.unopened or not (self.marked or start)
+        self._thought += self._said[start + 1 if start else 0 : end]
+        self._said = [*self._said[:start], "".join(self._said[end + 1 :]).lstrip()]
+        self._said = [piece for piece in self._said if piece]
+        self.marked, self._opened_at, self._fenced_at = True, None, None
+        self._resend()
+
+    def _resend(self) -> None:
+        self._sink.retract()
+        if self._thought:
+            self._sink.write(Thinking("".join(self._thought)))
+        if self._said:
+            self._sink.write(Text("".join(self._said)))
+
+    def _take(self, text: str, unwritten: str = "") -> None:
+        *ended, rest = (self._line + text + unwritten).split("\n")
+        self._line = rest[-_CONTEXT:]
+        for fence in filter(None, map(_FENCE.match, ended)):
+            if self._fence in ("", fence[1]):
+                self._fence, self._fenced_at = "" if self._fence else fence[1], None
+        self._begun = self._begun or bool(text.strip())
+        if self.marked and not (self._thinking or self._said or self._apart):
+            text = text.lstrip()
+        if text:
+            (self._thought if self._thinking else self._said).append(text)
+            self._sink.write(Thinking(text) if self._thinking else Text(text))

@@ -1,40 +1,81 @@
-"""A persona's turn: decide what fits, summarise what does not, and get the reply."""
+"""A speaker's turn: decide what fits, summarise what does not, and get the reply."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from itertools import islice
 
-from duologue.domain.conversation import Speaker
-from duologue.domain.message import Message, Receipt, Recipe
-from duologue.engine import compaction, model_call
-from duologue.errors import DuologueError, ProviderError
-from duologue.library.workspace import Workspace
+from duologue.domain.conversation import Conversation, Speaker
+from duologue.domain.message import Message
+from duologue.domain.receipt import Receipt, Recipe
+from duologue.engine import compaction
+from duologue.engine.joining import JoinFilter
+from duologue.engine.live import LiveMessage, Sink
+from duologue.engine.model_call import Caller, ModelCall
+from duologue.errors import ProviderError
 from duologue.providers import Models
 from duologue.providers.base import Request
 from duologue.request import fit
 from duologue.request.build import View
 
 
-async def take(
-    workspace: Workspace,
-    view: View,
-    speaker: Speaker,
-    message: Message,
-    changed: Callable[[Message], None] = lambda message: None,
-    listener_window: int | None = None,
-) -> None:
-    """Fill `message`, a child of the view's parent, with what the speaker says next.
+@dataclass(frozen=True)
+class Turn:
+    """All that is needed to write one message."""
 
-    `changed` hears of every message that needs saving, summaries included. A failure is not
-    raised but left on the message's receipt. A reply that another model must read is not offered
-    more than half a window.
-    """
-    message.status = "interrupted"
-    message.receipt = receipt = Receipt(
-        model=speaker.model, thinks_untagged=_thinks_untagged(view, speaker.model)
-    )
+    caller: Caller
+    conversation: Conversation
+    speaker: Speaker
+    live: LiveMessage
+    keep: Callable[[Message], None]  # Told of each summary or aside, as it begins and as it ends.
 
-    async def attempt(refused: Recipe | None) -> None:
-        plan = fit.plan(view, speaker, window, refused=refused)
+    @property
+    def message(self) -> Message:
+        return self.live.message
+
+    @property
+    def receipt(self) -> Receipt:
+        assert self.message.receipt
+        return self.message.receipt
+
+    def precedents(self) -> list[Message]:
+        """What the same model has lately written on this branch, newest first."""
+        recent = islice(self.conversation.lineage(self.message.parent), 50)
+        return [m for m in recent if m.receipt and m.receipt.model == self.speaker.model]
+
+    async def take(self, sink: Sink | None = None, listener_window: int | None = None) -> ModelCall:
+        """Fill the message with what the speaker says next, through any filter in `sink`.
+
+        A reply that another model must read is not offered more than half a window.
+        """
+        receipt, live, workspace = self.receipt, self.live, self.caller.workspace
+        info = await workspace.models.describe(self.speaker.model)
+        window = fit.window_of(self.speaker, info)
+        view = View.of(self.conversation, self.message.speaker, self.message.parent, live.carried)
+        if live.carried and info.continues:
+            view = replace(view, prefilled=True)
+        else:
+            earlier = (m.receipt.thinks_untagged for m in self.precedents() if m.receipt)
+            receipt.thinks_untagged = next(earlier, workspace.thinkers.get(receipt.model, False))
+            sink = JoinFilter(sink or live, live.carried) if live.carried else sink
+
+        async def attempt(refused: Recipe | None) -> ModelCall:
+            plan = await self._plan(view, window, refused)
+            request = self._request(plan, listener_window)
+            call = ModelCall(self.caller, live, request, plan.estimate, sink)
+            await call.run()
+            return call
+
+        try:
+            return await attempt(None)
+        except ProviderError as error:
+            if error.fault != "overflow" or not receipt.recipe or self.message.text != live.carried:
+                raise
+        call = await attempt(receipt.recipe)
+        receipt.notices.append("The first request was too long, so more history was cut.")
+        return call
+
+    async def _plan(self, view: View, window: int, refused: Recipe | None) -> fit.Plan:
+        plan = fit.plan(view, self.speaker, window, refused=refused)
         if refused and plan.recipe.first == refused.first:
             raise ProviderError(
                 "overflow",
@@ -43,48 +84,28 @@ async def take(
             )
         if plan.needs_summary:
             try:
-                await compaction.catch_up(workspace, view, plan, speaker.model, changed)
+                await compaction.catch_up(self.caller, view, plan, self.speaker.model, self.keep)
             except ProviderError as error:
                 if error.fault not in ("empty", "overflow"):
                     raise
-                receipt.notices.append("The model wrote no summary of the latest messages cut.")
-            plan = fit.plan(view, speaker, window, refused=refused)
-        view.conversation.prompts.setdefault(plan.recipe.prompt, view.persona)
-        receipt.recipe = plan.recipe
+                self.receipt.notices.append(
+                    "The model wrote no summary of the latest messages cut."
+                )
+            plan = fit.plan(view, self.speaker, window, refused=refused)
+        self.conversation.prompts.setdefault(plan.recipe.prompt, view.persona)
+        self.receipt.recipe = plan.recipe
+        return plan
+
+    def _request(self, plan: fit.Plan, listener_window: int | None) -> Request:
+        speaker, window = self.speaker, plan.recipe.window
         limit, room = speaker.max_tokens, plan.room
         if listener_window:
             room = min(room, window // 2, listener_window // 2)
             limit = limit or (room if listener_window < window else None)
         if limit and limit > room:
             limit = room
-            receipt.notices.append(f"The reply limit was lowered to {limit:,} to fit the window.")
+            self.receipt.notices.append(
+                f"The reply limit was lowered to {limit:,} to fit the window."
+            )
         name = Models.bare(speaker.model)
-        request = Request(name, plan.messages, window, room, speaker.temperature, limit)
-        run = model_call.Reply(message, receipt, plan.estimate).run
-        await run(workspace, request, lambda: changed(message))
-
-    try:
-        window = fit.window_of(speaker, await workspace.models.describe(speaker.model))
-        try:
-            await attempt(None)
-        except ProviderError as error:
-            if error.fault != "overflow" or not receipt.recipe or message.text != view.carried:
-                raise
-            await attempt(receipt.recipe)
-            receipt.notices.append("The first request was too long, so more history was cut.")
-    except DuologueError as error:
-        model_call.fail(message, error)
-    except BaseException as error:
-        if isinstance(error, Exception):
-            model_call.fail(message, DuologueError("Duologue hit a fault of its own; see its log."))
-        else:
-            message.status = "stopped"
-        raise
-    finally:
-        changed(message)
-
-
-def _thinks_untagged(view: View, model: str) -> bool:
-    recent = islice(view.conversation.lineage(view.parent), 50)
-    receipts = (m.receipt for m in recent if m.receipt and m.receipt.model == model)
-    return next((receipt.thinks_untagged for receipt in receipts), False)
+        return Request(name, plan.messages, window, room, speaker.temperature, limit)

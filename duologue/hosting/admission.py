@@ -17,7 +17,7 @@ _PROXY_HEADERS = ("forwarded", "x-forwarded-", "x-real-ip", "via")
 
 
 @dataclass(frozen=True)
-class Door:
+class Admission:
     policy: Policy
     address: str  # Where the server listens.
 

@@ -10,16 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
-from duologue.domain.message import Receipt
+from duologue.domain.receipt import Receipt
+from duologue.engine.budget import DEFAULT_REPLY_TOKENS, SHORTEST_REPLY
 from duologue.errors import LimitError
 from duologue.providers.base import Request
 from duologue.request import tokens
 from duologue.store import Store
-
-#: The reply limit on the host's keys where a visitor has set none.
-DEFAULT_REPLY_TOKENS = 4096
-#: With less room than this, a reply is not worth what its request costs.
-SHORTEST_REPLY = 16
 
 # One thread keeps the accounts, so a hold is settled after it is taken, even if Stop came between.
 _clerk = ThreadPoolExecutor(1, "duologue-allowance")

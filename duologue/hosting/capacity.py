@@ -15,7 +15,7 @@ MAX_HELD_BYTES = 1000 * 2**20
 _FULL = "Duologue has as many visitors as it can take. Try again in a few minutes."
 
 
-class Crowd:
+class Capacity:
     """ASGI middleware for visitors' requests. `held` gives the bytes of uploads now in memory."""
 
     def __init__(self, app: ASGIApp, held: Callable[[], int]) -> None:

@@ -1,4 +1,4 @@
-"""ASGI middleware in front of every route: it applies the door's verdict and sets headers."""
+"""ASGI middleware in front of every route: it applies the admission verdict and sets headers."""
 
 import logging
 import secrets
@@ -9,8 +9,8 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from duologue.hosting.admission import Door
-from duologue.hosting.capacity import Crowd
+from duologue.hosting.admission import Admission
+from duologue.hosting.capacity import Capacity
 
 #: The guard puts this on the owner's connections. No client ever sees it, so none can forge it.
 OWNER_PASS = secrets.token_urlsafe()
@@ -44,9 +44,11 @@ _log = logging.getLogger(__name__)
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, door: Door, uploaded_bytes: Callable[[], int]) -> None:
-        self._app, self._door = app, door
-        self._crowd = Crowd(app, uploaded_bytes)
+    def __init__(
+        self, app: ASGIApp, admission: Admission, uploaded_bytes: Callable[[], int]
+    ) -> None:
+        self._app, self._admission = app, admission
+        self._crowd = Capacity(app, uploaded_bytes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -64,14 +66,14 @@ class Guard:
         await self._choose(scope)(scope, receive, send_guarded)
 
     def _choose(self, scope: Scope) -> ASGIApp:
-        verdict = self._door.verdict(scope)
+        verdict = self._admission.verdict(scope)
         headers = MutableHeaders(scope=scope)
         if scope["type"] == "websocket":
             if verdict == "refused":
                 _log.warning("Refused a page at %r. %s", headers.get("origin"), _REFUSAL)
                 return WebSocketClose(1008)
             headers[_PASS_HEADER] = OWNER_PASS if verdict == "owner" else ""
-            # The door has passed this origin. Were Host to differ, Streamlit would refuse it,
+            # Admission has passed this origin. Were Host to differ, Streamlit would refuse it,
             # after asking a web service for the machine's public address.
             headers["host"] = headers["origin"].partition("://")[2]
         elif verdict == "refused":

@@ -7,7 +7,8 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from weakref import WeakValueDictionary
 
-from duologue.domain.message import Receipt, new_id
+from duologue.domain.message import new_id
+from duologue.domain.receipt import Receipt
 from duologue.hosting.allowance import Allowance
 from duologue.hosting.policy import Policy
 from duologue.library.workspace import OWNER, Workspace
@@ -21,7 +22,7 @@ REPLIES_EACH = 4
 GUEST_BYTES = 25 * 2**20
 
 
-class House:
+class Workspaces:
     """What a process's visitors share: the host's keys, its allowances and its turns to reply."""
 
     def __init__(self, policy: Policy, keys: Mapping[str, str]) -> None:

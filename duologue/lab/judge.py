@@ -3,8 +3,9 @@
 import json
 import re
 
+from duologue.domain.captions import clip
 from duologue.lab.rules import Finding, Outcome
-from duologue.providers.base import Turn
+from duologue.providers.base import WireMessage
 
 #: Room for a model that thinks before it gives its verdict.
 REPLY_LIMIT = 1024
@@ -31,7 +32,7 @@ _DENIALS = {
 _NOTE_LENGTH = 300
 
 
-def request(criterion: str, question: str, reply: str) -> list[Turn]:
+def request(criterion: str, question: str, reply: str) -> list[WireMessage]:
     evidence = json.dumps({"question": question, "reply": reply}, ensure_ascii=False)
     return [
         {"role": "system", "content": _TASK.format(criterion=criterion)},
@@ -44,8 +45,10 @@ def read(answer: str) -> Finding:
     if match := _VERDICT.match(answer):
         verdict: Outcome = "pass" if match[1].lower() == "pass" else "fail"
         if not _takes_back(verdict, match[2][:5000]):
-            return Finding(rule="judge", outcome=verdict, note=_short(match[2]).lstrip("*_ "))
-    return no_result(f"The judge gave no clear verdict. It said: {_short(answer)}")
+            return Finding(
+                rule="judge", outcome=verdict, note=clip(match[2], _NOTE_LENGTH).lstrip("*_ ")
+            )
+    return no_result(f"The judge gave no clear verdict. It said: {clip(answer, _NOTE_LENGTH)}")
 
 
 def no_result(why: str) -> Finding:
@@ -61,8 +64,3 @@ def _takes_back(verdict: Outcome, rest: str) -> bool:
         r"(?i:\b(wait|actually), no[.,!…])",
     ]
     return bool(_DENIALS[verdict].match(rest) or re.search("|".join(signs), rest, re.MULTILINE))
-
-
-def _short(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= _NOTE_LENGTH else line[: _NOTE_LENGTH - 1] + "…"

@@ -8,7 +8,8 @@ import regex
 from pydantic_core import from_json
 
 from duologue.domain import patterns
-from duologue.domain.persona import Check, Frozen, Rule
+from duologue.domain.base import Frozen
+from duologue.domain.check import Check, Rule
 from duologue.errors import FormatError
 
 Outcome = Literal["pass", "fail", "no result"]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from duologue import formats, paths
 from duologue.domain.persona import Persona
-from duologue.domain.scenario import SIDES, Role, Scenario
+from duologue.domain.scenario import Role, Scenario
 from duologue.errors import FormatError, NotFoundError
 from duologue.formats import stored
 from duologue.formats.text.decoding import slug
@@ -65,7 +65,9 @@ class Scenarios:
 
     def casting(self, persona_id: str) -> list[Entry]:
         """Those that take this persona from the library."""
-        return [e for e in self.all() if persona_id in (e.scenario.a.persona, e.scenario.b.persona)]
+        return [
+            e for e in self.all() if any(r.persona == persona_id for r in e.scenario.roles.values())
+        ]
 
     def save(self, scenario: Scenario, id: str | None = None) -> Entry:
         """Save a new version. With no id, or that of a file, save it as a new scenario."""
@@ -128,6 +130,6 @@ def persona_of(library: Library, role: Role) -> tuple[Persona, str]:
 
 def self_contained(library: Library, scenario: Scenario) -> Scenario:
     """The scenario with its personas written out, so that it runs for anyone."""
-    for side in SIDES:
-        scenario = scenario.recast(side, persona=persona_of(library, scenario.role(side))[0])
+    for side in scenario.roles:
+        scenario = scenario.recast(side, persona=persona_of(library, scenario.roles[side])[0])
     return scenario

@@ -6,8 +6,8 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from duologue import paths
-from duologue.domain.message import Receipt
 from duologue.domain.persona import Persona
+from duologue.domain.receipt import Receipt
 from duologue.library.personas import Library
 from duologue.providers import BUILTIN_MODEL, Models
 from duologue.providers.base import Request
@@ -29,6 +29,8 @@ class Workspace:
     kept: bool = True  # Whether the store outlives the session.
     gate: Gate = lambda receipt, request: nullcontext(request)
     library: Library = field(init=False)
+    #: By model, whether it has been seen to think with no opening tag.
+    thinkers: dict[str, bool] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.library = Library(self.store, trusted=self.trusted)
@@ -65,11 +67,16 @@ class Workspace:
             return self.default_model()
         if self.store.preferences.get(f"chosen:{own}"):
             return own
-        if own.startswith(("ollama:", "builtin:")) and not self.models.uses_host_key(own):
+        if self.may_use(own):
             self.models.local_model()  # Waits for Ollama's list, if it is running.
             installed = {model.lower(): model for model in self.models.listing().models}
             return installed.get(own.lower().removesuffix(":latest")) or self.default_model()
         return self.default_model()
+
+    def may_use(self, model: str) -> bool:
+        """Whether a model is free to run, or is one that the user has picked themselves."""
+        free = model.startswith(("ollama:", "builtin:")) and not self.models.uses_host_key(model)
+        return free or bool(self.store.preferences.get(f"chosen:{model}"))
 
     def choose_model(self, model: str, *, as_default: bool = True) -> None:
         """Note that the user picked a model themselves."""

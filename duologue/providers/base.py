@@ -7,14 +7,15 @@ from typing import Literal, TypedDict
 
 from pydantic import JsonValue
 
-from duologue.domain.message import Source, Usage
+from duologue.domain.parts import Text, Thinking, ToolCall
+from duologue.domain.receipt import Source, Usage
 from duologue.errors import ProviderError
 
 #: The window taken for a model whose own is not known.
 ASSUMED_WINDOW = 8192
 
 
-class Turn(TypedDict):
+class WireMessage(TypedDict):
     role: Literal["system", "user", "assistant"]
     content: str
 
@@ -23,11 +24,11 @@ class Turn(TypedDict):
 class Request:
     """At most one system turn, then alternating turns that start and end with the user's.
 
-    None is blank.
+    None is blank. For a model that `continues`, the last may be the start of its reply.
     """
 
     model: str  # Without the provider's prefix.
-    messages: list[Turn]
+    messages: list[WireMessage]
     window: int
     room: int  # What the window has left for the reply, for servers that must be given a cap.
     temperature: float | None = None
@@ -42,6 +43,7 @@ class ModelInfo:
     takes_system: bool = True
     takes_temperature: bool = True
     takes_max_tokens: bool = True
+    continues: bool = False  # It writes on from a request that ends in its own words.
     max_temperature: float = 2.0
     missing: bool = False  # It must be downloaded, or pulled, before it can answer.
     download_bytes: int | None = None
@@ -67,16 +69,6 @@ class Sent:
 
 
 @dataclass(frozen=True)
-class Text:
-    text: str
-
-
-@dataclass(frozen=True)
-class Reasoning:
-    text: str
-
-
-@dataclass(frozen=True)
 class Notice:
     """A setting was changed or did not apply."""
 
@@ -90,7 +82,7 @@ class End:
     reason: Literal["complete", "length"]
 
 
-Event = Sent | Text | Reasoning | Notice | Source | Usage | End
+Output = Sent | Text | Thinking | ToolCall | Notice | Source | Usage | End
 
 
 class Provider(ABC):
@@ -123,7 +115,7 @@ class Provider(ABC):
         return model
 
     @abstractmethod
-    def stream(self, request: Request) -> AsyncGenerator[Event, None]:
+    def stream(self, request: Request) -> AsyncGenerator[Output, None]:
         """Yield Sent before each attempt, then the reply. With no End, the reply was cut short.
 
         Cancelling or closing the generator closes the connection.

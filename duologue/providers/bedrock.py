@@ -8,20 +8,19 @@ from typing import Any
 from pydantic import JsonValue
 
 from duologue.domain.connection import Connection
-from duologue.domain.message import Usage
+from duologue.domain.parts import Text, Thinking
+from duologue.domain.receipt import Usage
 from duologue.errors import ProviderError
 from duologue.providers import faults, prices
 from duologue.providers.aws import Service
 from duologue.providers.base import (
     NO_TEMPERATURE,
-    Event,
     ModelInfo,
     Notice,
+    Output,
     Provider,
-    Reasoning,
     Request,
     Sent,
-    Text,
 )
 from duologue.providers.wire import wire_body
 
@@ -53,7 +52,7 @@ class Converse(Provider):
         info = ModelInfo(max_temperature=1.0, takes_temperature=model not in self._no_temperature)
         return info.with_window(await asyncio.to_thread(prices.window, self._connection, model))
 
-    async def stream(self, request: Request) -> AsyncGenerator[Event, None]:
+    async def stream(self, request: Request) -> AsyncGenerator[Output, None]:
         limit: dict[str, JsonValue] = (
             {"maxTokens": request.max_tokens} if request.max_tokens else {}
         )
@@ -78,7 +77,7 @@ class Converse(Provider):
 
     async def _attempt(
         self, request: Request, inference: dict[str, JsonValue]
-    ) -> AsyncGenerator[Event, None]:
+    ) -> AsyncGenerator[Output, None]:
         settings: dict[str, JsonValue] = {"inferenceConfig": inference} if inference else {}
         yield Sent("bedrock", settings)
         parameters = {"modelId": request.model, **wire_body("bedrock", settings, request.messages)}
@@ -95,10 +94,10 @@ class Converse(Provider):
             yield faults.ending(self._connection, reason, request.model)
 
 
-def _events(part: dict[str, Any]) -> Iterator[Event]:
+def _events(part: dict[str, Any]) -> Iterator[Output]:
     delta = part.get("contentBlockDelta", {}).get("delta", {})
     if thought := delta.get("reasoningContent", {}).get("text"):
-        yield Reasoning(thought)
+        yield Thinking(thought)
     if text := delta.get("text"):
         yield Text(text)
     if usage := part.get("metadata", {}).get("usage"):

@@ -10,21 +10,12 @@ from typing import Any, Literal
 from pydantic import JsonValue
 
 from duologue.domain.connection import Connection
-from duologue.domain.message import Source, Usage
+from duologue.domain.parts import Text, Thinking
+from duologue.domain.receipt import Source, Usage
 from duologue.errors import ProviderError
 from duologue.providers import faults
 from duologue.providers.aws import Service
-from duologue.providers.base import (
-    End,
-    Event,
-    ModelInfo,
-    Notice,
-    Provider,
-    Reasoning,
-    Request,
-    Sent,
-    Text,
-)
+from duologue.providers.base import End, ModelInfo, Notice, Output, Provider, Request, Sent
 from duologue.providers.wire import wire_body
 
 _STEPS = (
@@ -47,7 +38,7 @@ class Agent(Provider):
         _ids(model)
         return ModelInfo(takes_system=False, takes_temperature=False, takes_max_tokens=False)
 
-    async def stream(self, request: Request) -> AsyncGenerator[Event, None]:
+    async def stream(self, request: Request) -> AsyncGenerator[Output, None]:
         settings: dict[str, JsonValue] = {
             "enableTrace": True,  # The only place where usage and actions are told.
             "streamingConfigurations": {"streamFinalResponse": True},
@@ -92,7 +83,7 @@ class _Reader:
         self.input_tokens = self.output_tokens = 0
         self.failure = ""  # One that the agent did not go on to get over.
 
-    def read(self, part: dict[str, Any]) -> Iterator[Event]:
+    def read(self, part: dict[str, Any]) -> Iterator[Output]:
         chunk = part.get("chunk", {})
         if text := self._decoder.decode(chunk.get("bytes", b"")):
             self.failure = ""
@@ -109,7 +100,7 @@ class _Reader:
             yield Notice("The agent made files, which are not shown.")
         yield from self._trace(part.get("trace", {}).get("trace", {}))
 
-    def _trace(self, trace: dict[str, Any]) -> Iterator[Event]:
+    def _trace(self, trace: dict[str, Any]) -> Iterator[Output]:
         self.failure = trace.get("failureTrace", {}).get("failureReason", self.failure)
         if trace.get("guardrailTrace", {}).get("action") == "INTERVENED":
             yield Notice("The agent's guardrail stepped in.")
@@ -118,7 +109,7 @@ class _Reader:
             self.input_tokens += usage.get("inputTokens", 0)
             self.output_tokens += usage.get("outputTokens", 0)
             if rationale := step.get("rationale", {}).get("text"):
-                yield Reasoning(f"{rationale}\n\n")
+                yield Thinking(f"{rationale}\n\n")
             yield from _actions(step.get("invocationInput", {}))
 
 

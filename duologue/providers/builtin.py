@@ -11,20 +11,11 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from duologue.domain.message import Usage
+from duologue.domain.parts import Text, Thinking
+from duologue.domain.receipt import Usage
 from duologue.errors import ProviderError
 from duologue.providers import faults, folders
-from duologue.providers.base import (
-    End,
-    Event,
-    ModelInfo,
-    Progress,
-    Provider,
-    Reasoning,
-    Request,
-    Sent,
-    Text,
-)
+from duologue.providers.base import End, ModelInfo, Output, Progress, Provider, Request, Sent
 from duologue.providers.child import Child, ChildError
 from duologue.providers.wire import wire_body
 
@@ -61,7 +52,7 @@ class Builtin(Provider):
         window = config.get("text_config", config).get("max_position_embeddings")
         return replace(ModelInfo().with_window(window), max_window=window)
 
-    async def stream(self, request: Request) -> AsyncGenerator[Event, None]:
+    async def stream(self, request: Request) -> AsyncGenerator[Output, None]:
         settings: dict[str, JsonValue] = {
             "model": "default",  # The only one that its worker has.
             "stream": True,
@@ -76,7 +67,7 @@ class Builtin(Provider):
             async with aclosing(_worker(folder).call(body)) as chunks:
                 async for chunk in chunks:
                     if chunk["reasoning"]:
-                        yield Reasoning(chunk["reasoning"])
+                        yield Thinking(chunk["reasoning"])
                     if chunk["text"]:
                         yield Text(chunk["text"])
                     if chunk["usage"]:

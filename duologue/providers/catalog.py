@@ -63,14 +63,14 @@ class Lookup(Generic[T]):
 class Download(Job[None]):
     """A model on its way to the disk."""
 
-    def __init__(self, link: "Link", model: str) -> None:
+    def __init__(self, catalog: "Catalog", model: str) -> None:
         self.progress = Progress()
-        super().__init__(self._fetch(link, model))
+        super().__init__(self._fetch(catalog, model))
 
-    async def _fetch(self, link: "Link", model: str) -> None:
-        await (await link.provider()).download(model, self.progress)
-        link.forget(model)
-        link.listing = Lookup(link.list_models)
+    async def _fetch(self, catalog: "Catalog", model: str) -> None:
+        await (await catalog.provider()).download(model, self.progress)
+        catalog.forget(model)
+        catalog.listing = Lookup(catalog.list_models)
 
     async def follow(self) -> None:
         """Wait for the end, showing progress if there is a terminal to show it on."""
@@ -89,7 +89,7 @@ def megabytes(size: int) -> str:
     return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
 
 
-class Link:
+class Catalog:
     """`connection` is None for the built-in provider, and otherwise holds its key."""
 
     def __init__(self, connection: Connection | None, ambient: bool) -> None:
@@ -159,8 +159,8 @@ class Link:
 
 
 @functools.lru_cache(maxsize=256)
-def link_to(connection: Connection | None, ambient: bool) -> Link:
-    return Link(connection, ambient)
+def catalog_of(connection: Connection | None, ambient: bool) -> Catalog:
+    return Catalog(connection, ambient)
 
 
 def _provider(connection: Connection | None, ambient: bool) -> Provider:

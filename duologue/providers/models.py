@@ -8,12 +8,12 @@ from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field, replace
 
-from duologue.domain.message import Usage
+from duologue.domain.receipt import Usage
 from duologue.errors import LimitError, ProviderError
 from duologue.providers import folders, prices
 from duologue.providers.access import Access, Entry
-from duologue.providers.base import NO_TEMPERATURE, Event, ModelInfo, Request
-from duologue.providers.catalog import Download, Link, Lookup, link_to, megabytes
+from duologue.providers.base import NO_TEMPERATURE, ModelInfo, Output, Request
+from duologue.providers.catalog import Catalog, Download, Lookup, catalog_of, megabytes
 from duologue.providers.probe import probe
 
 _MAX_NAME = 2048  # Bedrock's limit for an ARN.
@@ -63,35 +63,35 @@ class Models:
             self.access.entry(connection)
         return f"{connection}:{name}"
 
-    async def stream(self, model: str, request: Request) -> AsyncGenerator[Event, None]:
-        link, name = self._reach(model)
+    async def stream(self, model: str, request: Request) -> AsyncGenerator[Output, None]:
+        catalog, name = self._reach(model)
         await self._fetch_if_absent(model)
-        provider = await link.provider()
+        provider = await catalog.provider()
         try:
             async with aclosing(provider.stream(request)) as events:
                 async for event in events:
                     if event is NO_TEMPERATURE:
-                        link.settle(
-                            name, replace(await link.prepare(name), takes_temperature=False)
+                        catalog.settle(
+                            name, replace(await catalog.prepare(name), takes_temperature=False)
                         )
                     yield event
         except ProviderError as error:
             if error.fault in ("unknown_model", "unreachable", "setup"):
-                link.forget(name)  # The server may come back with other models or windows.
+                catalog.forget(name)  # The server may come back with other models or windows.
             raise
 
     async def describe(self, model: str) -> ModelInfo:
         """Describe a model that is about to be used. A built-in one is downloaded if need be."""
-        link, name = self._reach(model)
+        catalog, name = self._reach(model)
         await self._fetch_if_absent(model)
-        return await link.prepare(name)
+        return await catalog.prepare(name)
 
     async def _fetch_if_absent(self, model: str) -> None:
         """The command line and the Python API have no button to ask for a download with."""
-        link, name = self._reach(model)
-        if link.connection or folders.find(name):
+        catalog, name = self._reach(model)
+        if catalog.connection or folders.find(name):
             return
-        size = (await (await link.provider()).describe(name)).download_bytes or 0
+        size = (await (await catalog.provider()).describe(name)).download_bytes or 0
         print(f"Downloading {name} ({megabytes(size)}) from Hugging Face…", file=sys.stderr)
         await self.download(model).follow()
 
@@ -106,18 +106,21 @@ class Models:
 
     def look_up(self, model: str) -> Lookup[ModelInfo]:
         """`known`, along with whether an answer is pending or has failed."""
-        link, name = self._reach(model)
-        return link.glance(name)
+        catalog, name = self._reach(model)
+        return catalog.glance(name)
 
     def listing(self, wait: float = 0.0) -> Listing:
         """The models on offer, from the connections that answer within `wait` seconds."""
         entries, problems = self.access.entries()
         entries = [e for e in entries if e.in_use and not e.lacks_key]
         entries = [e for e in entries if self.paid or not e.host_pays]
-        links = {entry: self._link(entry) for entry in entries if not entry.connection.models}
-        lookups = {entry: link.listing for entry, link in links.items()}
-        builtin = link_to(None, False).listing
-        jobs = [link.listing.freshen(0 if wait else link.courtesy) for link in links.values()]
+        catalogs = {entry: self._catalog(entry) for entry in entries if not entry.connection.models}
+        lookups = {entry: catalog.listing for entry, catalog in catalogs.items()}
+        builtin = catalog_of(None, False).listing
+        jobs = [
+            catalog.listing.freshen(0 if wait else catalog.courtesy)
+            for catalog in catalogs.values()
+        ]
         deadline = time.monotonic() + wait
         for job in [builtin.freshen(), *jobs]:
             job.wait(max(0.0, deadline - time.monotonic()))
@@ -144,13 +147,13 @@ class Models:
             entry = self.access.entry("ollama")
         except ProviderError:
             return None
-        link = self._link(entry)
-        job = link.listing.freshen()
-        if not link.knocked and link.listing.pending:
-            if not job.wait(0.02) and link.answered.wait(_KNOCK_SECONDS):
+        catalog = self._catalog(entry)
+        job = catalog.listing.freshen()
+        if not catalog.knocked and catalog.listing.pending:
+            if not job.wait(0.02) and catalog.answered.wait(_KNOCK_SECONDS):
                 job.wait(_LIST_SECONDS)
-            link.knocked = True
-        local = (n for n in link.listing.value or () if not self._in_the_cloud(entry, n))
+            catalog.knocked = True
+        local = (n for n in catalog.listing.value or () if not self._in_the_cloud(entry, n))
         return next((f"ollama:{name}" for name in local), None)
 
     def cost(self, model: str, usage: Usage) -> float | None:
@@ -163,7 +166,7 @@ class Models:
             return 0.0
         if entry.connection.kind == "ollama":
             return None if self._in_the_cloud(entry, name) else 0.0
-        provider = self._link(entry).built
+        provider = self._catalog(entry).built
         return prices.cost(entry.connection, provider.priced_as(name) if provider else name, usage)
 
     def uses_host_key(self, model: str) -> bool:
@@ -184,24 +187,24 @@ class Models:
         """Start a download, or join the one that is running."""
         if not self.trusted:
             raise LimitError("Only the host can download models. Choose one from the list.")
-        link, name = self._reach(model)
+        catalog, name = self._reach(model)
         with _starting:
-            if name not in link.downloads or not link.downloads[name].running:
-                link.downloads[name] = Download(link, name)
-            return link.downloads[name]
+            if name not in catalog.downloads or not catalog.downloads[name].running:
+                catalog.downloads[name] = Download(catalog, name)
+            return catalog.downloads[name]
 
     def last_download(self, model: str) -> Download | None:
-        link, name = self._reach(model)
-        return link.downloads.get(name)
+        catalog, name = self._reach(model)
+        return catalog.downloads.get(name)
 
     def refresh(self) -> None:
         """Forget every connection's models and windows, so that they are asked for again."""
-        for link in [link_to(None, False), *map(self._link, self.access.entries()[0])]:
-            link.refresh()
+        for catalog in [catalog_of(None, False), *map(self._catalog, self.access.entries()[0])]:
+            catalog.refresh()
 
     def offered(self, entry: Entry) -> Lookup[list[str]]:
         """The last list of models that a connection gave."""
-        return self._link(entry).listing
+        return self._catalog(entry).listing
 
     async def test(self, entry: Entry) -> str:
         """Say what a connection can do, or raise what is wrong with it."""
@@ -209,43 +212,43 @@ class Models:
             raise LimitError("Only the host can test connections.")
         if entry.lacks_key:
             raise _no_key(entry, entry.key_variable)
-        link = self._link(entry)
-        link.listing = Lookup(link.list_models)
-        return await probe(await link.provider(), entry.connection)
+        catalog = self._catalog(entry)
+        catalog.listing = Lookup(catalog.list_models)
+        return await probe(await catalog.provider(), entry.connection)
 
     def _entry(self, model: str) -> tuple[Entry | None, str]:
         connection, name = self.split(model)
         return None if connection == "builtin" else self.access.entry(connection), name
 
-    def _reach(self, model: str) -> tuple[Link, str]:
-        """The link to a model, if this person may use it."""
+    def _reach(self, model: str) -> tuple[Catalog, str]:
+        """The catalog to a model, if this person may use it."""
         entry, name = self._entry(model)
         if entry is None:
             if not self.trusted and not folders.cached(name):
                 raise ProviderError(
                     "setup", "The host has not downloaded that model. Choose another."
                 )
-            return link_to(None, False), name
+            return catalog_of(None, False), name
         if not self.paid and self.uses_host_key(model):
             raise ProviderError(
                 "setup", "The host does not share this account. Choose another model."
             )
         if entry.lacks_key:
             raise _no_key(entry, entry.key_variable if self.trusted else "")
-        return self._link(entry), name
+        return self._catalog(entry), name
 
     def _in_the_cloud(self, entry: Entry, name: str) -> bool:
         """Whether Ollama passes this model's requests on to a paid account at ollama.com."""
         if entry.connection.kind != "ollama":
             return False
-        provider = self._link(entry).built
+        provider = self._catalog(entry).built
         named = re.search(r":(.*-)?cloud$", name, re.I) or entry.connection.host == "ollama.com"
         return bool(named or (provider and provider.passes_on(name)))
 
-    def _link(self, entry: Entry) -> Link:
+    def _catalog(self, entry: Entry) -> Catalog:
         own = self.trusted or entry.host_pays
         ambient = entry.connection.kind == "openai" and not entry.added and own
-        return link_to(entry.connection, ambient)
+        return catalog_of(entry.connection, ambient)
 
 
 def _no_key(entry: Entry, variable: str) -> ProviderError:

@@ -12,20 +12,11 @@ import httpx
 from pydantic import JsonValue
 
 from duologue.domain.connection import Connection
-from duologue.domain.message import Usage
+from duologue.domain.parts import Text, Thinking
+from duologue.domain.receipt import Usage
 from duologue.errors import ProviderError
 from duologue.providers import faults
-from duologue.providers.base import (
-    End,
-    Event,
-    ModelInfo,
-    Progress,
-    Provider,
-    Reasoning,
-    Request,
-    Sent,
-    Text,
-)
+from duologue.providers.base import End, ModelInfo, Output, Progress, Provider, Request, Sent
 from duologue.providers.wire import wire_body
 
 # The library builds a client as it is imported, and fails on an OLLAMA_HOST that Ollama accepts.
@@ -121,7 +112,7 @@ class Ollama(Provider):
                     return int(entry.get("context_length") or 0)
         return None
 
-    async def stream(self, request: Request) -> AsyncGenerator[Event, None]:
+    async def stream(self, request: Request) -> AsyncGenerator[Output, None]:
         options: dict[str, JsonValue] = {
             "num_ctx": request.window,
             "num_predict": request.max_tokens or request.room,
@@ -198,10 +189,10 @@ def _plain(name: str) -> str:
     return name.lower().removesuffix(":latest")
 
 
-def _events(part: dict[str, Any]) -> Iterator[Event]:
+def _events(part: dict[str, Any]) -> Iterator[Output]:
     message = part.get("message") or {}
     if thinking := message.get("thinking"):
-        yield Reasoning(str(thinking))
+        yield Thinking(str(thinking))
     if content := message.get("content"):
         yield Text(str(content))
     if part.get("done"):

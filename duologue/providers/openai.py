@@ -14,19 +14,18 @@ import openai
 from pydantic import JsonValue
 
 from duologue.domain.connection import Connection
-from duologue.domain.message import Usage
+from duologue.domain.parts import Text, Thinking
+from duologue.domain.receipt import Usage
 from duologue.errors import ProviderError
 from duologue.providers import faults, prices
 from duologue.providers.base import (
     NO_TEMPERATURE,
-    Event,
     ModelInfo,
     Notice,
+    Output,
     Provider,
-    Reasoning,
     Request,
     Sent,
-    Text,
 )
 from duologue.providers.wire import wire_body
 
@@ -97,7 +96,7 @@ class OpenAI(Provider):
             settings["store"] = False
         return settings
 
-    async def stream(self, request: Request) -> AsyncGenerator[Event, None]:
+    async def stream(self, request: Request) -> AsyncGenerator[Output, None]:
         with self._faults(request.model):
             chunks = None
             while chunks is None:  # Each round leaves out one more setting, or raises.
@@ -136,7 +135,7 @@ class OpenAI(Provider):
             self._refused[request.model] |= refused
             return None
 
-    async def _read(self, chunks: Any, model: str) -> AsyncGenerator[Event, None]:
+    async def _read(self, chunks: Any, model: str) -> AsyncGenerator[Output, None]:
         reason, usage, heard = None, None, False
         async for chunk in chunks:
             heard = True
@@ -146,7 +145,7 @@ class OpenAI(Provider):
             for choice in chunk.get("choices") or ():
                 delta = choice.get("delta") or {}
                 if thought := delta.get("reasoning_content") or delta.get("reasoning"):
-                    yield Reasoning(str(thought))
+                    yield Thinking(str(thought))
                 if text := delta.get("content") or delta.get("refusal"):
                     yield Text(str(text))
                 reason = choice.get("finish_reason") or reason
@@ -216,7 +215,7 @@ class Zhipu(OpenAI):
                 settings["do_sample"] = False
         return settings
 
-    async def stream(self, request: Request) -> AsyncGenerator[Event, None]:
+    async def stream(self, request: Request) -> AsyncGenerator[Output, None]:
         if request.model.lower() in self._RETIRED:
             advice = f"Use a current model: {', '.join(self._CURRENT)}."
             raise ProviderError("unknown_model", f"Zhipu has retired {request.model}. {advice}")

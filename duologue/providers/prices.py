@@ -4,7 +4,7 @@ import re
 from typing import TYPE_CHECKING
 
 from duologue.domain.connection import Connection
-from duologue.domain.message import Usage
+from duologue.domain.receipt import Usage
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation

@@ -5,11 +5,11 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from duologue.providers.base import Turn
+from duologue.providers.base import WireMessage
 
 
 def wire_body(
-    protocol: str, settings: Mapping[str, JsonValue], messages: Sequence[Turn]
+    protocol: str, settings: Mapping[str, JsonValue], messages: Sequence[WireMessage]
 ) -> dict[str, Any]:
     """The body of a request, from its Sent event and its turns."""
     if protocol not in ("bedrock", "bedrock-agent"):

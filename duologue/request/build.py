@@ -1,20 +1,27 @@
 """The messages of a request: one conversation as one persona sees it.
 
-Nothing here decides what fits; `duologue.context` does, and writes its choice down as a Recipe.
+Nothing here decides what fits; `request.fit` does, and writes its choice down as a Recipe.
+
+A stored reply's request is made again by this code. So a change to what it gives must depend on a
+new field of Recipe, or raise VERSION and leave views of earlier versions as they were.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal
 
-from duologue.domain import macros
+from duologue.domain import audience, macros
 from duologue.domain.conversation import Conversation
-from duologue.domain.message import Message, Recipe, Side
+from duologue.domain.message import USER, Message, SpeakerId
 from duologue.domain.persona import Persona
-from duologue.providers.base import Turn
+from duologue.domain.receipt import Recipe
+from duologue.providers.base import WireMessage
+from duologue.request.briefing import briefed
 
-Part = Literal["persona", "examples", "summary", "history"]
+VERSION = 1
+
+Section = Literal["persona", "examples", "summary", "history"]
 Role = Literal["system", "user", "assistant"]
 
 # Many models refuse a history that does not start and end with the user. These fill the gaps.
@@ -30,7 +37,7 @@ NEXT = "next"
 class Piece:
     """Some text on its way into a request. Neighbours with one role become one message."""
 
-    part: Part
+    section: Section
     role: Role
     text: str
     glue: str = "\n\n"
@@ -41,28 +48,46 @@ class View:
     """One side's view of a conversation, from the point where it is about to speak."""
 
     conversation: Conversation
-    side: Side
+    side: SpeakerId
     parent: str | None
     persona: Persona
     user_name: str
     carried: str = ""  # The start of the reply, if this is a request to continue one.
+    prefilled: bool = False  # The model writes on from that start, and is not asked to.
+    named: bool = False  # It hears several voices, so each line has its speaker's name.
+    version: int = VERSION
     ahead: bool = False  # A forecast: if this side spoke last, allow for a message yet to come.
+
+    @classmethod
+    def of(
+        cls, conversation: Conversation, speaker: SpeakerId, parent: str | None, carried: str = ""
+    ) -> "View":
+        """The view that a speaker has now, with its present prompt."""
+        persona, partner = briefed(conversation, speaker), conversation.partner_of(speaker)
+        named = len(conversation.speakers) > 2
+        return cls(conversation, speaker, parent, persona, partner, carried, named=named)
 
     def heard(self) -> Iterator[tuple[Message, Piece]]:
         """The messages that this side may be sent, newest first."""
         messages = self._heard()
         newest = list(islice(messages, 1))
         if self.ahead and newest and newest[0][1].role == "assistant":
-            yield Message(id=NEXT, speaker="user"), Piece("history", "user", GO_ON)
+            yield Message(id=NEXT, speaker=USER), Piece("history", "user", GO_ON)
         yield from newest
         yield from messages
 
     def _heard(self) -> Iterator[tuple[Message, Piece]]:
         unanswered = True
         for message in self.conversation.lineage(self.parent):
-            unanswered = unanswered and message.speaker == "user"
-            if (message.remember or unanswered) and (piece := hear(message, self.side)):
+            unanswered = unanswered and message.speaker == USER
+            if (message.remember or unanswered) and (piece := self.hear(message)):
                 yield message, piece
+
+    def hear(self, message: Message) -> Piece | None:
+        piece = hear(message, self.side)
+        if self.named and piece and piece.role == "user" and message.kind == "speech":
+            return replace(piece, text=f"{self.conversation.name_of(message)}: {piece.text}")
+        return piece
 
     def opening(self, lore: Iterable[int]) -> list[Piece]:
         """The system prompt, with the given lorebook entries around it, and the examples."""
@@ -83,7 +108,7 @@ class View:
     def closing(self) -> list[Piece]:
         """What follows the history. It comes last so that all before it can stay cached."""
         pieces = []
-        if self.carried:
+        if self.carried and not self.prefilled:
             pieces += [
                 Piece("history", "assistant", self.carried),
                 Piece("history", "user", CONTINUE),
@@ -100,9 +125,11 @@ class View:
             recent.append(piece)
             if message.id == recipe.first:
                 break
-        older = [recipe.summary, *recipe.pinned]
-        pieces = [hear(messages[key], self.side, summary=True) for key in older if key in messages]
-        return [piece for piece in pieces if piece] + recent[::-1]
+        older = [self.hear(messages[key]) for key in recipe.pinned if key in messages]
+        if summary := messages.get(recipe.summary or ""):
+            text = f"[Summary of the conversation so far: {summary.text}]"
+            older.insert(0, Piece("summary", "user", text))
+        return [piece for piece in older if piece] + recent[::-1]
 
     def pieces(self, recipe: Recipe) -> list[Piece]:
         rest = self.history(recipe) + self.closing()
@@ -110,6 +137,8 @@ class View:
             rest.insert(0, Piece("history", "user", BEGIN))
         if rest[-1].role == "assistant":
             rest.append(Piece("history", "user", GO_ON))
+        if self.prefilled:
+            rest.append(Piece("history", "assistant", self.carried))
         return self.opening(recipe.lore) + rest
 
     def _expand(self, text: str) -> str:
@@ -117,24 +146,19 @@ class View:
         return macros.expand(text, char=char, user=self.user_name, seed=self.parent or "")
 
 
-def hear(message: Message, side: Side, *, summary: bool = False) -> Piece | None:
-    """A message as one side receives it, or None if it never does."""
-    text = message.text
-    if message.audience not in (None, side) or not text or text.isspace():
+def hear(message: Message, side: SpeakerId) -> Piece | None:
+    """A message as one speaker receives it, or None if it never does."""
+    if not audience.reaches(message, side):
         return None
-    if message.kind == "speech":
-        role: Role = "assistant" if message.speaker == side else "user"
-        return Piece("history", role, text, "\n" if message.label == "curveball" else "\n\n")
     if message.kind == "direction":
-        preface = "A note for you alone: " if message.audience else ""
-        return Piece("history", "user", f"[{preface}{text}]")
-    if message.kind == "summary" and summary:
-        return Piece("summary", "user", f"[Summary of the conversation so far: {text}]")
-    return None
+        preface = "A note for you alone: " if message.private else ""
+        return Piece("history", "user", f"[{preface}{message.text}]")
+    role: Role = "assistant" if message.speaker == side else "user"
+    return Piece("history", role, message.text, "\n" if message.label == "curveball" else "\n\n")
 
 
-def merge(pieces: Iterable[Piece]) -> list[Turn]:
-    turns: list[Turn] = []
+def merge(pieces: Iterable[Piece]) -> list[WireMessage]:
+    turns: list[WireMessage] = []
     for piece in pieces:
         if turns and turns[-1]["role"] == piece.role:
             turns[-1]["content"] += piece.glue + piece.text
@@ -147,9 +171,12 @@ def view_of(conversation: Conversation, reply: Message, recipe: Recipe) -> View:
     """The view from which a stored reply was made."""
     return View(
         conversation,
-        "b" if reply.speaker == "b" else "a",
+        reply.speaker,
         reply.parent,
         conversation.prompts[recipe.prompt],
         recipe.user_name,
         reply.text[recipe.carried_from : recipe.carried],
+        recipe.prefilled,
+        recipe.named,
+        recipe.version,
     )

@@ -10,11 +10,12 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from duologue.domain.conversation import Speaker
-from duologue.domain.message import Message, Recipe
+from duologue.domain.message import Message
+from duologue.domain.receipt import Recipe
 from duologue.errors import LimitError
-from duologue.providers.base import ModelInfo, Turn
+from duologue.providers.base import ModelInfo, WireMessage
 from duologue.request import lore, tokens
-from duologue.request.build import BEGIN, GO_ON, NEXT, Piece, View, hear, merge
+from duologue.request.build import BEGIN, GO_ON, NEXT, Piece, View, merge
 
 #: The share of the room for history that is left filled by a routine cut, and by a first cut.
 KEPT_BY_CUT = 1 / 3
@@ -28,7 +29,7 @@ _LEAST_REPLY_ROOM = 32
 @dataclass(frozen=True)
 class Plan:
     recipe: Recipe
-    messages: list[Turn]
+    messages: list[WireMessage]
     scale: float  # The model's tokens for each of tiktoken's.
     reserved: int  # Room kept for the reply.
     needs_summary: bool  # Something has fallen out that no summary covers yet.
@@ -78,9 +79,10 @@ def plan(view: View, speaker: Speaker, window: int, *, refused: Recipe | None = 
     pinned = {
         message.id: piece
         for message in view.conversation.path(view.parent)
-        if message.pinned and message.remember and (piece := hear(message, view.side))
+        if message.pinned and message.remember and (piece := view.hear(message))
     }
     fixed = _size([*view.opening(called), *pinned.values(), *view.closing()])
+    fixed += tokens.count_message(view.carried) if view.prefilled else 0
     fixed += tokens.count_message(BEGIN) + tokens.count_message(GO_ON) + tokens.PER_REQUEST
     allowance = budget / scale - fixed
     latest = _latest_summary(view, before) if memory.summarise else None
@@ -106,6 +108,7 @@ def plan(view: View, speaker: Speaker, window: int, *, refused: Recipe | None = 
     if needs_summary:
         summary = latest  # It stands in until a newer one is written.
     recipe = Recipe(
+        version=view.version,
         prompt=view.persona.fingerprint(),
         user_name=view.user_name,
         first=first,
@@ -114,6 +117,8 @@ def plan(view: View, speaker: Speaker, window: int, *, refused: Recipe | None = 
         lore=called,
         carried=carried,
         carried_from=carried - len(view.carried),
+        prefilled=view.prefilled,
+        named=view.named,
         window=window,
         budget=budget,
         turns=memory.turns,
@@ -122,7 +127,7 @@ def plan(view: View, speaker: Speaker, window: int, *, refused: Recipe | None = 
     pieces = view.pieces(recipe)
     parts = Counter(history=tokens.PER_REQUEST)
     for piece in pieces:
-        parts[piece.part] += tokens.count_message(piece.text)
+        parts[piece.section] += tokens.count_message(piece.text)
     recipe = recipe.model_copy(update={"tokens": dict(parts)})
     result = Plan(recipe, merge(pieces), scale, reserved, needs_summary)
     if result.estimate > ceiling:
@@ -216,8 +221,15 @@ def _scale(view: View, model: str) -> float:
 
 def _too_long(attempt: Plan, ceiling: int, *, by_budget: bool) -> str:
     recipe = attempt.recipe
-    held = ["persona", *["pinned messages"] * bool(recipe.pinned)]
-    held += ["summary"] * bool(recipe.summary)
+    held = [
+        name
+        for name, sent in [
+            ("persona", True),
+            ("pinned messages", recipe.pinned),
+            ("summary", recipe.summary),
+        ]
+        if sent
+    ]
     limit = "token budget" if by_budget else f"window of {recipe.window:,} tokens"
     return (
         f"Nothing was sent. The {', '.join(held)} and latest message need about "

@@ -6,7 +6,7 @@ import time
 import regex
 
 from duologue.domain import patterns
-from duologue.domain.persona import Lorebook, LoreEntry
+from duologue.domain.lorebook import Lorebook, LoreEntry
 from duologue.errors import FormatError
 from duologue.request import tokens
 

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 
 from duologue.domain.conversation import Conversation
-from duologue.domain.message import Message, Receipt, Recipe
+from duologue.domain.message import Message
+from duologue.domain.receipt import Receipt, Recipe
 from duologue.providers import wire_body
-from duologue.providers.base import Turn
+from duologue.providers.base import WireMessage
 from duologue.request import build, tokens
 
 
 @dataclass(frozen=True)
 class WhatWasSent:
-    turns: list[Turn]
+    turns: list[WireMessage]
     body: dict[str, JsonValue]  # Exactly as it went on the wire.
     tokens: dict[str, int]  # By part, as estimated.
     cut: list[Message]  # Too old to fit.
@@ -44,7 +45,10 @@ def what_was_sent(conversation: Conversation, reply: Message) -> WhatWasSent | N
 
 
 def _briefed(receipt: Receipt, task: str, script: str) -> WhatWasSent:
-    turns: list[Turn] = [{"role": "system", "content": task}, {"role": "user", "content": script}]
+    turns: list[WireMessage] = [
+        {"role": "system", "content": task},
+        {"role": "user", "content": script},
+    ]
     sizes = {"persona": tokens.count_message(task), "history": tokens.count_message(script)}
     return WhatWasSent(turns, wire_body(receipt.protocol, receipt.settings, turns), sizes, [], [])
 

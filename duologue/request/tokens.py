@@ -15,7 +15,7 @@ from duologue.errors import DuologueError
 if TYPE_CHECKING:
     from tiktoken import Encoding
 
-    from duologue.providers.base import Turn
+    from duologue.providers.base import WireMessage
 
 #: What a chat template adds to each message, and once more to open the reply.
 PER_MESSAGE = 4
@@ -70,7 +70,7 @@ def count_message(text: str) -> int:
     return (_remembered(text) if len(text) <= _SLICE else count(text)) + PER_MESSAGE
 
 
-def count_request(turns: "Iterable[Turn]") -> int:
+def count_request(turns: "Iterable[WireMessage]") -> int:
     return sum(count_message(turn["content"]) for turn in turns) + PER_REQUEST
 
 

@@ -1,5 +1,1 @@
-"""A duet: two personas talking, with a director who may step in."""
-
-from duologue.scenes.session import DuetSession
-
-__all__ = ["DuetSession"]
+"""A scene: personas talking with each other, and a director who may step in."""

@@ -1,20 +1,27 @@
 """From a scenario's roles to a conversation's speakers, and back."""
 
+from collections import Counter
+
 from duologue.domain.conversation import Conversation, Memory, Speaker
-from duologue.domain.message import Side
-from duologue.domain.persona import Persona
-from duologue.domain.scenario import SIDES, Role, Scenario, other
+from duologue.domain.message import SpeakerId
+from duologue.domain.scenario import Role, Scenario
 from duologue.engine.chat import cast
 from duologue.library.scenarios import persona_of
 from duologue.library.workspace import Workspace
 
 
-def speakers(workspace: Workspace, scenario: Scenario) -> dict[Side, Speaker]:
-    a, b = (_speaker(workspace, scenario.role(side)) for side in SIDES)
-    if a.persona.name.casefold() == b.persona.name.casefold():
-        twin = {"name": f"{b.persona.name[:198]} 2", "nickname": b.persona.called}
-        b = b.changed(persona=b.persona.model_copy(update=twin))
-    return {"a": a, "b": b}
+def speakers(workspace: Workspace, scenario: Scenario) -> dict[SpeakerId, Speaker]:
+    """A persona who plays twice is numbered, so that the transcript tells the two apart."""
+    found, seen = {}, Counter[str]()
+    for key, role in scenario.roles.items():
+        speaker = _speaker(workspace, role)
+        persona = speaker.persona
+        seen[persona.name.casefold()] += 1
+        if (count := seen[persona.name.casefold()]) > 1:
+            twin = persona.altered(name=f"{persona.name[:198]} {count}", nickname=persona.called)
+            speaker = speaker.altered(persona=twin)
+        found[key] = speaker
+    return found
 
 
 def _speaker(workspace: Workspace, role: Role) -> Speaker:
@@ -22,27 +29,25 @@ def _speaker(workspace: Workspace, role: Role) -> Speaker:
     chosen = role.model_dump(include={"model", "temperature", "max_tokens"}, exclude_none=True)
     if role.model:
         usual = {"temperature": persona.temperature, "max_tokens": persona.max_tokens}
-        speaker = Speaker(persona=persona, persona_id=persona_id).changed(**usual)
+        speaker = Speaker(persona=persona, persona_id=persona_id).altered(**usual)
     else:
         speaker = cast(workspace, persona, persona_id)
         chosen.pop("model", None)
-    return speaker.changed(memory=Memory(window=role.window), **chosen)
+    return speaker.altered(memory=Memory(window=role.window), **chosen)
 
 
-def briefed(conversation: Conversation, scenario: Scenario, side: Side) -> Persona:
-    """A side's prompt, with the premise and its own secret. With neither, it is as written."""
-    persona = conversation.speakers[side].persona.prompt_only()
-    partner = conversation.speakers[other(side)].persona.called
-    parts = [persona.system]
-    if premise := scenario.premise.strip():
-        parts.append(f"The scene: {premise}")
-        parts.append(
-            f"You are {persona.called}, talking with {partner}. Write only your own next line. "
-            "Text in square brackets is stage direction: act on it, and do not quote it."
-        )
-    if secret := scenario.role(side).secret.strip():
-        parts.append(f"Known only to you: {secret}")
-    return persona.model_copy(update={"system": "\n\n".join(filter(None, parts))})
+def scenario_of(conversation: Conversation) -> Scenario:
+    """A scene from a file may have come without one."""
+    if conversation.scenario:
+        return conversation.scenario
+    roles = {key: Role(persona=speaker.persona) for key, speaker in conversation.speakers.items()}
+    return Scenario.model_validate({"title": conversation.title[:200].strip() or "Duet", **roles})
+
+
+def has_secrets(conversation: Conversation, speaker: SpeakerId) -> bool:
+    """Whether a speaker has been told anything that the others have not."""
+    told = (m for m in conversation.branch() if m.private and speaker in (m.audience or ()))
+    return bool(scenario_of(conversation).roles[speaker].secret.strip()) or any(told)
 
 
 def as_played(conversation: Conversation, scenario: Scenario) -> Scenario:
@@ -63,6 +68,7 @@ def overridden(
 ) -> Scenario:
     """The scenario with other models and settings, where they are not None."""
     if model:
-        for side, name in zip(SIDES, [model] * 2 if isinstance(model, str) else model, strict=True):
+        models = [model] * len(scenario.roles) if isinstance(model, str) else model
+        for side, name in zip(scenario.roles, models, strict=True):
             scenario = scenario.recast(side, model=name)
-    return scenario.changed(**{key: value for key, value in given.items() if value is not None})
+    return scenario.altered(**{key: value for key, value in given.items() if value is not None})

@@ -1,15 +1,15 @@
 """What a scenario puts into a run besides the turns: opening, curveballs, nudges and ending."""
 
-from collections.abc import Sequence
-
-from duologue.domain import captions, macros
+from duologue.domain import captions
 from duologue.domain.conversation import Conversation
-from duologue.domain.message import Message, Side
-from duologue.domain.scenario import SIDES, Scenario, Who, other
+from duologue.domain.message import NARRATOR, Cue, Ending, Label, Message, SpeakerId
+from duologue.domain.parts import text_parts
+from duologue.domain.scenario import Scenario
 from duologue.errors import FormatError
 from duologue.scenes import progress, stuck
 from duologue.scenes.progress import Progress
 
+RAISE_THE_BUDGET = "Raise the budget first, under “Premise, secrets and ending”."
 MAX_NUDGES = 2
 
 _NEW_TOPICS = (
@@ -23,38 +23,40 @@ _NEW_TOPICS = (
 
 
 def line(
-    conversation: Conversation, who: Who, text: str, label: str, audience: Side | None = None
+    conversation: Conversation, who: SpeakerId, text: str, label: Label, *listeners: SpeakerId
 ) -> Message:
-    """Words written by a person, for a speaker or the narrator."""
-    if who not in (*SIDES, "narrator") or audience not in (*SIDES, None):
-        a, b = (conversation.speakers[side].persona.name for side in SIDES)
-        raise FormatError(f'There is no such side. Use "a" for {a} or "b" for {b}.')
-    side: Side = (audience or "a") if who == "narrator" else who
-    char, user = (conversation.speakers[key].persona for key in (side, other(side)))
+    """Words written by a person, for a speaker or the narrator. `listeners` alone are sent them."""
+    cast = conversation.speakers
+    if who not in (*cast, NARRATOR) or not set(listeners) <= cast.keys():
+        known = " or ".join(f'"{key}" for {speaker.persona.name}' for key, speaker in cast.items())
+        raise FormatError(f"There is no such side. Use {known}.")
     return Message(
         speaker=who,
-        kind="direction" if who == "narrator" else "speech",
-        name="" if who == "narrator" else char.name,
-        text=macros.expand(text, char=char.called, user=user.called, seed=conversation.id),
+        kind="direction" if who == NARRATOR else "speech",
+        name="" if who == NARRATOR else cast[who].persona.name,
+        parts=text_parts(conversation.expand(text, who if who in cast else [*listeners, *cast][0])),
         label=label,
-        audience=audience,
+        audience=listeners or None,
+        # A scripted first or last line is said aloud, even where only its listener is sent it.
+        private=bool(listeners) and label not in ("opening", "closing"),
     )
 
 
-def note(label: str, text: str) -> Message:
-    return Message(speaker="narrator", kind="note", label=label, text=text)
+def note(label: Label, text: str, cue: Cue | None = None) -> Message:
+    return Message(speaker=NARRATOR, kind="note", label=label, parts=text_parts(text), cue=cue)
 
 
 def opening(conversation: Conversation, scenario: Scenario) -> list[Message]:
     lines = [
-        line(conversation, earlier.speaker, earlier.text, progress.HISTORY, side)
-        for side in SIDES
-        for earlier in scenario.role(side).history
+        line(conversation, earlier.speaker, earlier.text, "history", key)
+        for key, role in scenario.roles.items()
+        for earlier in role.history
     ]
     if scenario.opening.strip():
         who = scenario.opener
-        audience = None if who == "narrator" or scenario.opener_remembers else other(who)
-        lines.append(line(conversation, who, scenario.opening, progress.OPENING, audience))
+        everyone = who == NARRATOR or scenario.opener_remembers
+        listeners = () if everyone else (key for key in scenario.roles if key != who)
+        lines.append(line(conversation, who, scenario.opening, "opening", *listeners))
     return lines
 
 
@@ -68,24 +70,33 @@ def between_turns(conversation: Conversation, scenario: Scenario, now: Progress)
     for place in unused(scenario, now):
         if scenario.curveballs[place].turn == now.turn and not now.wrap_up:
             return [curveball(conversation, scenario, place)]
-    if not now.left:
-        early = now.turn < scenario.turns
-        how = f"early, after {now.turn} of its" if early else "after its"
-        turns = f"{scenario.turns:,} turn{'s' * (scenario.turns > 1)}"
-        why = f" {now.wrap_up.extra.get('why', '')}" if early and now.wrap_up else ""
-        return [note(progress.END, f"The scene ended {how} {turns}.{why}".strip())]
-    if spent := over_budget(conversation, scenario):
-        return [note(progress.END, f"The scene ended after {now.turn} turns. {spent}")]
-    return []
+    return [] if now.left else [_end(scenario, now)]
+
+
+def _end(scenario: Scenario, now: Progress) -> Message:
+    turns = captions.plural(scenario.turns, "turn")
+    if now.turn >= scenario.turns:
+        return note("end", f"The scene ended after its {turns}.", Cue(ending="turns"))
+    cue = (now.wrap_up and now.wrap_up.cue) or Cue(ending="turns")
+    text = f"The scene ended early, after {now.turn} of its {turns}. {cue.why}"
+    return note("end", text.strip(), cue)
+
+
+def out_of_budget(now: Progress, why: str) -> Message:
+    """What takes the place of a line or a summary that the budget had no room for."""
+    if now.end:
+        return note("no-summary", f"The budget left no room for the summary. {RAISE_THE_BUDGET}")
+    text = f"The scene ended after {captions.plural(now.turn, 'turn')}. {why}"
+    return note("end", text, Cue(ending="budget"))
 
 
 def closing(conversation: Conversation, scenario: Scenario, now: Progress) -> list[Message]:
-    """Before each of the last two turns, its speaker alone is told the other's goodbye."""
-    leaver = other(now.next)
-    text = scenario.role(leaver).closing
-    if now.left > 2 or leaver in now.closed or not text.strip():
+    """Before each turn of the last round, its speaker alone is told the last one's goodbye."""
+    leaver = next(key for key in scenario.roles if scenario.after(key) == now.next)
+    text = scenario.roles[leaver].closing
+    if now.left > len(scenario.roles) or leaver in now.closed or not text.strip():
         return []
-    return [line(conversation, leaver, text, progress.CLOSING, audience=now.next)]
+    return [line(conversation, leaver, text, "closing", now.next)]
 
 
 def unused(scenario: Scenario, now: Progress) -> list[int]:
@@ -97,8 +108,8 @@ def unused(scenario: Scenario, now: Progress) -> list[int]:
 
 def curveball(conversation: Conversation, scenario: Scenario, place: int) -> Message:
     ball = scenario.curveballs[place]
-    message = line(conversation, ball.speaker, ball.text, progress.CURVEBALL)
-    message.extra = {progress.CURVEBALL: place}
+    message = line(conversation, ball.speaker, ball.text, "curveball")
+    message.cue = Cue(curveball=place)
     return message
 
 
@@ -106,50 +117,23 @@ def surprise(conversation: Conversation, scenario: Scenario, now: Progress) -> M
     """The next unused curveball or, when there is none, a change of topic."""
     if places := unused(scenario, now):
         return curveball(conversation, scenario, places[0])
-    thrown = sum(message.label == progress.CURVEBALL for message in conversation.branch())
+    thrown = sum(message.label == "curveball" for message in conversation.branch())
     topic = _NEW_TOPICS[(thrown - len(now.thrown)) % len(_NEW_TOPICS)]
-    return line(conversation, "narrator", topic, progress.CURVEBALL)
+    return line(conversation, NARRATOR, topic, "curveball")
 
 
-def wrap_up(scenario: Scenario, why: str) -> Message:
-    then = "Going to the closing lines." if progress.has_closing(scenario) else "Ending the scene."
-    message = note(progress.WRAP_UP, f"{why} {then}")
-    message.extra = {"why": why}
-    return message
-
-
-def over_budget(conversation: Conversation, scenario: Scenario) -> str:
-    """Why there can be no more calls, or nothing."""
-    tokens, dollars = scenario.token_budget, scenario.cost_budget
-    if not (tokens or dollars):
-        return ""
-    receipts = [m.receipt for m in list(conversation.messages.values()) if m.receipt]
-    calls = [(r.usage.input_tokens + r.usage.output_tokens, r) for r in receipts if r.usage]
-    sizes = [size for size, _ in calls]
-    used = sum(sizes)
-    if tokens and used + _likely_next(sizes) > tokens:
-        return f"It reached its token budget, with {used:,} of {tokens:,} used."
-    cast = {speaker.model for speaker in conversation.speakers.values()}
-    unpriced = [r.model for _, r in calls if r.cost is None and r.seconds and r.model in cast]
-    if dollars and unpriced:
-        return f"Its cost budget cannot be kept, as the price of {unpriced[0]} is unknown."
-    costs = [receipt.cost or 0 for _, receipt in calls]
-    if dollars and sum(costs) + _likely_next(costs) > dollars:
-        return f"It reached its cost budget, with {captions.cost(sum(costs))} of ${dollars:g} used."
-    return ""
-
-
-def _likely_next(calls: Sequence[float]) -> float:
-    """The larger call of the last round, grown as it grew from the round before."""
-    last = max(calls[-2:], default=0)
-    return last + max(last - max(calls[-4:-2], default=last), 0)
+def wrap_up(scenario: Scenario, ending: Ending, why: str) -> Message:
+    then = (
+        "Going to the closing lines." if progress.closing_turns(scenario) else "Ending the scene."
+    )
+    return note("wrap-up", f"{why} {then}", Cue(ending=ending, why=why))
 
 
 def _rescue(
     conversation: Conversation, scenario: Scenario, now: Progress, rut: stuck.Rut
 ) -> list[Message]:
     if now.nudges >= MAX_NUDGES:
-        return [wrap_up(scenario, f"The talk was still stuck in {rut} after two nudges.")]
+        return [wrap_up(scenario, "stuck", f"The talk was still stuck in {rut} after two nudges.")]
     remedy = "the next curveball" if unused(scenario, now) else "a change of topic"
-    told = note(progress.NUDGE, f"The talk was stuck in {rut}, so it was nudged with {remedy}.")
+    told = note("nudge", f"The talk was stuck in {rut}, so it was nudged with {remedy}.")
     return [told, surprise(conversation, scenario, now)]

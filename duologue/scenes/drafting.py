@@ -7,9 +7,10 @@ from pydantic import ValidationError
 from duologue.domain.persona import Persona
 from duologue.domain.scenario import Curveball, Role, Scenario
 from duologue.engine import model_call
+from duologue.engine.model_call import Caller
 from duologue.errors import FormatError
 from duologue.library.workspace import Workspace
-from duologue.providers.base import Turn
+from duologue.providers.base import WireMessage
 
 # Labelled lines and one worked example: small models manage these far better than JSON.
 _TASK = (
@@ -43,13 +44,15 @@ _NEEDED = ("premise", "a name", "a character", "b name", "b character")
 async def draft(workspace: Workspace, model: str, idea: str) -> Scenario:
     if not idea.strip():
         raise FormatError("Say in a sentence what the scene is about.")
-    turns: list[Turn] = [
+    turns: list[WireMessage] = [
         {"role": "system", "content": _TASK},
         {"role": "user", "content": f"Idea: {_IDEA}"},
         {"role": "assistant", "content": _EXAMPLE},
         {"role": "user", "content": f"Idea: {idea.strip()}"},
     ]
-    answer = await model_call.consult(workspace, model, turns, name="Scenario draft", kind="draft")
+    answer = await model_call.consult(
+        Caller(workspace, "draft"), model, turns, name="Scenario draft"
+    )
     found = [(label.lower(), text.strip()) for label, text in _FIELD.findall(answer.text)]
     fields = dict(reversed(found))
     unusable = FormatError(

@@ -1,56 +1,105 @@
-"""Speakers' labels in a reply: its own is dropped, and the other's is where the reply is cut."""
+"""Speakers' labels in a reply: its own is dropped, and another's is where the reply is cut."""
 
 import re
+from collections.abc import Sequence
 
+from duologue.domain.parts import Part, Text
 from duologue.domain.persona import Persona
+from duologue.engine.live import Sink
 
 _DECORATION = " \t*_[#>"
 _FENCE = re.compile(r"[ \t]*(```|~~~)")
 
 
-class Labels:
-    """Finds lines that start as a script's do: "Yoda:", "**Yoda:**" or "YODA (sighing):"."""
+class LabelFilter:
+    """Finds lines that start as a script's do: "Yoda:", "**Yoda:**" or "YODA (sighing):".
 
-    def __init__(self, speaker: Persona, partner: Persona) -> None:
-        own = _names(speaker, partner)
-        theirs = (_names(partner, speaker) | {"user"}) - own
-        self._own, self._theirs = _label(own), _label(theirs)
-        self._names = own | theirs
+    The start of a line is held back for as long as it may yet become one.
+    """
 
-    def trim(self, text: str, *, growing: bool = False) -> tuple[str, bool]:
-        """The speaker's own words, and whether the other's lines were cut from after them.
+    def __init__(self, sink: Sink, speaker: Persona, others: Sequence[Persona]) -> None:
+        self._sink = sink
+        own = _names(speaker, others)
+        self._own, self._theirs, self._names = _label(own), {}, own | {"user"}
+        for other in others:
+            names = _names(other, [speaker, *(p for p in others if p is not other)]) | {"user"}
+            self._theirs[other.name] = _label(names - own)
+            self._names |= names
+        self._reset()
 
-        While the text is growing, a last line that may yet become a label is held back.
-        """
-        lines = text.split("\n")
-        kept: list[str] = []
-        in_code = spoken = False
-        for number, line in enumerate(lines, 1):
-            in_code ^= bool(_FENCE.match(line))
-            if not in_code and self._theirs.match(line):
-                return "\n".join(kept).rstrip(), True
-            if growing and number == len(lines) and self._may_be_label(line):
-                break
-            if not spoken and (label := self._own.match(line)):
-                kept, line = [], line[label.end() :]
-                if not line:
-                    continue
-            spoken = spoken or bool(line.strip())
-            kept.append(line)
-        said = "\n".join(kept)
-        return said.rstrip() if growing else said, False
+    def _reset(self) -> None:
+        self.cut_at = ""  # The name of the speaker whose label ended the reply.
+        self._start = ""  # Of the current line.
+        self._start_held = True
+        self._space = ""  # Held too, as a cut would drop it.
+        self._in_code = self._spoken = False
+
+    def write(self, part: Part) -> None:
+        if not isinstance(part, Text):
+            self._sink.write(part)
+            return
+        *ended, rest = part.text.split("\n")
+        for piece in ended:
+            self._extend(piece, ends_line=True)
+        self._extend(rest, ends_line=False)
+
+    def retract(self) -> None:
+        self._reset()
+        self._sink.retract()
+
+    def flush(self) -> None:
+        if self._start_held and not self.cut_at:
+            self._release_start()
+        if self._space and not self.cut_at:
+            self._sink.write(Text(self._space))
+        self._space = self._start = ""
+        self._sink.flush()
+
+    def _extend(self, piece: str, *, ends_line: bool) -> None:
+        if self.cut_at:
+            return
+        dropped = False
+        if not self._start_held:
+            self._start = (self._start + piece)[:20]
+            self._pass(piece)
+        else:
+            self._start += piece
+            if ends_line or not self._may_be_label(self._start):
+                dropped = self._release_start()
+        if ends_line:
+            self._in_code ^= bool(_FENCE.match(self._start))
+            self._start, self._start_held = "", True
+            self._pass("" if dropped else "\n")
+
+    def _release_start(self) -> bool:
+        """Returns whether the line was the speaker's own label and no more."""
+        line, self._start_held = self._start, False
+        if not self._in_code:
+            self.cut_at = next((n for n, label in self._theirs.items() if label.match(line)), "")
+        own = None if self._spoken else self._own.match(line)
+        if own:
+            self._space, line = "", line[own.end() :]
+        if not self.cut_at:
+            self._pass(line)
+        return bool(own and not line)
+
+    def _pass(self, text: str) -> None:
+        if words := text.rstrip():
+            self._sink.write(Text(self._space + words))
+            self._space, self._spoken = "", True
+        self._space += text[len(words) :]
 
     def _may_be_label(self, line: str) -> bool:
         start = line.partition("(")[0].strip(_DECORATION + "]:：").casefold()
         return len(line) < 120 and any(name.startswith(start) for name in self._names)
 
 
-def _names(persona: Persona, beside: Persona) -> set[str]:
-    """A persona's names, with a first or last name if the two speakers have none in common."""
+def _names(persona: Persona, beside: Sequence[Persona]) -> set[str]:
+    """A persona's names, with a first or last name if no other speaker's has a word of it."""
     full = {name.casefold().strip() for name in (persona.name, persona.called)}
     names = full | {name.removeprefix("the ") for name in full}
     words = persona.name.casefold().removeprefix("the ").split()
-    if not set(words) & set(beside.name.casefold().split()):
+    if not set(words) & {word for other in beside for word in other.name.casefold().split()}:
         names |= {word for word in (words[0], words[-1]) if len(word) > 2}
     return names
 

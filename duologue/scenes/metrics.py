@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from duologue.domain.conversation import Conversation
-from duologue.domain.message import Side, Usage
+from duologue.domain.message import SpeakerId
+from duologue.domain.receipt import Usage
 from duologue.scenes import progress, stuck
 
 
@@ -22,7 +23,7 @@ def by_turn(conversation: Conversation) -> list[Point]:
     for number, (message, share) in enumerate(zip(turns, shares, strict=True), 1):
         usage = message.receipt.usage if message.receipt else None
         sent, written = (usage.input_tokens, usage.output_tokens) if usage else (None, None)
-        name = conversation.speakers["b" if message.speaker == "b" else "a"].persona.name
+        name = conversation.speakers[message.speaker].persona.name
         points.append(Point(number, name, sent, written, share))
     return points
 
@@ -32,12 +33,12 @@ def curveballs(conversation: Conversation) -> list[tuple[int, str]]:
     found, turn = [], 0
     for message in conversation.branch():
         turn += progress.is_turn(message)
-        if message.label == progress.CURVEBALL:
+        if message.label == "curveball":
             found.append((turn, message.text))
     return found
 
 
-def spent(conversation: Conversation, side: Side) -> Usage:
+def spent(conversation: Conversation, side: SpeakerId) -> Usage:
     """What one side's lines have used, on every branch."""
     receipts = [m.receipt for m in list(conversation.messages.values()) if m.speaker == side]
     calls = [receipt.usage for receipt in receipts if receipt and receipt.usage]

@@ -1,30 +1,16 @@
-"""How far a duet has got, read from its visible branch.
+"""How far a scene has got, read from its visible branch.
 
 Nothing else holds a run's place, so a new branch, a reload and a restart all go on correctly.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from duologue.domain.conversation import Conversation
-from duologue.domain.message import Message, Side
-from duologue.domain.scenario import Scenario, other
-
-# The labels of a duet's messages. A turn has none.
-OPENING = "opening"
-CLOSING = "closing"
-HISTORY = "history"  # What one side remembers from before.
-CURVEBALL = "curveball"
-DIRECTOR = "director"  # Typed during the run: a line, narration or a whisper.
-BLANK = "blank"  # A turn in which the model said nothing.
-# These are notes, which no model is sent.
-NUDGE = "nudge"
-WRAP_UP = "wrap-up"
-MORE = "more"  # The run was given more turns or a larger budget.
-END = "end"
-SUMMARY = "summary"
+from duologue.domain.message import Ending, Label, Message, SpeakerId
+from duologue.domain.scenario import Scenario
 
 #: The labels of what a model writes.
-GENERATED = ("", BLANK, SUMMARY)
+GENERATED: tuple[Label, ...] = ("", "blank", "summary")
 
 #: After this many turns with no nudge, the talk has recovered, and earlier nudges are forgiven.
 _RECOVERY = 8
@@ -33,15 +19,16 @@ _RECOVERY = 8
 @dataclass
 class Progress:
     total: int
-    next: Side
+    next: SpeakerId
     turns: list[Message] = field(default_factory=list)
     thrown: set[int] = field(default_factory=set)  # Places in the scenario's curveballs.
     nudges: int = 0  # In a row, with no recovery between them.
     since_nudge: int = 0  # Turns.
-    closed: set[str] = field(default_factory=set)  # The sides that have said their closing line.
+    closed: set[str] = field(default_factory=set)  # The speakers who have said their closing line.
     wrap_up: Message | None = None
     end: Message | None = None
-    summarised: bool = False
+    summarised: bool = False  # Or there was no budget for it.
+    short_of_budget: bool = False
 
     @property
     def turn(self) -> int:
@@ -51,50 +38,60 @@ class Progress:
     def left(self) -> int:
         return max(self.total - self.turn, 0)
 
+    @property
+    def ending(self) -> Ending | None:
+        return self.end.cue.ending if self.end and self.end.cue else None
 
-def whole(message: Message) -> bool:
-    return message.status in ("complete", "length")
+
+def stands(message: Message) -> bool:
+    """Whether a message is done with. One that is not is taken again."""
+    return message.whole or message.label == "blank"
 
 
 def is_turn(message: Message) -> bool:
-    """Whether a line counts towards the run's turns. An unfinished one is taken again."""
-    spoken = message.kind == "speech" and not message.label and whole(message)
-    return spoken or message.label == BLANK
+    """Whether a line counts towards the run's turns."""
+    return message.kind == "speech" and message.label in ("", "blank") and stands(message)
 
 
-def read(conversation: Conversation, scenario: Scenario) -> Progress:
-    now = Progress(scenario.turns, "b" if scenario.opener == "a" else "a")
-    for message in conversation.branch():
-        if is_turn(message):
+def read(branch: Iterable[Message], scenario: Scenario) -> Progress:
+    now, cast = Progress(scenario.turns, scenario.after(scenario.opener)), scenario.roles
+    for message in branch:
+        if turn := is_turn(message):
             now.turns.append(message)
             now.since_nudge += 1
-            now.nudges *= now.since_nudge < _RECOVERY
+            if now.since_nudge >= _RECOVERY:
+                now.nudges = 0
         if message.kind == "note":
             _take_note(now, message, scenario)
-        elif message.label == CLOSING:
+        elif message.label == "closing":
             now.closed.add(message.speaker)
-        if isinstance(place := message.extra.get(CURVEBALL), int):
-            now.thrown.add(place)
-        answered = is_turn(message) or message.label in (CURVEBALL, DIRECTOR, CLOSING)
-        if answered and (message.speaker == "a" or message.speaker == "b"):
-            now.next = other(message.speaker)
+        if message.cue and message.cue.curveball is not None:
+            now.thrown.add(message.cue.curveball)
+        answered = turn or message.label in ("curveball", "director", "closing")
+        if answered and message.speaker in cast:
+            now.next = scenario.after(message.speaker)
     return now
 
 
 def _take_note(now: Progress, note: Message, scenario: Scenario) -> None:
-    if note.label == NUDGE:
+    if note.label == "nudge":
         now.nudges, now.since_nudge = now.nudges + 1, 0
-    elif note.label == WRAP_UP:
+    elif note.label == "wrap-up":
         now.wrap_up = note
-        now.total = min(now.total, now.turn + 2 * has_closing(scenario))
-    elif note.label == END:
+        now.total = min(now.total, now.turn + closing_turns(scenario))
+    elif note.label == "end":
         now.end = note
-    elif note.label == SUMMARY:
-        now.summarised |= whole(note)
-    elif note.label == MORE:
+        now.short_of_budget = now.ending == "budget"
+    elif note.label == "no-summary":
+        now.summarised = now.short_of_budget = True
+    elif note.label == "summary":
+        now.summarised |= note.whole
+    elif note.label == "more":
         now.total, now.closed, now.nudges, now.since_nudge = scenario.turns, set(), 0, 0
-        now.wrap_up, now.end, now.summarised = None, None, False
+        now.wrap_up, now.end, now.summarised, now.short_of_budget = None, None, False, False
 
 
-def has_closing(scenario: Scenario) -> bool:
-    return bool(scenario.a.closing.strip() or scenario.b.closing.strip())
+def closing_turns(scenario: Scenario) -> int:
+    """How many turns it takes for every closing line to be answered."""
+    roles = scenario.roles.values()
+    return len(roles) if any(role.closing.strip() for role in roles) else 0

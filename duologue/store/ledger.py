@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from duologue.domain.message import Message, Receipt, Usage
+from duologue.domain.message import Message
+from duologue.domain.receipt import Receipt, Usage
 from duologue.store.backend import Part, insert, upsert
 from duologue.store.tables import charges, conversations, ledger
 
@@ -118,7 +119,7 @@ def count(
             continue
         entry = _entry(conversation_id, message.id)
         if receipt.usage:
-            kind = message.kind if message.kind in ("summary", "note") else "reply"
+            kind = message.kind if message.kind in ("summary", "note", "aside") else "reply"
             row = _row(owner, entry, receipt)
             row.update(conversation=number, kind=kind, name=message.name, created=message.created)
             rows.append(row | {"imported": not (live or receipt.recipe)})

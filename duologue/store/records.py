@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
+from duologue.domain.base import Frozen
 from duologue.domain.conversation import Conversation
-from duologue.domain.persona import Frozen
 
-VERSION = 1
+VERSION = 2
 
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 Number = Annotated[float, Field(allow_inf_nan=False)]

@@ -1,7 +1,6 @@
 """The search index. A search reads a bounded number of matches, however much is stored."""
 
 import hashlib
-import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, Literal, NamedTuple
@@ -9,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 import sqlalchemy as sa
 
 from duologue.domain.conversation import Conversation
+from duologue.domain.message import Message
 from duologue.store import terms
 from duologue.store.tables import conversations, messages, passages
 
@@ -152,7 +152,7 @@ def _describe(db: sa.Connection, found: Matches, limit: int, term: str) -> list[
     for row in db.execute(listed.order_by(conversations.c.updated.desc()).limit(limit)).all():
         match = found[row.number]
         body = db.scalar(_BODY, {"conversation": row.number, "id": match})
-        snippet = terms.excerpt(json.loads(body)["text"], term) if body else ""
+        snippet = terms.excerpt(Message.model_validate_json(body).text, term) if body else ""
         listings.append(Listing(row.id, row.kind, row.title, row.updated, snippet, match))
     return listings
 

@@ -9,7 +9,7 @@ from streamlit.errors import StreamlitSecretNotFoundError
 
 from duologue.errors import FormatError
 from duologue.hosting.policy import Policy
-from duologue.hosting.workspaces import House
+from duologue.hosting.workspaces import Workspaces
 
 
 @cache
@@ -29,6 +29,6 @@ def policy() -> Policy:
 
 
 @cache
-def house() -> House:
+def workspaces() -> Workspaces:
     keys = {name: value for name, value in secrets().items() if isinstance(value, str)}
-    return House(policy(), keys)
+    return Workspaces(policy(), keys)

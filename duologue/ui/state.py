@@ -64,7 +64,7 @@ def speaker_for(persona_id: str) -> Speaker:
 
 def speaker_of(persona: Persona, persona_id: str) -> Speaker:
     speaker = cast(workspace(), persona, persona_id)
-    return speaker if speaker.temperature is not None else speaker.changed(temperature=TEMPERATURE)
+    return speaker if speaker.temperature is not None else speaker.altered(temperature=TEMPERATURE)
 
 
 def open_conversation(conversation_id: str, kind: str) -> NoReturn:

@@ -40,7 +40,7 @@ def badge() -> None:
         else:
             st.caption(":material/visibility_off: **Private session, not kept**", help=_NOT_KEPT)
         if limit:
-            left = host.house().allowance(workspace).left()
+            left = host.workspaces().allowance(workspace).left()
             whose = "You have" if workspace.kept else "All guests together have"
             st.caption(
                 f"{left:,} paid tokens left today",
@@ -64,11 +64,11 @@ def show_error(error: Exception) -> bool:
 
 def _open() -> Workspace:
     if st.user.get("duologue_pass") == OWNER_PASS:
-        return host.house().owner()
+        return host.workspaces().owner()
     if host.policy().sign_in:
-        return host.house().member(st.user.to_dict())
+        return host.workspaces().member(st.user.to_dict())
     st.toast(_NOT_KEPT, icon=":material/visibility_off:", duration="long")  # Phones hide `badge`.
-    return host.house().guest()
+    return host.workspaces().guest()
 
 
 def _check_sign_in(sign_in: SignIn) -> None:

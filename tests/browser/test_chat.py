@@ -102,7 +102,8 @@ def test_a_reply_survives_a_click_a_page_change_and_a_reload_and_typing_goes_on(
     page.keyboard.type("ed")
 
     expect(box(page)).to_have_value("half typed")
-    expect(lines(page)).to_contain_text(["Hi", "Mrow", "Talk", "Half and the rest.", "Queued", "S"])
+    said = ["Hi", "Mrow", "Talk", "Half and the rest.", "Queued", "Second answer."]
+    expect(lines(page)).to_contain_text(said)
     expect(lines(page)).to_have_count(6)
     assert len(scripted.requests) == 2
     assert scripted.requests[1].body["options"]["temperature"] == 0.75

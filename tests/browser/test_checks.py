@@ -6,7 +6,7 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
-from duologue.domain.persona import Check
+from duologue.domain.check import Check
 from duologue.engine.chat import ChatSession
 from duologue.lab.checks import archive
 from tests.lab.checks.support import PIRATE, fading, finish, pirate, plan_for
@@ -155,7 +155,7 @@ def test_every_variant_answers_a_message_and_one_is_continued(app, page, scripte
 def test_checks_are_made_from_a_reply_then_edited_and_removed(app, page, scripted):
     library, dialog = app.workspace.library, page.get_by_role("dialog")
     shipped = library.persona("yoda")
-    chat = ChatSession.new(app.workspace, pirate().changed(persona=shipped, persona_id="yoda"))
+    chat = ChatSession.new(app.workspace, pirate().altered(persona=shipped, persona_id="yoda"))
     scripted.say("Nine hundred, I am.")
     list(chat.follow(chat.ask("How old?")))
 

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from duologue.domain.scenario import Role, Scenario
 from duologue.formats.setups import scenario_toml
-from duologue.scenes import DuetSession
+from duologue.scenes.session import SceneSession
 from tests.scenes.test_files import config
 from tests.support import PATIENCE, until
 from tests.support.browser import settle
@@ -179,7 +179,7 @@ def test_what_is_being_read_or_typed_stays_put_while_a_duet_plays_on(page, app, 
 
     scripted.respond = respond
     roles = {"a": Role(persona="cat"), "b": Role(persona="yoda")}
-    duet = DuetSession.new(app.workspace, Scenario(title="Long", turns=40, nudge=False, **roles))
+    duet = SceneSession.new(app.workspace, Scenario(title="Long", turns=40, nudge=False, **roles))
     duet.save()
     page.goto(f"{app.url}/duet?c={duet.conversation.id}")
     page.evaluate(WATCH_FOR_DOUBLES)

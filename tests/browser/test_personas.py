@@ -5,7 +5,8 @@ import re
 from playwright.sync_api import expect
 
 from duologue import config, formats
-from duologue.domain.persona import Check, Example, Persona
+from duologue.domain.check import Check
+from duologue.domain.persona import Example, Persona
 from duologue.domain.scenario import Role, Scenario
 from duologue.library import importer
 from duologue.library.scenarios import Scenarios

@@ -15,20 +15,20 @@ from duologue.store import Database
 from tests.support import until
 from tests.support.scripted import Reply
 
-LANES, KILLS = 5, 10
-WORDS = [f" w{n}" for n in range(1500)]
+LANES, KILLS = 5, 4
+WORDS = [f" w{n}" for n in range(20_000)]
 
 # Loads everything once, then forks a writer for each line of input. The line names the writer's
 # screen, a file where it prints its ids and then its reply. Its database is in the same folder.
 WRITERS = """
 import os, sys
-from duologue import tokens
-from duologue.chat import ChatSession
-from duologue.connection import Connection
-from duologue.conversation import Speaker
-from duologue.persona import Persona
+from duologue.domain.connection import Connection
+from duologue.domain.conversation import Speaker
+from duologue.domain.persona import Persona
+from duologue.engine.chat import ChatSession
+from duologue.library.workspace import Workspace
 from duologue.providers.ollama import Ollama
-from duologue.workspace import Workspace
+from duologue.request import tokens
 
 speaker = Speaker(persona=Persona(name="Cat", system="Cat."), model="ollama:scripted")
 ChatSession.new(Workspace.local(), speaker).save()
@@ -46,31 +46,31 @@ for line in sys.stdin:
 """
 
 
-def kill_after(writers, screen, seconds):
-    """Returns the conversation's id, and what was on the screen a second before the kill."""
-
-    def shown():
-        return screen.read_text().partition("\n")[2] if screen.exists() else ""
-
+def kill(writers, screen, chance):
+    """Returns the reply as it was stored just before the kill, and the whole branch after."""
     os.write(writers.stdin.fileno(), f"{screen}\n".encode())
-    until(shown, "the reply to start")
-    time.sleep(max(seconds - 1, 0))
-    earlier = shown() if seconds > 1 else ""
-    time.sleep(min(seconds, 1))
+    until(lambda: screen.exists() and screen.read_text().partition("\n")[2], "the reply to start")
     pid, conversation_id = screen.read_text().split()[:2]
+    stored = Database.at(screen.with_name("duologue.db")).store(OWNER).conversations
+
+    def branch():
+        return stored.load(conversation_id)[0].branch()
+
+    shown = screen.read_text().partition("\n")[2]
+    until(lambda: branch()[-1].text.startswith(shown), "what was shown to be saved mid-reply")
+    earlier = branch()[-1].text
+    time.sleep(chance.uniform(0, 0.5))
     os.kill(int(pid), signal.SIGKILL)
-    return conversation_id, earlier
+    return earlier, branch()
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="Needs fork and SIGKILL.")
-def test_fifty_kills_at_random_moments_lose_at_most_the_last_second(scripted, tmp_path):
+def test_a_reply_is_saved_as_it_grows_and_a_kill_at_any_moment_keeps_that(scripted, tmp_path):
     scripted.respond = lambda messages: Reply(chunks=WORDS, delay=0.05)
 
     def lane(number):
         chance, home = random.Random(number), tmp_path / f"lane-{number}"
-        kills = [kill_after(writers, home / str(n), chance.uniform(0, 2)) for n in range(KILLS)]
-        stored = Database.at(home / "duologue.db").store(OWNER).conversations
-        return [(stored.load(key)[0].branch(), earlier) for key, earlier in kills]
+        return [kill(writers, home / str(n), chance) for n in range(KILLS)]
 
     with (
         subprocess.Popen([sys.executable, "-c", WRITERS], stdin=subprocess.PIPE) as writers,
@@ -78,9 +78,8 @@ def test_fifty_kills_at_random_moments_lose_at_most_the_last_second(scripted, tm
     ):
         outcomes = [outcome for done in lanes.map(lane, range(LANES)) for outcome in done]
 
-    assert len(outcomes) == 50
-    assert sum(bool(earlier) for _, earlier in outcomes) > 15
-    for (question, reply), a_second_before in outcomes:
+    assert len(outcomes) == LANES * KILLS
+    for earlier, (question, reply) in outcomes:
         assert (question.text, reply.status) == ("Count for me", "interrupted")
-        assert reply.text.startswith(a_second_before)
+        assert earlier and reply.text.startswith(earlier)
         assert "".join(WORDS).startswith(reply.text)

@@ -3,7 +3,8 @@
 import pytest
 
 from duologue.domain.conversation import Memory
-from duologue.domain.persona import Lorebook, LoreEntry, Persona
+from duologue.domain.lorebook import Lorebook, LoreEntry
+from duologue.domain.persona import Persona
 from duologue.request.replay import what_was_sent
 from tests.support.chats import CAT, contents, finish, say, stored
 from tests.support.scripted import Reply

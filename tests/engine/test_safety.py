@@ -115,11 +115,11 @@ def test_a_session_that_nobody_holds_leaves_memory(workspace, cli):
 
 def test_a_setting_changed_here_keeps_a_prompt_changed_elsewhere(chat, workspace):
     say(chat, "Q1")
-    dog = chat.speaker.changed(persona={"name": "Dog", "system": "Woof."})
+    dog = chat.speaker.altered(persona={"name": "Dog", "system": "Woof."})
     workspace.store.conversations.save(chat.conversation.id, fields={"speakers": {"a": dog}})
     chat.recast("a", temperature=0.2)
 
-    assert stored(chat).speakers["a"] == dog.changed(temperature=0.2)
+    assert stored(chat).speakers["a"] == dog.altered(temperature=0.2)
 
 
 def test_a_chat_deleted_elsewhere_takes_no_message(chat, workspace, scripted):

@@ -83,7 +83,7 @@ def test_a_title_made_from_a_deleted_message_goes_with_it(chat, workspace):
 
 def test_a_reset_to_a_greeting_can_be_undone(workspace):
     cat = Persona(name="Cat", system="Purr.", greeting="Mrow.", other_greetings=["Hiss."])
-    chat = ChatSession.new(workspace, cast(workspace, cat).changed(model="ollama:scripted"))
+    chat = ChatSession.new(workspace, cast(workspace, cat).altered(model="ollama:scripted"))
     assert chat.before_reset is None
     say(chat, "Q1")
     chat.reset()

@@ -9,9 +9,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from duologue import formats
+from duologue.domain.check import Check
 from duologue.domain.conversation import Conversation, Memory, Speaker
-from duologue.domain.message import Message, Receipt, Usage
-from duologue.domain.persona import Check, Example, Lorebook, LoreEntry, Persona
+from duologue.domain.lorebook import Lorebook, LoreEntry
+from duologue.domain.message import Message
+from duologue.domain.persona import Example, Persona
+from duologue.domain.receipt import Receipt, Usage
 from duologue.errors import FormatError, LimitError
 from duologue.formats.personas import card_writer, persona_toml
 from duologue.library import importer

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from duologue.hosting.admission import Door
+from duologue.hosting.admission import Admission
 from duologue.hosting.policy import Policy
 from tests.support import missing
 
@@ -29,7 +29,7 @@ def verdict(
         "server": (bound, own_port),
         "headers": [(k.replace("_", "-").encode(), v.encode()) for k, v in headers.items() if v],
     }
-    return Door(Policy.read(settings or {}), bound).verdict(scope)
+    return Admission(Policy.read(settings or {}), bound).verdict(scope)
 
 
 @pytest.mark.parametrize(

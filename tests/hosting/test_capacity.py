@@ -1,7 +1,7 @@
 import asyncio
 
 from duologue import jobs
-from duologue.hosting.capacity import MAX_HELD_BYTES, MAX_TABS, Crowd
+from duologue.hosting.capacity import MAX_HELD_BYTES, MAX_TABS, Capacity
 
 
 def outcomes(requests, held=0):
@@ -16,11 +16,11 @@ def outcomes(requests, held=0):
 
         async def ask(kind, headers):
             sent = asyncio.Queue()
-            await crowd({"type": kind, "path": "/", "headers": headers}, None, sent.put)
+            await capacity({"type": kind, "path": "/", "headers": headers}, None, sent.put)
             first = sent.get_nowait()
             return first.get("status") or first["code"]
 
-        crowd = Crowd(app, lambda: held)
+        capacity = Capacity(app, lambda: held)
         together = asyncio.gather(*(ask(*request) for request in requests))
         await asyncio.sleep(0)
         leave.set()

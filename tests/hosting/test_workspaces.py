@@ -7,11 +7,11 @@ import pytest
 from duologue import jobs
 from duologue.domain.conversation import Conversation, Speaker
 from duologue.engine import model_call
-from duologue.engine.session import Session
+from duologue.engine.chat import ChatSession
 from duologue.errors import LimitError, NotFoundError, ProviderError, StoreError
 from duologue.hosting.allowance import DEFAULT_REPLY_TOKENS
 from duologue.hosting.policy import Policy
-from duologue.hosting.workspaces import GUEST_BYTES, REPLIES_EACH, House
+from duologue.hosting.workspaces import GUEST_BYTES, REPLIES_EACH, Workspaces
 from tests.support import until
 from tests.support.scripted import Reply
 
@@ -19,13 +19,15 @@ PAID, FREE = "openai:scripted", "ollama:scripted"
 FIRST, SECOND = ({"iss": "https://id.example", "sub": sub} for sub in "12")
 
 
-def house(**settings):
-    return House(Policy.read({f"DUOLOGUE_{k.upper()}": v for k, v in settings.items()}), {})
+def workspaces(**settings):
+    return Workspaces(Policy.read({f"DUOLOGUE_{k.upper()}": v for k, v in settings.items()}), {})
 
 
 def start(workspace, model=PAID, text="Hello", **settings):
     turns = [{"role": "user", "content": text}]
-    return jobs.Job(model_call.consult(workspace, model, turns, name="", kind="check", **settings))
+    return jobs.Job(
+        model_call.consult(model_call.Caller(workspace, "check"), model, turns, name="", **settings)
+    )
 
 
 def ask(*args, **settings):
@@ -37,20 +39,20 @@ def reply_limit(request):
 
 
 def test_the_hosts_key_is_out_of_reach_until_it_is_shared(scripted):
-    ask(house().guest())
+    ask(workspaces().guest())
     assert scripted.KEY not in str(scripted.requests + scripted.lookups)
-    ask(house(daily_tokens=100).guest())
+    ask(workspaces(daily_tokens=100).guest())
     assert scripted.KEY in str(scripted.requests)
 
 
 def test_the_providers_count_is_charged_to_the_member_who_spent_it(scripted):
-    host = house(daily_tokens=10_000)
+    host = workspaces(daily_tokens=10_000)
     scripted.say(Reply("Hi", usage=(700, 50)), Reply(error="key"))
     ask(host.member(FIRST))
     with pytest.raises(ProviderError):
         ask(host.member(FIRST))
     assert reply_limit(scripted.requests[0]) == DEFAULT_REPLY_TOKENS
-    restarted = house(daily_tokens=10_000)
+    restarted = workspaces(daily_tokens=10_000)
     assert [restarted.allowance(restarted.member(m)).left() for m in (FIRST, SECOND)] == [
         9250,
         10_000,
@@ -58,7 +60,7 @@ def test_the_providers_count_is_charged_to_the_member_who_spent_it(scripted):
 
 
 def test_a_new_guest_finds_the_allowance_spent_but_has_other_ways_on(scripted):
-    host = house(daily_tokens=100)
+    host = workspaces(daily_tokens=100)
     scripted.say(Reply("Hi", usage=(10, 90)))
     assert "allowance left room" in ask(host.guest()).receipt.notices[0]
     guest = host.guest()
@@ -73,7 +75,7 @@ def test_a_new_guest_finds_the_allowance_spent_but_has_other_ways_on(scripted):
 
 
 def test_a_request_larger_than_the_allowance_is_not_sent_or_charged(scripted):
-    host = house(daily_tokens=1000)
+    host = workspaces(daily_tokens=1000)
     member = host.member(FIRST)
     with pytest.raises(LimitError, match="has 1,000 left"):
         ask(member, text="word " * 2000)
@@ -85,7 +87,7 @@ def test_many_guests_at_once_in_two_processes_cannot_overspend(scripted):
         return Reply("a b c", delay=0.01, usage=(5, 300))
 
     scripted.respond = use_all_that_is_allowed
-    hosts = [house(daily_tokens=1000), house(daily_tokens=1000)]
+    hosts = [workspaces(daily_tokens=1000), workspaces(daily_tokens=1000)]
     running = [start(host.guest(), max_tokens=300) for host in hosts * 6]
     for job in running:
         job.wait()
@@ -94,7 +96,7 @@ def test_many_guests_at_once_in_two_processes_cannot_overspend(scripted):
 
 
 def test_a_reply_waits_for_tokens_that_another_is_only_holding(scripted):
-    host, hold = house(daily_tokens=DEFAULT_REPLY_TOKENS + 200), threading.Event()
+    host, hold = workspaces(daily_tokens=DEFAULT_REPLY_TOKENS + 200), threading.Event()
     scripted.say(Reply("a b", hold=hold, usage=(8, 2)), Reply("c", usage=(8, 1)))
     first = start(host.guest())
     until(lambda: scripted.requests)
@@ -106,7 +108,7 @@ def test_a_reply_waits_for_tokens_that_another_is_only_holding(scripted):
 
 
 def test_a_stopped_reply_is_charged_for_what_it_used(scripted):
-    host = house(daily_tokens=10_000)
+    host = workspaces(daily_tokens=10_000)
     member = host.member(FIRST)
     scripted.say(Reply("a b", hold=threading.Event()))
     job = start(member, text="word " * 100)
@@ -117,7 +119,7 @@ def test_a_stopped_reply_is_charged_for_what_it_used(scripted):
 
 @pytest.mark.parametrize(("guests", "at_once"), [(1, REPLIES_EACH), (8, 6)])
 def test_replies_past_the_limit_wait_their_turn(scripted, guests, at_once):
-    host, hold = house(max_replies=6), threading.Event()
+    host, hold = workspaces(max_replies=6), threading.Event()
     scripted.respond = lambda _: Reply("a b", hold=hold)
     visitors = [host.guest() for _ in range(guests)]
     running = [start(visitors[n % guests], FREE) for n in range(8)]
@@ -129,21 +131,21 @@ def test_replies_past_the_limit_wait_their_turn(scripted, guests, at_once):
 
 
 def test_a_conversation_open_in_the_process_is_its_authors_alone():
-    host = house()
+    host = workspaces()
     same_subject_elsewhere = FIRST | {"iss": "https://other.example"}
     everyone = [host.owner(), host.guest(), host.guest()]
     everyone += map(host.member, [FIRST, SECOND, same_subject_elsewhere])
     persona = everyone[0].library.persona("yoda")
     for author in everyone:
-        session = Session(author, Conversation(speakers={"a": Speaker(persona=persona)}))
-        assert Session.open(author, session.conversation.id) is session
+        session = ChatSession(author, Conversation(speakers={"a": Speaker(persona=persona)}))
+        assert ChatSession.open(author, session.conversation.id) is session
         for other in set(everyone) - {author}:
             with pytest.raises(NotFoundError):
-                Session.open(other, session.conversation.id)
+                ChatSession.open(other, session.conversation.id)
 
 
 def test_a_guest_writes_nothing_to_disk_and_has_only_so_much_memory(tmp_path):
-    documents = house().guest().store.documents
+    documents = workspaces().guest().store.documents
     documents.put("persona", "small", "Small", "x" * (GUEST_BYTES // 2))
     with pytest.raises(StoreError, match="session"):
         documents.put("persona", "large", "Large", "x" * (GUEST_BYTES // 2))

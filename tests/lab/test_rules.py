@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from duologue.domain.persona import Check
+from duologue.domain.check import Check
 from duologue.errors import FormatError
 from duologue.lab import judge, rules
 

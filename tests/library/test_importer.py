@@ -6,6 +6,7 @@ import pytest
 
 from duologue import config, formats, paths
 from duologue.domain.connection import ZHIPU_MAINLAND_URL, Connection
+from duologue.domain.parts import text_parts
 from duologue.engine.chat import ChatSession, cast
 from duologue.library import importer
 from duologue.library.workspace import Workspace
@@ -85,7 +86,8 @@ def test_a_newer_export_leaves_what_was_said_here_on_show(workspace):
 def test_a_download_made_mid_reply_never_replaces_the_whole_reply(workspace, newer_first):
     whole = read([chatgpt()]).items[0].value
     part = whole.model_copy(deep=True)
-    part.messages[part.tip].text, part.messages[part.tip].status = "The M", "interrupted"
+    cut = part.messages[part.tip]
+    cut.parts, cut.status = text_parts("The M"), "interrupted"
     copies = [whole, part] if newer_first else [part, whole]
     for copy in copies * 2:
         [result] = store(workspace, formats.native.dumps(copy))

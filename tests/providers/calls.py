@@ -5,8 +5,9 @@ from contextlib import aclosing
 import pytest
 
 from duologue import jobs
+from duologue.domain.parts import Text
 from duologue.errors import ProviderError
-from duologue.providers.base import Request, Text
+from duologue.providers.base import Request
 
 AGENT = "bedrock-agent:scripted/ALIAS1"
 EVERY = [

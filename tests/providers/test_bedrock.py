@@ -7,7 +7,7 @@ import pytest
 
 from duologue import config
 from duologue.domain.connection import Connection
-from duologue.domain.message import Source, Usage
+from duologue.domain.receipt import Source, Usage
 from duologue.providers.base import End, Notice
 from tests.providers.calls import AGENT, HISTORY, call, describe, failure, only, text
 from tests.support.scripted import Reply

@@ -7,12 +7,13 @@ import threading
 import pytest
 
 from duologue.domain.conversation import Speaker
-from duologue.domain.message import Usage
+from duologue.domain.parts import Text, Thinking
 from duologue.domain.persona import Persona
+from duologue.domain.receipt import Usage
 from duologue.engine.chat import ChatSession
 from duologue.errors import ProviderError
 from duologue.providers import wire_body
-from duologue.providers.base import End, Notice, Reasoning, Sent, Text
+from duologue.providers.base import End, Notice, Sent
 from tests.providers.calls import AGENT, EVERY, HISTORY, call, describe, failure, only, start, text
 from tests.support import PATIENCE, until
 from tests.support.scripted import Reply
@@ -33,7 +34,7 @@ def test_a_reply_streams_and_has_the_services_counts(models, scripted, model):
     job.result()
 
     assert text(events) == "Purr, 你好 🐈"
-    assert [thought.text.strip() for thought in only(Reasoning, events)] == ["A greeting."]
+    assert [thought.thinking.strip() for thought in only(Thinking, events)] == ["A greeting."]
     assert events[-2:] == [Usage(input_tokens=61, output_tokens=5), End("complete")]
     assert scripted.requests[0].messages == (HISTORY[1:] if model == AGENT else HISTORY)
 

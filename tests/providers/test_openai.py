@@ -6,9 +6,10 @@ import pytest
 
 from duologue import config
 from duologue.domain.connection import OPENAI_URL, ZHIPU_MAINLAND_URL, Connection
-from duologue.domain.message import Usage
+from duologue.domain.parts import Thinking
+from duologue.domain.receipt import Usage
 from duologue.providers import faults, prices
-from duologue.providers.base import ASSUMED_WINDOW, End, Reasoning
+from duologue.providers.base import ASSUMED_WINDOW, End
 from tests.providers.calls import call, describe, failure, only, text
 from tests.support.scripted import Reply
 
@@ -31,7 +32,7 @@ def test_untidy_chunks_are_read(models, scripted):
 
     events = call(models, "openai:scripted")
 
-    assert (text(events), only(Reasoning, events)) == ("I would rather not.", [Reasoning("Hm.")])
+    assert (text(events), only(Thinking, events)) == ("I would rather not.", [Thinking("Hm.")])
     assert only(Usage, events) == [
         Usage(input_tokens=9, output_tokens=7, cached_tokens=4, reasoning_tokens=2)
     ]

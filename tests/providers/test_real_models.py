@@ -5,9 +5,10 @@ import threading
 
 import pytest
 
-from duologue.domain.message import Usage
+from duologue.domain.parts import Text
+from duologue.domain.receipt import Usage
 from duologue.providers import BUILTIN_MODEL, Models, builtin, folders
-from duologue.providers.base import End, Text
+from duologue.providers.base import End
 from tests.providers.calls import call, describe, failure, only, start, text
 from tests.support import until
 from tests.support.real_models import model_folder

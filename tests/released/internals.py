@@ -9,17 +9,17 @@ from datetime import UTC
 
 from click.testing import CliRunner
 
-from duologue import usage
-from duologue.checks import archive, report
 from duologue.cli import main
-from duologue.duet import DuetSession
-from duologue.formats import html_page
-from duologue.message import Receipt
-from duologue.scenarios import Scenarios
-from duologue.sent import what_was_sent
+from duologue.domain.receipt import Receipt
+from duologue.formats.chats import html_page
+from duologue.lab.checks import archive, report
+from duologue.library import usage
+from duologue.library.scenarios import Scenarios
+from duologue.library.workspace import Workspace
+from duologue.request.replay import what_was_sent
+from duologue.scenes.session import SceneSession
 from duologue.store.restore import restore as restore_into
-from duologue.ui.scenario_draft import Draft
-from duologue.workspace import Workspace
+from duologue.ui.duet.scenario_draft import Draft
 
 
 def command(*arguments):
@@ -71,7 +71,7 @@ def _message(message):
     counts = {"input_tokens", "output_tokens", "estimated", "cached_tokens", "reasoning_tokens"}
     return {
         **{field: getattr(message, field) for field in fields.split()},
-        "audience": [message.audience] if message.audience else [],  # Empty if all hear it.
+        "audience": list(message.audience or ()),  # Empty if all hear it.
         **receipt.model_dump(include={"model", "cost", "error", "notices"}),
         "usage": receipt.usage and receipt.usage.model_dump(include=counts),
         "sources": [s.model_dump(include={"kind", "title", "detail"}) for s in receipt.sources],
@@ -96,9 +96,9 @@ def sent(conversation_id):
 
 def take_a_turn(duet_id):
     """Play one more turn of a stored duet, first lengthening one that has ended."""
-    duet = DuetSession.open(Workspace.local(), duet_id)
+    duet = SceneSession.open(Workspace.local(), duet_id)
     if duet.progress.end:
-        duet.revise(duet.scenario.changed(token_budget=None))
+        duet.revise(duet.scenario.altered(token_budget=None))
         duet.add_turns(4)
     duet.step()
     duet.job.result()

@@ -112,12 +112,27 @@ def test_a_scenario_imports_whole_and_runs(scripted):
 def test_the_database_gives_the_same_messages_markdown_and_fine_tuning_lines():
     for name in DOWNLOADED:
         known = json.loads(text_of(f"{name}.json"))["messages"]
+        if CONVERSATIONS[name]["kind"] == "duet":  # An unfinished line may have been thinking.
+            known = [message for message in known if message.get("remember", True)]
         assert like(known, exported(IDS[name])["messages"]) == known, name
-    for name in ("branches", "duet"):
-        script = internals.command("export", IDS[name], "--format", "markdown")
-        assert script == text_of(f"{name}.md")
-        lines = internals.command("export", IDS[name], "--format", "openai")
-        assert json_lines(lines) == json_lines(text_of(f"{name}.jsonl"))
+    script = internals.command("export", IDS["branches"], "--format", "markdown")
+    assert script == text_of("branches.md")
+    lines = internals.command("export", IDS["branches"], "--format", "openai")
+    assert json_lines(lines) == json_lines(text_of("branches.jsonl"))
+
+
+@pytest.mark.usefixtures("database")
+def test_a_duets_script_and_fine_tuning_lines_gain_the_premise_and_lose_nothing():
+    title, cast, premise, *rest = internals.command(
+        "export", IDS["duet"], "--format", "markdown"
+    ).split("\n\n")
+    assert "\n\n".join([title, cast, *rest]) == text_of("duet.md")
+    lines = json_lines(internals.command("export", IDS["duet"], "--format", "openai"))
+    for new, old in zip(lines, json_lines(text_of("duet.jsonl")), strict=True):
+        assert new["messages"][1:] == old["messages"][1:]
+        prompt, briefing = new["messages"][0]["content"].split("\n\nThe scene: ")
+        assert prompt == old["messages"][0]["content"]
+        assert briefing.startswith(premise.removeprefix("> "))
 
 
 @pytest.mark.usefixtures("database")

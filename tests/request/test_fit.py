@@ -8,8 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from duologue.domain.conversation import Conversation, Memory, Speaker
-from duologue.domain.message import Message, Receipt
+from duologue.domain.message import Message
 from duologue.domain.persona import Example, Persona
+from duologue.domain.receipt import Receipt
 from duologue.errors import LimitError
 from duologue.request import build, fit, tokens
 

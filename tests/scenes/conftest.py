@@ -4,7 +4,7 @@ import pytest
 
 from duologue.domain.persona import Persona
 from duologue.domain.scenario import Role, Scenario
-from duologue.scenes import DuetSession
+from duologue.scenes.session import SceneSession
 from tests.support import PATIENCE
 
 
@@ -45,7 +45,7 @@ def numbered_lines(isolation, scripted):
 
 @pytest.fixture
 def new(workspace):
-    return lambda **fields: DuetSession.new(workspace, scenario(**fields))
+    return lambda **fields: SceneSession.new(workspace, scenario(**fields))
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from duologue.errors import FormatError
-from duologue.scenes import DuetSession
+from duologue.scenes.session import SceneSession
 from tests.scenes.conftest import finish, sent_to, texts
 from tests.support import PATIENCE, until
 from tests.support.scripted import Reply
@@ -49,7 +49,7 @@ def test_a_restart_resumes_from_what_was_stored(mid_line, workspace):
     until(lambda: stored.load(duet.conversation.id)[0].branch()[-1].text == "Half")
     as_after_a_crash = stored.load(duet.conversation.id)
     duet.stop()
-    again = DuetSession(workspace, *as_after_a_crash)
+    again = SceneSession(workspace, *as_after_a_crash)
     assert again.conversation.branch()[-1].status == "interrupted"
     again.play()
     assert finish(again).progress.turn == 4
@@ -129,9 +129,9 @@ def test_a_run_can_be_wrapped_up_and_then_lengthened(run):
 
 def test_the_pace_holds_the_next_line_back_until_it_is_lifted(new, scripted):
     duet = new()
-    duet.pace = 1
+    duet.policy.pace = 1
     duet.play()
     until(lambda: duet.progress.turn)
     assert not duet.job.wait(0.3) and len(scripted.requests) == 1
-    duet.pace = 0
+    duet.policy.pace = 0
     assert finish(duet).progress.turn == 4

@@ -9,7 +9,8 @@ from duologue.errors import FormatError, NotFoundError
 from duologue.formats.chats import html_page, markdown, native
 from duologue.formats.setups import scenario_toml
 from duologue.library.scenarios import Scenarios, self_contained
-from duologue.scenes import DuetSession, casting, drafting
+from duologue.scenes import casting, drafting
+from duologue.scenes.session import SceneSession
 from tests.scenes.conftest import finish, scenario, texts
 
 
@@ -41,7 +42,7 @@ def read(record):
 
 
 def test_a_two_ai_config_runs_with_its_own_meaning(workspace, scripted):
-    duet = DuetSession.new(workspace, read(config()).value)
+    duet = SceneSession.new(workspace, read(config()).value)
     duet.play()
     finish(duet)
     *_, gwen, huw, summary = scripted.requests
@@ -113,7 +114,7 @@ def test_an_interrupted_run_goes_on_without_its_failures(workspace, monkeypatch)
     monkeypatch.setenv("DUOLOGUE_MODEL", "ollama:scripted")
     item = read(saved_run(["One.\nIs that a goat?", "Failed to send chat request."]))
     assert item.warnings == ["Failed calls left out: 1."]
-    duet = DuetSession(workspace, item.value)
+    duet = SceneSession(workspace, item.value)
     duet.step()
     assert texts(finish(duet)) == ["Nice leeks.", "One.\nIs that a goat?", "Line 1."]
 
@@ -126,7 +127,7 @@ def test_every_shipped_scenario_plays_and_survives_a_download(workspace, scripte
         (item,) = formats.read(scenario_toml.dumps(whole).encode(), "download.toml").items
         assert item.value == whole
         assert all(ball.turn < whole.turns - 2 for ball in whole.curveballs)
-        duet = DuetSession.new(workspace, casting.overridden(whole, "ollama:scripted", turns=2))
+        duet = SceneSession.new(workspace, casting.overridden(whole, "ollama:scripted", turns=2))
         duet.play()
         assert finish(duet).progress.summarised
 

@@ -66,7 +66,7 @@ def test_the_api_steps_directs_retries_and_stores_nothing(scripted):
     for direct in (duet.whisper, duet.say):
         with pytest.raises(DuologueError, match='"a" for Cat or "b" for Yoda'):
             direct("Yoda", "Hmm.")
-    scripted.say(Reply(error="server"))
+    scripted.say(Reply(error="credit"))
     with pytest.raises(ProviderError):
         duet.run()
     assert [line.text for line in duet.stream()] == ["Line 2.", "Line 3."]

@@ -1,14 +1,26 @@
 import pytest
 
+from duologue.domain.message import Message
+from duologue.domain.parts import Text
 from duologue.domain.persona import Persona
-from duologue.scenes.labels import Labels
+from duologue.engine.live import LiveMessage
+from duologue.scenes.labels import LabelFilter
 
 
-def labels(own, theirs):
-    return Labels(Persona(name=own, system=""), Persona(name=theirs, system=""))
-
-
-LABELS = labels("The Fonz", "Inspector Vale")
+def trim(text, own="The Fonz", theirs="Inspector Vale"):
+    """What is kept and whether it was cut, which must be the same for every size of chunk."""
+    results = set()
+    for size in range(1, len(text) + 1):
+        live, shown = LiveMessage(Message(speaker="a")), []
+        labels = LabelFilter(live, Persona(name=own, system=""), [Persona(name=theirs, system="")])
+        for at in range(0, len(text), size):
+            labels.write(Text(text[at : at + size]))
+            shown.append(live.message.text)
+        labels.flush()
+        assert all(map(live.message.text.startswith, shown))
+        results.add((live.message.text, bool(labels.cut_at)))
+    (result,) = results
+    return result
 
 
 @pytest.mark.parametrize(
@@ -17,14 +29,12 @@ LABELS = labels("The Fonz", "Inspector Vale")
 )
 def test_the_others_label_cuts_the_reply_and_is_never_shown_while_it_grows(label):
     text = f"Ayyy.\n\n{label} Indeed.\nFonz: Yes."
-    assert LABELS.trim(text) == ("Ayyy.", True)
-    for end in range(len(text)):
-        assert "Ayyy.".startswith(LABELS.trim(text[:end], growing=True)[0])
+    assert trim(text) == ("Ayyy.", True)
 
 
 @pytest.mark.parametrize("label", ["The Fonz: ", "**Fonz:** ", "\nFONZ (grinning):\n"])
 def test_a_speakers_own_label_is_dropped(label):
-    assert LABELS.trim(f"{label}*winks* Ayyy.") == ("*winks* Ayyy.", False)
+    assert trim(f"{label}*winks* Ayyy.") == ("*winks* Ayyy.", False)
 
 
 @pytest.mark.parametrize(
@@ -38,9 +48,9 @@ def test_a_speakers_own_label_is_dropped(label):
     ],
 )
 def test_other_uses_of_a_name_are_left_alone(text):
-    assert LABELS.trim(text) == (text, False)
+    assert trim(text) == (text, False)
 
 
 def test_part_of_a_name_is_no_label_where_the_names_overlap():
     text = "So far:\nCrosses: 1, 5"
-    assert labels("Noughts Player", "Crosses Player").trim(text) == (text, False)
+    assert trim(text, "Noughts Player", "Crosses Player") == (text, False)

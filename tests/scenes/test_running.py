@@ -3,9 +3,11 @@
 import pytest
 
 from duologue.domain.persona import Persona
+from duologue.engine import retry
 from duologue.errors import FormatError, LimitError
 from duologue.request.replay import what_was_sent
-from duologue.scenes import DuetSession, metrics
+from duologue.scenes import metrics
+from duologue.scenes.session import SceneSession
 from tests.scenes.conftest import finish, scenario, sent_to, texts
 from tests.support.scripted import Reply
 
@@ -64,8 +66,9 @@ def test_thinking_never_reaches_the_other_side(run, scripted, reply):
 
 
 def test_a_broken_line_is_never_heard_since_it_may_be_thinking(run, scripted):
-    scripted.say(Reply("PLOT, and no closing tag yet", cut=True))
+    scripted.say(*[Reply("PLOT, and no closing tag yet", cut=True)] * retry.ATTEMPTS)
     duet = run()
+    assert (duet.progress.turn, texts(duet)[-1]) == (0, "PLOT, and no closing tag yet")
     duet.say("b", "Never mind.")
     duet.play()
     assert finish(duet).progress.turn == 4
@@ -109,7 +112,7 @@ def test_a_token_budget_ends_the_run_until_it_is_raised(run, scripted):
     assert "token budget, with 300 of 350 used" in duet.progress.end.text
     with pytest.raises(LimitError, match="Raise the budget"):
         duet.add_turns(1)
-    duet.revise(duet.scenario.changed(token_budget=None))
+    duet.revise(duet.scenario.altered(token_budget=None))
     duet.play()
     assert finish(duet).progress.turn == 6 and duet.progress.summarised
 
@@ -151,12 +154,12 @@ def test_each_side_is_trimmed_to_its_own_window_and_so_is_the_summary(run, scrip
 
 def test_the_limit_is_a_thousand_turns(new):
     with pytest.raises(FormatError, match="at most 1,000"):
-        scenario().changed(turns=1001)
+        scenario().altered(turns=1001)
     with pytest.raises(LimitError, match="1,000"):
         new(turns=1000).add_turns(1)
 
 
 def test_one_persona_can_play_both_sides(workspace):
     twin = {"persona": Persona(name="Ann", system="{{char}} meets {{user}}.")}
-    duet = DuetSession.new(workspace, scenario(b=twin))
+    duet = SceneSession.new(workspace, scenario(b=twin))
     assert [cast.persona.name for cast in duet.conversation.speakers.values()] == ["Ann", "Ann 2"]

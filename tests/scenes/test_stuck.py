@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from duologue.scenes import progress, stuck
+from duologue.scenes import stuck
 
 ENDING = {"a": {"closing": "Must dash."}, "b": {"closing": "Me too."}, "summary": True}
 
@@ -30,16 +30,16 @@ def test_a_stuck_model_is_nudged_twice_then_ended_within_14_requests(run, script
     scripted.say(*itertools.islice(itertools.cycle(lines), 50))
     duet = run(turns=40, curveballs=[{"turn": 30, "text": "Fire!"}], **ENDING)
     assert len(scripted.requests) <= 14
-    first, second = notes(duet, progress.CURVEBALL)
+    first, second = notes(duet, "curveball")
     assert first == "Fire!" and "Nobody leaves" in second
-    assert sorted(notes(duet, progress.CLOSING)) == ["Me too.", "Must dash."]
+    assert sorted(notes(duet, "closing")) == ["Me too.", "Must dash."]
     assert f"still stuck in {rut} after two nudges" in duet.progress.end.text
 
 
 def test_a_scenario_can_turn_nudges_off(run, scripted):
     scripted.respond = lambda messages: "Goodbye!"
     duet = run(turns=12, nudge=False)
-    assert duet.progress.turn == 12 and not notes(duet, progress.NUDGE)
+    assert duet.progress.turn == 12 and not notes(duet, "nudge")
     scripted.say("")
     assert "empty reply" in run(nudge=False).error
 
@@ -48,7 +48,7 @@ def test_a_talk_that_recovers_is_not_ended_by_later_ruts(run, scripted):
     for spell in range(3):
         scripted.say(*["Bye!"] * 3, *(f"Topic {spell}.{n}" for n in range(6)))
     duet = run(turns=27)
-    assert len(notes(duet, progress.NUDGE)) == 3 and duet.progress.turn == 27
+    assert len(notes(duet, "nudge")) == 3 and duet.progress.turn == 27
 
 
 def game(draw):

@@ -1,8 +1,9 @@
 """Small conversations for the store's tests."""
 
 from duologue.domain.conversation import Conversation, Speaker
-from duologue.domain.message import Message, Receipt, Recipe, Usage
+from duologue.domain.message import Message
 from duologue.domain.persona import Persona
+from duologue.domain.receipt import Receipt, Recipe, Usage
 
 CAT = Persona(name="Cat", system="You are a cat.")
 

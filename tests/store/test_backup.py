@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from duologue.domain.parts import text_parts
 from duologue.errors import FormatError
 from duologue.store import Database, tables
 from duologue.store.backup import back_up
@@ -146,7 +147,7 @@ def repacked(data, change):
         (lambda data: gzip.compress(b"other\n"), "not a Duologue backup"),
         (lambda data: data[:-20], "damaged or cut short"),
         (lambda data: data[:-8] + bytes(4) + data[-4:], "damaged or cut short"),
-        (lambda data: repacked(data, lambda t: t.replace(b":1}", b":2}", 1)), "newer release"),
+        (lambda data: repacked(data, lambda t: t.replace(b":2}", b":3}", 1)), "newer release"),
         (lambda data: repacked(data, lambda t: t + b" " * 2 * MB), "limit is 1 MB"),
     ],
 )
@@ -174,7 +175,8 @@ def test_a_later_backup_finishes_a_reply_that_an_earlier_one_cut(store, stranger
     answer = reply(whole.tip, "Once up", status="interrupted")
     store.conversations.save(whole.id, messages=[answer])
     early = backup_of(store)
-    answer.text, answer.status, answer.receipt = "Once upon a time", "complete", receipt(10, 9)
+    answer.parts, answer.status = text_parts("Once upon a time"), "complete"
+    answer.receipt = receipt(10, 9)
     store.conversations.save(whole.id, messages=[answer])
 
     completed = [restore(stranger, file).completed for file in (early, backup_of(store), early)]

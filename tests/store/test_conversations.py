@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 
 from duologue.domain.conversation import Speaker
 from duologue.domain.message import Message
+from duologue.domain.parts import text_parts
 from duologue.errors import NotFoundError, StoreError
+from duologue.store import terms
 from tests.store.samples import CAT, chat, loaded, reply, stored, texts
 
 
@@ -30,11 +32,14 @@ def test_any_text_round_trips_and_any_query_is_answered(store):
         st.text(st.characters(codec="utf-8") | st.sampled_from("\0\uffff01'\"\\*:"), max_size=40)
     )
     def check(text):
-        whole = chat(id=secrets.token_hex(4) + text, title=text, extra={text: text})
+        word = secrets.token_hex(4)
+        whole = chat(id=word + text, title=f"{word} {text}", extra={text: text})
         whole.add(reply(None, text, id=f"m{text}", name=text))
         store.conversations.create(whole)
         assert loaded(store, whole).model_dump() == whole.model_dump()
-        assert all(found.id for found in store.conversations.search(text, 5))
+        assert whole.id in [found.id for found in store.conversations.search(word, 5)]
+        found = [found.id for found in store.conversations.search(text, 200)]
+        assert (whole.id in found) == bool(terms.of_query(text))
 
     check()
 
@@ -74,7 +79,7 @@ def test_a_reply_saved_again_keeps_its_place_and_a_pin_set_meanwhile(store):
     store.conversations.save(whole.id, messages=[reply(running.id, "Later")])
     store.conversations.pin(whole.id, running.id, True)
 
-    running.text, running.status = "Miaow.", "complete"
+    running.parts, running.status = text_parts("Miaow."), "complete"
     store.conversations.save(whole.id, messages=[running])
 
     back = loaded(store, whole).get(running.id)

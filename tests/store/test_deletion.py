@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import sqlalchemy as sa
 
+from duologue.domain.parts import text_parts
 from duologue.store import Database, backend, tables
 from tests.store.samples import CAT, reply, stored
 
@@ -22,7 +23,7 @@ def test_no_trace_of_a_deleted_conversation_stays_in_the_files(tmp_path):
     for mark in chance.choices(marks, k=400):
         answer = reply(None, "", name=mark, reasoning=mark)
         for _ in range(2):
-            answer.text += f"{mark} " * chance.randrange(25)
+            answer.parts = text_parts(answer.text + f"{mark} " * chance.randrange(25))
             store.conversations.save(mark, messages=[answer], prompts={mark: CAT})
 
     for mark in chats:

@@ -1,4 +1,4 @@
-from duologue.domain.message import Receipt
+from duologue.domain.receipt import Receipt
 from duologue.store import Totals, ledger
 from tests.store.samples import chat, loaded, receipt, reply, stored
 

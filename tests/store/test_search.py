@@ -1,5 +1,6 @@
 import pytest
 
+from duologue.domain.parts import text_parts
 from duologue.store import terms
 from duologue.store.search import RESULT_LIMIT
 from tests.store.samples import chat, reply, stored
@@ -51,7 +52,7 @@ def test_the_index_follows_renames_growing_replies_and_deletions(store):
     whole = stored(store, "question", title="Alpha")
     answer = reply(whole.tip, "draft")
     store.conversations.save(whole.id, messages=[answer], fields={"title": "Beta"})
-    answer.text = "final"
+    answer.parts = text_parts("final")
     store.conversations.save(whole.id, messages=[answer])
     assert [bool(titles(store, q)) for q in ("alpha", "beta", "draft", "final")] == [0, 1, 0, 1]
 

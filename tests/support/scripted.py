@@ -2,7 +2,8 @@
 
 import pytest
 
-from duologue.providers.catalog import link_to
+from duologue.engine import retry
+from duologue.providers.catalog import catalog_of
 from tests.support.scripted_server import Received, Reply, Scripted
 
 __all__ = ["Received", "Reply", "Scripted"]
@@ -17,4 +18,9 @@ def scripted():
 @pytest.fixture(autouse=True)
 def forgotten_models():
     """No test inherits the lists and windows that an earlier one looked up in this process."""
-    link_to.cache_clear()
+    catalog_of.cache_clear()
+
+
+@pytest.fixture(autouse=True)
+def brief_back_off(monkeypatch):
+    monkeypatch.setattr(retry, "FIRST_WAIT", 0.001)

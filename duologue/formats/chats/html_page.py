@@ -4,14 +4,12 @@ import base64
 from contextlib import suppress
 from html import escape
 
-from duologue.domain import macros
+from duologue.domain import audience
 from duologue.domain.conversation import Conversation
-from duologue.domain.message import Message, Side
+from duologue.domain.message import Message, SpeakerId
 from duologue.domain.persona import Persona
-from duologue.domain.scenario import other
 from duologue.errors import FormatError
 from duologue.formats import picture
-from duologue.formats.chats import native
 
 _STYLE = """
 :root { color-scheme: light dark; --faint: color-mix(in srgb, currentColor 16%, transparent) }
@@ -46,11 +44,11 @@ section { margin-top: 2rem; border-top: 1px solid var(--faint) }
 def dumps(conversation: Conversation, *, secrets: bool = False) -> str:
     """The visible branch. Prompts, secrets, whispers and earlier history only with `secrets`."""
     title = escape(conversation.title or "Duet")
-    heard = {message.id for message in native.shown(conversation) if message.remember}
+    heard = {message.id for message in audience.script(conversation) if message.remember}
     lines = [
         _message(conversation, message)
         for message in conversation.branch()
-        if message.id in heard or (secrets and message.audience and message.text.strip())
+        if message.id in heard or (secrets and message.private and message.text.strip())
     ]
     cast = "".join(_player(conversation, side) for side in conversation.speakers)
     premise = conversation.scenario.premise if conversation.scenario else ""
@@ -70,7 +68,7 @@ def dumps(conversation: Conversation, *, secrets: bool = False) -> str:
     )
 
 
-def _player(conversation: Conversation, side: Side) -> str:
+def _player(conversation: Conversation, side: SpeakerId) -> str:
     speaker = conversation.speakers[side]
     model = speaker.model
     if (
@@ -95,8 +93,8 @@ def _face(persona: Persona) -> str:
 
 def _message(conversation: Conversation, message: Message) -> str:
     alone = ""
-    if message.audience and message.label not in ("opening", "closing"):
-        name = conversation.speakers[message.audience].persona.name
+    if message.private:
+        name = " and ".join(conversation.speakers[k].persona.name for k in message.audience or ())
         alone = f"<small>To {escape(name)} alone</small>\n"
     if message.kind == "note" and message.label == "summary":
         return f"<section><h2>Summary</h2>{_rendered(message.text)}</section>"
@@ -104,7 +102,7 @@ def _message(conversation: Conversation, message: Message) -> str:
         return f'<p class="note">{escape(message.text)}</p>'
     if message.kind == "direction":
         return f"<aside>{alone}{escape(message.text)}</aside>"
-    name = escape(native.speaker_name(conversation, message))
+    name = escape(conversation.name_of(message))
     side = "b" if message.speaker == "b" else "a"
     return f'<article class="{side}"><b>{name}</b> {alone}{_rendered(message.text)}</article>'
 
@@ -119,7 +117,7 @@ def _rendered(text: str) -> str:
 def _backstage(conversation: Conversation) -> str:
     entries = []
     for side, speaker in conversation.speakers.items():
-        secret = conversation.scenario.role(side).secret if conversation.scenario else ""
+        secret = conversation.scenario.roles[side].secret if conversation.scenario else ""
         for what, text in (("prompt", speaker.persona.system), ("secret", secret)):
             if text.strip():
                 entries.append(f"<dt>{escape(speaker.persona.name)}: {what}</dt>")
@@ -127,6 +125,5 @@ def _backstage(conversation: Conversation) -> str:
     return f"<section><h2>Backstage</h2><dl>{''.join(entries)}</dl></section>"
 
 
-def _expanded(conversation: Conversation, side: Side, text: str) -> str:
-    char, user = (conversation.speakers[key].persona.called for key in (side, other(side)))
-    return escape(macros.expand(text, char=char, user=user))
+def _expanded(conversation: Conversation, side: SpeakerId, text: str) -> str:
+    return escape(conversation.expand(text, side))

@@ -2,9 +2,10 @@
 
 import re
 
-from duologue.domain.conversation import Conversation
+from duologue.domain import audience
+from duologue.domain.conversation import ASSISTANT, Conversation
 from duologue.domain.message import Message
-from duologue.formats.chats.native import shown, speaker_name, system_prompt
+from duologue.formats.chats.native import system_prompt
 
 _ENDINGS = {
     "length": "cut at the reply limit",
@@ -21,9 +22,11 @@ def dumps(conversation: Conversation) -> str:
             for s in conversation.speakers.values()
         ]
         blocks.append(f"*With {' and '.join(cast)}*")
-    elif system := system_prompt(conversation, "a"):
+        if conversation.scenario and (premise := conversation.scenario.premise).strip():
+            blocks.append(_quoted(conversation.expand(premise, next(iter(conversation.speakers)))))
+    elif system := system_prompt(conversation, ASSISTANT):
         blocks += ["**System prompt**", _quoted(system)]
-    for message in shown(conversation):
+    for message in audience.script(conversation):
         blocks += _blocks(conversation, message)
     return "\n\n".join(blocks) + "\n"
 
@@ -36,7 +39,7 @@ def _blocks(conversation: Conversation, message: Message) -> list[str]:
     remarks = [_ENDINGS[message.status]] if message.status in _ENDINGS else []
     if not message.remember:
         remarks.append("not remembered")
-    label = f"**{_literal(speaker_name(conversation, message))}**"
+    label = f"**{_literal(conversation.name_of(message))}**"
     return [f"{label} *({', '.join(remarks)})*" if remarks else label, _closed(message.text)]
 
 

@@ -3,18 +3,19 @@
 import json
 from typing import Any
 
-from duologue.domain import macros
-from duologue.domain.conversation import Conversation
-from duologue.domain.message import Message, Side
+from duologue.domain import audience, macros
+from duologue.domain.conversation import ASSISTANT, Conversation
+from duologue.domain.message import Message, SpeakerId
 from duologue.errors import FormatError
 from duologue.formats import limits
 from duologue.formats.chats import messages
 from duologue.formats.chats.transcript import Transcript, stable_id
 from duologue.formats.found import Item, Record
 from duologue.formats.loose import Loose, get, seconds
+from duologue.request.briefing import briefed
 
 TITLE = "Duologue conversation"
-VERSION = 1
+VERSION = 2
 
 
 class _Whole(Loose):
@@ -78,38 +79,19 @@ def dumps(conversation: Conversation) -> str:
     return json.dumps(export(conversation), ensure_ascii=False, indent=2)
 
 
-def shown(conversation: Conversation) -> list[Message]:
-    """The visible branch, less whispers and messages with nothing in them."""
-    return [
-        message
-        for message in conversation.branch()
-        if message.text.strip() and message.status != "failed"
-        # A scripted first or last line is said aloud, even where only its listener is sent it.
-        if message.audience is None or message.label in ("opening", "closing")
-    ]
-
-
-def system_prompt(conversation: Conversation, side: Side) -> str:
+def system_prompt(conversation: Conversation, speaker: SpeakerId) -> str:
     """A speaker's current prompt, with its macros expanded. Empty if it is blank."""
-    persona = conversation.speakers[side].persona
-    others = [s.persona.called for key, s in conversation.speakers.items() if key != side]
-    user = others[0] if others else conversation.user_name
-    text = macros.expand(persona.system, char=persona.called, user=user)
+    persona = briefed(conversation, speaker)
+    text = macros.expand(persona.system, char=persona.called, user=conversation.partner_of(speaker))
     return text if text.strip() else ""
 
 
-def speaker_name(conversation: Conversation, message: Message) -> str:
-    if message.name:
-        return message.name
-    if message.speaker == "a" or message.speaker == "b":
-        return conversation.speakers[message.speaker].persona.name
-    return conversation.user_name if message.speaker == "user" else "Narrator"
-
-
 def _flat(conversation: Conversation) -> list[dict[str, Any]]:
-    system = system_prompt(conversation, "a") if conversation.kind == "chat" else ""
+    system = system_prompt(conversation, ASSISTANT) if conversation.kind == "chat" else ""
     opening = [{"role": "system", "content": system}] if system else []
-    return opening + [_entry(conversation, m) for m in shown(conversation) if m.kind != "note"]
+    return opening + [
+        _entry(conversation, m) for m in audience.script(conversation) if m.kind != "note"
+    ]
 
 
 def _entry(conversation: Conversation, message: Message) -> dict[str, Any]:
@@ -119,7 +101,7 @@ def _entry(conversation: Conversation, message: Message) -> dict[str, Any]:
     elif message.speaker == "user":
         entry = {"role": "user", "content": message.text}
     else:
-        name = speaker_name(conversation, message)
+        name = conversation.name_of(message)
         entry = {"role": "assistant", "name": name, "content": message.text}
         receipt = message.receipt
         if receipt and receipt.model:
@@ -134,7 +116,7 @@ def _entry(conversation: Conversation, message: Message) -> dict[str, Any]:
 
 
 def _said(entries: list[Any]) -> list[object]:
-    return [get(entry, "content") for entry in entries]
+    return [get(entry, "content") for entry in entries if get(entry, "remember") is not False]
 
 
 def _from_messages(file: _File, id: str) -> Item:
@@ -153,7 +135,5 @@ def _check_references(conversation: Conversation) -> None:
         lore = range(len(prompt.lore.entries) if prompt else 0)
         if recipe and not (prompt and all(at in lore for at in recipe.lore)):
             raise FormatError(f"Message {message.id} names a prompt that is not in the file.")
-        if message.speaker == "b" and conversation.kind == "chat":
-            raise FormatError(f"Message {message.id} is by a second persona, which a chat lacks.")
         if seconds(message.created) != message.created != 0:
             raise FormatError(f"The time of message {message.id} is not a possible one.")

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from duologue.domain.conversation import Conversation
-from duologue.domain.message import Side
+from duologue.domain.message import SpeakerId
 from duologue.formats.chats import messages, native
 from duologue.formats.chats.transcript import Transcript, stable_id
 from duologue.formats.found import Item, Record
@@ -42,10 +42,9 @@ def dumps(conversation: Conversation) -> str:
     return "".join(json.dumps({"messages": turns}) + "\n" for turns in examples if turns)
 
 
-def _example(conversation: Conversation, side: Side) -> list[Any]:
+def _example(conversation: Conversation, side: SpeakerId) -> list[Any]:
     """What the side heard and said, up to its last reply: there is nothing to learn after it."""
-    persona = conversation.speakers[side].persona
-    view = View(conversation, side, conversation.tip, persona, "")
+    view = View.of(conversation, side, conversation.tip)
     pieces = [piece for message, piece in view.heard() if message.remember][::-1]
     while pieces and pieces[-1].role != "assistant":
         pieces.pop()

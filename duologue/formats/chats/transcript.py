@@ -10,9 +10,12 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from duologue.domain.conversation import Conversation, Speaker
-from duologue.domain.message import Message, Receipt, Status, Usage
+from duologue.domain.captions import clip
+from duologue.domain.conversation import ASSISTANT, Conversation, Speaker
+from duologue.domain.message import Message, Status
+from duologue.domain.parts import text_parts
 from duologue.domain.persona import Persona
+from duologue.domain.receipt import Receipt, Usage
 from duologue.errors import FormatError, explain
 from duologue.formats import limits
 from duologue.formats.found import Item, Record
@@ -97,11 +100,10 @@ class Transcript:
         self._messages[id] = Message(
             id=id,
             parent=parent,
-            speaker="a" if line.role == "assistant" else "user" if spoken else "narrator",
+            speaker=ASSISTANT if line.role == "assistant" else "user" if spoken else "narrator",
             kind="speech" if spoken else "direction",
             name=line.name,
-            text=line.text,
-            reasoning=line.reasoning,
+            parts=text_parts(line.text, line.reasoning),
             remember=line.remember,
             status=line.status,
             receipt=Receipt(model=line.model, usage=line.usage) if told else None,
@@ -150,15 +152,15 @@ class Transcript:
         messages = self._messages.values()
         if not messages and not self.system and not name:
             raise FormatError(" ".join(["It has no messages to keep.", *self.warnings[:1]]))
-        name = name or next((m.name for m in messages if m.speaker == "a" and m.name), "")
+        name = name or next((m.name for m in messages if m.speaker == ASSISTANT and m.name), "")
         persona = Persona(name=name.strip()[:200] or "Assistant", system=self.system)
         opening = next((m.text for m in messages if m.speaker == "user" and m.text.strip()), "")
         conversation = Conversation(
             id=self.id,
-            title=title.strip() or _shortened(opening) or persona.name,
+            title=title.strip() or clip(opening, 60) or persona.name,
             created=self._created or time.time(),
             user_name=user or "User",
-            speakers={"a": Speaker(persona=persona)},
+            speakers={ASSISTANT: Speaker(persona=persona)},
             tip=self.tip,
             messages=self._messages,
             extra=extra,
@@ -174,8 +176,3 @@ class Transcript:
 
 def _time(line: Line | None) -> float:
     return (line and line.created) or 0
-
-
-def _shortened(text: str) -> str:
-    words = " ".join(text[:500].split())
-    return words if len(words) <= 60 else f"{words[:59].rstrip()}…"

@@ -4,7 +4,8 @@ from contextlib import suppress
 
 from pydantic import ValidationError
 
-from duologue.domain.persona import Lorebook, Persona
+from duologue.domain.lorebook import Lorebook
+from duologue.domain.persona import Persona
 from duologue.errors import FormatError
 from duologue.formats.found import Record
 from duologue.formats.loose import get

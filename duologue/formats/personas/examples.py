@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from itertools import groupby, pairwise
 
+from duologue.domain.audience import script
 from duologue.domain.conversation import Conversation
-from duologue.domain.message import Side
+from duologue.domain.message import SpeakerId
 from duologue.domain.persona import Example, Persona
-from duologue.formats.chats.native import shown
 
 
 def merged(turns: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
@@ -41,9 +41,9 @@ def persona_from(name: str, turns: list[tuple[str, str]]) -> Persona:
     )
 
 
-def from_conversation(conversation: Conversation, side: Side) -> tuple[Example, ...]:
+def from_conversation(conversation: Conversation, side: SpeakerId) -> tuple[Example, ...]:
     """The exchanges on the visible branch that this side answered in full."""
-    spoken = [m for m in shown(conversation) if m.kind == "speech" and m.remember]
+    spoken = [m for m in script(conversation) if m.kind == "speech" and m.remember]
     turns = [("assistant" if m.speaker == side else "user", m.text) for m in spoken]
     cut = [m.text for m in spoken if m.speaker == side and m.status != "complete"]
     return tuple(e for e in exchanges(turns) if not e.assistant.endswith(tuple(cut)))

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, ValidationError
 
-from duologue.domain.persona import Lorebook, LoreEntry
+from duologue.domain.lorebook import Lorebook, LoreEntry
 from duologue.errors import explain
 from duologue.formats.found import Record
 from duologue.formats.loose import Count, Flag, Loose, Number, get

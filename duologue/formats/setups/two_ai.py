@@ -10,9 +10,11 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
 from duologue.domain.conversation import Conversation, Speaker
-from duologue.domain.message import Message, Receipt, Side
+from duologue.domain.message import Cue, Label, Message, SpeakerId
+from duologue.domain.parts import text_parts
 from duologue.domain.persona import Persona
-from duologue.domain.scenario import MAX_TURNS, SIDES, Curveball, Line, Role, Scenario, other
+from duologue.domain.receipt import Receipt
+from duologue.domain.scenario import MAX_TURNS, Curveball, Line, Role, Scenario
 from duologue.formats.found import Item, Record
 
 TITLE = "Two-AI config"
@@ -22,6 +24,9 @@ _FAILED = "Failed to send chat request."
 
 class _Loose(BaseModel):
     model_config = ConfigDict(defer_build=True)
+
+
+_OTHER = {"a": "b", "b": "a"}  # This tool has two speakers, always.
 
 
 class _Entry(_Loose):
@@ -54,20 +59,20 @@ class _Config(_Loose):
     curved_ball_chat_messages: list[_Curveball] = []
     ai_final_chat_message: dict[str, _Entry] = {}
 
-    def entries(self, side: Side) -> list[_Entry]:
+    def entries(self, side: SpeakerId) -> list[_Entry]:
         return self.ai_one_conversation_history if side == "a" else self.ai_two_conversation_history
 
-    def goodbye(self, side: Side) -> str:
+    def goodbye(self, side: SpeakerId) -> str:
         return self.ai_final_chat_message.get("1" if side == "a" else "2", _Entry()).content
 
-    def seeds(self, side: Side) -> list[Line]:
+    def seeds(self, side: SpeakerId) -> list[Line]:
         """What a side's list held before the run began."""
         lines = []
         for entry in self.entries(side):
             if entry.generated:
                 break
             if entry.role != "system" and entry.content.strip():
-                speaker = side if entry.role == "assistant" else other(side)
+                speaker = side if entry.role == "assistant" else _OTHER[side]
                 lines.append(Line(speaker=speaker, text=entry.content))
         return lines
 
@@ -98,7 +103,7 @@ def read(record: Record, name: str) -> list[Item]:
     return [Item(scenario, warnings)]
 
 
-def _persona(config: _Config, side: Side) -> Persona:
+def _persona(config: _Config, side: SpeakerId) -> Persona:
     entries = config.entries(side)
     names = [entry.display_name.strip() for entry in entries if entry.display_name.strip()]
     prompts = []
@@ -111,7 +116,7 @@ def _persona(config: _Config, side: Side) -> Persona:
     return Persona(name=names[0] if names else unnamed, system="\n\n".join(prompts))
 
 
-def _role(config: _Config, side: Side, history: list[Line]) -> Role:
+def _role(config: _Config, side: SpeakerId, history: list[Line]) -> Role:
     model = (config.ai_one_model if side == "a" else config.ai_two_model).strip()
     return Role(
         persona=_persona(config, side),
@@ -141,22 +146,28 @@ def _run(config: _Config, scenario: Scenario, id: str) -> Item:
     """One's list has every line but One's own goodbye, which is in Two's."""
     speakers = {
         side: Speaker(persona=_persona(config, side), temperature=config.temperature)
-        for side in SIDES
+        for side in _OTHER
     }
     conversation = Conversation(
         id=id, kind="duet", title=scenario.title, speakers=speakers, scenario=scenario
     )
 
-    def add(side: Side, text: str, label: str = "", audience: Side | None = None) -> Message:
+    def add(side: SpeakerId, text: str, label: Label = "", *audience: SpeakerId) -> Message:
         name, key = speakers[side].persona.name, f"{id}-{len(conversation.messages)}"
         message = Message(
-            id=key, speaker=side, name=name, text=text, label=label, audience=audience
+            id=key,
+            speaker=side,
+            name=name,
+            parts=text_parts(text),
+            label=label,
+            audience=audience or None,
+            private=label == "history",
         )
         message.parent = conversation.tip
         return conversation.add(message)
 
     for side in speakers:
-        for line in scenario.role(side).history:
+        for line in scenario.roles[side].history:
             add("a" if line.speaker == "a" else "b", line.text, "history", side)
     if scenario.opening:
         add("b", scenario.opening, "opening", "a")
@@ -166,16 +177,16 @@ def _run(config: _Config, scenario: Scenario, id: str) -> Item:
     for turn, entry in enumerate(replies):
         side = "a" if entry.role == "assistant" else "b"
         if goodbye := goodbyes[side].get(turn):
-            add(other(side), goodbye, "closing", side)
+            add(_OTHER[side], goodbye, "closing", side)
         if entry.content.strip() in ("", _FAILED):
             failed += 1
             continue
         message = add(side, entry.content)
-        message.receipt = Receipt(model=scenario.role(side).model or "")
+        message.receipt = Receipt(model=scenario.roles[side].model or "")
         # Its curveball is in its text already.
         for place, ball in enumerate(scenario.curveballs):
             if ball.turn == turn + 1:
-                message.extra = {"curveball": place}
+                message.cue = Cue(curveball=place)
     return Item(conversation, [f"Failed calls left out: {failed}."] if failed else [])
 
 

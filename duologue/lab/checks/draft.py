@@ -157,7 +157,7 @@ class Draft:
         persona = entry.persona
         if choice.reminder is not None:
             persona = persona.model_copy(update={"reminder": choice.reminder.strip()})
-        return Speaker(persona=persona, persona_id=entry.id, model=choice.model).changed(
+        return Speaker(persona=persona, persona_id=entry.id, model=choice.model).altered(
             temperature=choice.temperature, max_tokens=self.max_tokens or persona.max_tokens
         )
 

@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
+from duologue.domain.check import Check
 from duologue.domain.conversation import Speaker
-from duologue.domain.persona import Check
 from duologue.errors import LimitError, NotFoundError
 from duologue.formats.text.decoding import slug
 from duologue.lab import rules

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from duologue.domain import captions
 from duologue.domain.conversation import Speaker
-from duologue.domain.message import Usage
+from duologue.domain.receipt import Usage
 from duologue.lab import judge
 from duologue.lab.checks.plan import Plan
 from duologue.providers import Models

@@ -9,8 +9,10 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from duologue.domain import macros
+from duologue.domain.base import Frozen
+from duologue.domain.check import Check
 from duologue.domain.conversation import Conversation, Speaker
-from duologue.domain.persona import Check, Example, Frozen
+from duologue.domain.persona import Example
 from duologue.errors import FormatError, LimitError
 from duologue.lab import rules
 

@@ -2,20 +2,27 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Literal
 
-from duologue.domain.conversation import Conversation, Speaker
-from duologue.domain.message import Message, Receipt, Side, Voice
-from duologue.domain.persona import Check
-from duologue.engine import model_call, turn
-from duologue.errors import DuologueError, StoreError
+from duologue.domain.check import Check
+from duologue.domain.conversation import ASSISTANT, Conversation
+from duologue.domain.message import NARRATOR, USER, Message
+from duologue.domain.receipt import Receipt
+from duologue.engine import model_call
+from duologue.engine.live import LiveMessage
+from duologue.engine.loop import SessionLoop
+from duologue.engine.model_call import Caller
+from duologue.engine.turn import Turn
+from duologue.errors import DuologueError, ProviderError
 from duologue.lab import judge, rules
 from duologue.lab.checks.plan import Plan
+from duologue.lab.checks.policy import PARTNER, CheckPolicy, reply, said
 from duologue.lab.checks.results import Answer, Exchange, Results
 from duologue.lab.rules import Finding
 from duologue.library.workspace import Workspace
 from duologue.request import tokens
-from duologue.request.build import View
 
 AT_ONCE = 4
 #: A model that fails this many times in a row, whatever it is asked, is not called again.
@@ -30,20 +37,17 @@ def calls_at_once(plan: Plan) -> int:
     return 1 if local and not plan.message else AT_ONCE
 
 
-class _NoReplyError(DuologueError):
-    """A call gave nothing that can be used."""
-
-
 class Prober:
     """Fills in `results`. Failures become answers with no result, and are not raised."""
 
     def __init__(self, workspace: Workspace, results: Results) -> None:
         self.calls_made = 0
         self.latest: dict[int, Message] = {}  # Each variant's newest answer, as it is written.
-        self._workspace, self._results, self._plan = workspace, results, results.plan
+        self._caller = Caller(workspace, "check", patient=True)
+        self._results, self._plan = results, results.plan
         self._conversations = asyncio.Semaphore(calls_at_once(results.plan))
         self._calls = asyncio.Semaphore(calls_at_once(results.plan))
-        self._failures: dict[str, list[str]] = {}
+        self._failures: dict[str, list[ProviderError]] = {}
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
@@ -52,76 +56,69 @@ class Prober:
                     group.create_task(self._converse(variant, sample))
 
     async def _converse(self, variant: int, sample: int) -> None:
-        plan, stops = self._plan, self._plan.stops
+        plan, results = self._plan, self._results
+
+        async def ask_all(at_turn: int) -> None:
+            async with asyncio.TaskGroup() as group:
+                for at in range(len(plan.questions)):
+                    blank = Answer(variant=variant, sample=sample, turn=at_turn, question=at)
+                    group.create_task(self._ask(loop, blank))
+
+        policy = CheckPolicy(plan, ask_all, partial(self._write, variant, sample))
         async with self._conversations:
-            await self._ask_all(self._begin(variant, 0), variant, sample, 0)
-            talk, reached = self._begin(variant, plan.turns), 0
-            for stop in stops[1:]:
-                try:
-                    for at in range(reached, stop):
-                        await self._exchange(talk, variant, sample, at)
-                except _NoReplyError as error:
-                    why = f"The conversation could not go on. {error}"
-                    self._results.answers.extend(
-                        Answer(variant=variant, sample=sample, turn=later, question=at, error=why)
-                        for later in stops[stops.index(stop) :]
-                        for at in range(len(plan.questions))
-                    )
-                    return
-                reached = stop
-                await self._ask_all(talk, variant, sample, stop)
+            loop = SessionLoop(self._caller, self._begin(variant, 0), policy)
+            await ask_all(0)
+            loop.conversation = talk = self._begin(variant, plan.turns)
+            await loop.run()
+        if policy.stops and (receipt := talk.branch()[-1].receipt):
+            why = f"The conversation could not go on. {receipt.error}"
+            results.answers.extend(
+                Answer(variant=variant, sample=sample, turn=later, question=at, error=why)
+                for later in policy.stops
+                for at in range(len(plan.questions))
+            )
 
     def _begin(self, variant: int, at_turn: int) -> Conversation:
-        talk = Conversation(speakers={"a": self._plan.variants[variant].speaker})
-        _say(talk, "a", self._plan.opening(variant, at_turn))
+        plan = self._plan
+        cast = {ASSISTANT: plan.variants[variant].speaker}
+        if plan.partner:
+            cast[PARTNER] = plan.partner.altered(plays_user=True)
+        kind: Literal["chat", "duet"] = "duet" if plan.partner else "chat"
+        talk = Conversation(kind=kind, speakers=cast, user_name=plan.user_name)
+        if (opening := plan.opening(variant, at_turn)).strip():
+            talk.add(said(talk, ASSISTANT, opening))
         return talk
 
-    async def _exchange(self, talk: Conversation, variant: int, sample: int, at: int) -> None:
-        plan, speaker = self._plan, talk.speakers["a"]
-        if not plan.partner:
-            _say(talk, "user", plan.scripted[at].user)
-            _say(talk, "a", plan.scripted[at].assistant)
-            return
-        asked = await self._speak(talk, "b", plan.partner, speaker.persona.called)
-        answered = await self._speak(talk, "a", speaker, plan.user_name)
-        made = Exchange(variant=variant, sample=sample, user=asked, assistant=answered)
-        self._results.exchanges.append(made)
-
-    async def _speak(self, talk: Conversation, side: Side, speaker: Speaker, other: str) -> str:
-        message = Message(parent=talk.tip, speaker=side, name=speaker.persona.name)
+    async def _write(self, variant: int, sample: int, turn: Turn) -> None:
+        message, talk = turn.message, turn.conversation
         try:
-            await self._take(talk, side, speaker, other, message)
+            async with self._queued(turn.speaker.model):
+                await turn.take()
         finally:
-            self._results.overhead.extend(filter(None, [_counts(message)]))
-        return talk.add(message).text
+            if message.id == talk.tip:  # It is talk between the questions.
+                self._results.overhead.extend(filter(None, [_counts(message)]))
+        if message.id == talk.tip and message.speaker == ASSISTANT:
+            asked = talk.get(message.parent or "").text
+            made = Exchange(variant=variant, sample=sample, user=asked, assistant=message.text)
+            self._results.exchanges.append(made)
 
-    async def _ask_all(self, talk: Conversation, variant: int, sample: int, at_turn: int) -> None:
-        async with asyncio.TaskGroup() as group:
-            for at in range(len(self._plan.questions)):
-                blank = Answer(variant=variant, sample=sample, turn=at_turn, question=at)
-                group.create_task(self._ask(talk, blank))
-
-    async def _ask(self, talk: Conversation, blank: Answer) -> None:
+    async def _ask(self, loop: SessionLoop, blank: Answer) -> None:
         """Put a question on a branch of its own, which the conversation never follows."""
-        plan, speaker = self._plan, talk.speakers["a"]
+        plan, talk = self._plan, loop.conversation
         question = plan.question_for(blank.question, blank.variant)
-        asked = talk.add(Message(parent=talk.tip, speaker="user", text=question), show=False)
-        message = Message(parent=asked.id, speaker="a", name=speaker.persona.name)
-        self.latest[blank.variant] = message
+        step = reply(talk, ASSISTANT, talk.add(said(talk, USER, question), show=False).id)
+        self.latest[blank.variant] = message = step.message
         findings: list[Finding] = []
         error = "The run was stopped first."
         try:
-            await self._take(talk, "a", speaker, plan.user_name, message)
-            if plan.checks:
+            await loop.speak_aside(step)
+            if plan.checks and message.whole:
                 check = plan.check_for(blank.question, blank.variant)
                 findings = await self._try(check, question, message)
-            error = ""
-        except _NoReplyError as failure:
-            error = str(failure)
+            error = message.receipt.error if message.receipt else ""
         finally:
-            if message.receipt or not _stopping():
-                status = message.status if message.receipt else "failed"
-                made = {"text": message.text, "status": status, "receipt": _counts(message)}
+            if message.status != "stopped" or (message.receipt and message.receipt.protocol):
+                made = {"text": message.text, "status": message.status, "receipt": _counts(message)}
                 found = {"error": error, "findings": tuple(findings)}
                 self._results.answers.append(blank.model_copy(update=made | found))
 
@@ -135,9 +132,9 @@ class Prober:
         return findings
 
     async def _judge(self, criterion: str, question: str, text: str) -> Finding:
-        workspace, model = self._workspace, self._plan.judge
+        workspace, model = self._caller.workspace, self._plan.judge
         turns = judge.request(criterion, question, text)
-        verdict = Message(speaker="a", name="Judge")
+        verdict = Message(speaker=NARRATOR, name="Judge")
         try:
             window = (await workspace.models.describe(model)).window
             # Some servers would cut the request without a word, and judge what was left.
@@ -145,57 +142,40 @@ class Prober:
             if room < 1:
                 return judge.no_result("The reply is too long for the judge's window.")
             limit = min(judge.REPLY_LIMIT, room)
-            async with self._call(model, verdict):
-                with suppress(DuologueError):  # It is on the receipt too.
-                    await model_call.write(
-                        workspace, verdict, model, turns, temperature=0, max_tokens=limit
-                    )
+            async with self._queued(model):
+                await model_call.answer(
+                    self._caller,
+                    LiveMessage(verdict),
+                    model,
+                    turns,
+                    temperature=0,
+                    max_tokens=limit,
+                )
         except DuologueError as error:
             return judge.no_result(f"The judge could not answer. {error}")
         finally:
             self._results.overhead.extend(filter(None, [_counts(verdict)]))
         return judge.read(verdict.text)
 
-    async def _take(
-        self, talk: Conversation, side: Side, speaker: Speaker, other: str, message: Message
-    ) -> None:
-        view = View(talk, side, message.parent, speaker.persona.prompt_only(), other)
-        async with self._call(speaker.model, message):
-            await turn.take(self._workspace, view, speaker, message)
-
     @asynccontextmanager
-    async def _call(self, model: str, message: Message) -> AsyncIterator[None]:
-        """Give a call its turn, enter it in the ledger, and raise if it failed."""
+    async def _queued(self, model: str) -> AsyncIterator[None]:
+        """Give a call its turn, unless its model has been failing."""
         async with self._calls:
             failures = self._failures.setdefault(model, [])
             if len(failures) >= PATIENCE:
-                raise _NoReplyError(failures[-1])
+                raise failures[-1].with_traceback(None)
             try:
                 yield
+            except ProviderError as error:
+                if error.fault in _MODEL_FAULTS:
+                    failures.append(error)
+                raise
             finally:
                 self.calls_made += 1
-                if receipt := message.receipt:
-                    record = self._workspace.store.usage.record
-                    entry = asyncio.to_thread(record, message.id, message.name, "check", receipt)
-                    with suppress(StoreError):  # Saving the run fails too, and says so.
-                        await asyncio.shield(entry)
-            if receipt and receipt.error:
-                failures.extend([receipt.error] * (receipt.fault in _MODEL_FAULTS))
-                raise _NoReplyError(receipt.error)
             failures.clear()
-
-
-def _say(talk: Conversation, voice: Voice, text: str) -> None:
-    if text.strip():
-        talk.add(Message(parent=talk.tip, speaker=voice, text=text))
 
 
 def _counts(message: Message) -> Receipt | None:
     """A receipt without the request, which is of no use once the conversation has gone."""
     receipt = message.receipt
     return receipt and receipt.model_copy(update={"recipe": None, "settings": {}})
-
-
-def _stopping() -> bool:
-    task = asyncio.current_task()
-    return bool(task and task.cancelling())

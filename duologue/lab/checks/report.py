@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 
 from duologue.domain import captions
-from duologue.domain.message import Receipt
+from duologue.domain.receipt import Receipt
 from duologue.formats.text import spreadsheet
 from duologue.lab import rules
 from duologue.lab.checks import stats

@@ -6,9 +6,12 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from duologue.domain.conversation import Conversation
-from duologue.domain.message import Message, Receipt, Status, new_id
-from duologue.domain.persona import Example, Frozen
+from duologue.domain.base import Frozen
+from duologue.domain.conversation import ASSISTANT, Conversation
+from duologue.domain.message import USER, Label, Message, Status, new_id
+from duologue.domain.parts import text_parts
+from duologue.domain.persona import Example
+from duologue.domain.receipt import Receipt
 from duologue.lab import rules
 from duologue.lab.checks.plan import Plan
 from duologue.lab.rules import Finding, Outcome
@@ -111,18 +114,26 @@ class Results(Log):
         plan, speaker = self.plan, self.plan.variants[answer.variant].speaker
         question = plan.question_for(answer.question, answer.variant)
         chat = Conversation(
-            title=" ".join(question[:60].split()), speakers={"a": speaker}, user_name=plan.user_name
+            title=" ".join(question[:60].split()),
+            speakers={ASSISTANT: speaker},
+            user_name=plan.user_name,
         )
 
-        def reply(text: str, status: Status = "complete", label: str = "") -> None:
-            said = Message(parent=chat.tip, speaker="a", text=text, status=status, label=label)
+        def reply(text: str, status: Status = "complete", label: Label = "") -> None:
+            said = Message(
+                parent=chat.tip,
+                speaker=ASSISTANT,
+                parts=text_parts(text),
+                status=status,
+                label=label,
+            )
             chat.add(said).name = speaker.persona.name
 
         if (opening := plan.opening(answer.variant, answer.turn)).strip():
             reply(opening, label="greeting")
         for exchange in self.history(answer):
-            chat.add(Message(parent=chat.tip, speaker="user", text=exchange.user))
+            chat.add(Message(parent=chat.tip, speaker=USER, parts=text_parts(exchange.user)))
             reply(exchange.assistant)
-        chat.add(Message(parent=chat.tip, speaker="user", text=question))
+        chat.add(Message(parent=chat.tip, speaker=USER, parts=text_parts(question)))
         reply(answer.text, answer.status)
         return chat

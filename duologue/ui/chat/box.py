@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import streamlit as st
 
+from duologue.domain.conversation import ASSISTANT
 from duologue.engine.chat import ChatSession
 from duologue.errors import DuologueError, StoreError
 from duologue.request.fit import Plan
@@ -57,7 +58,7 @@ def bar(chat: ChatSession, plan: Plan | None) -> None:
             persist_state="session",
             help="The next exchanges are shown, but left out of later requests.",
         )
-        meter.popover(chat, "a", plan)
+        meter.popover(chat, ASSISTANT, plan)
         status.totals(chat)
         st.button("Stop", icon=":material/stop:", key="stop", type="primary", on_click=chat.stop)
 

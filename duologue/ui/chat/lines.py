@@ -5,7 +5,8 @@ from functools import partial
 
 import streamlit as st
 
-from duologue.domain.message import Message, Side
+from duologue.domain.conversation import ASSISTANT
+from duologue.domain.message import Message, SpeakerId
 from duologue.engine.chat import ChatSession
 from duologue.request.fit import Plan
 from duologue.ui.transcript import actions, line
@@ -13,14 +14,14 @@ from duologue.ui.transcript.view import Transcript
 from duologue.ui.widgets import dialogs, models, problems
 
 
-def draw(chat: ChatSession, plans: Mapping[Side, Plan]) -> None:
+def draw(chat: ChatSession, plans: Mapping[SpeakerId, Plan]) -> None:
     Transcript(chat, plans, partial(_actions, chat), extra=partial(_next_step, chat)).draw()
 
 
 def _actions(chat: ChatSession, message: Message) -> line.Actions:
     own: line.Actions = {}
     asked = chat.conversation.messages.get(message.parent or "")
-    if message.speaker == "a" and asked:
+    if message.speaker == ASSISTANT and asked:
         own[":material/refresh: Regenerate"] = partial(chat.regenerate, message.id)
         own[":material/swap_horiz: Regenerate on another model"] = partial(
             _other_model_dialog, chat, message
@@ -40,13 +41,13 @@ def _next_step(chat: ChatSession, message: Message) -> None:
     if message.id != chat.conversation.tip or chat.running:
         return
     if message.speaker == "user":
-        st.button("Get a reply", "answer", icon=":material/play_arrow:", on_click=chat.answer)
-    elif message.speaker == "a" and message.status != "complete":
+        st.button("Get a reply", "answer", icon=":material/play_arrow:", on_click=chat.start)
+    elif message.speaker == ASSISTANT and message.status != "complete":
         with st.container(horizontal=True, gap="xsmall"):
             if message.text.strip():
                 go_on = problems.reported(partial(chat.go_on, message.id))
                 st.button("Continue", icon=":material/play_arrow:", on_click=go_on)
-            retry = problems.reported(partial(chat.regenerate, message.id))
+            retry = problems.reported(partial(chat.retry, message.id))
             st.button("Retry", icon=":material/refresh:", on_click=retry)
 
 

@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from duologue import formats
-from duologue.domain.conversation import Speaker
+from duologue.domain.conversation import ASSISTANT, Speaker
 from duologue.engine.chat import ChatSession
 from duologue.errors import FormatError
 from duologue.formats.chats import markdown, native, openai
@@ -34,7 +34,7 @@ def draw(chat: ChatSession) -> None:
     with tabs.tabs(chat):
         entries = {entry.id: entry for entry in state.workspace().library.personas()}
         _persona_picker(chat, entries)
-        change, latest = partial(_change, chat), partial(chat.latest, "a")
+        change, latest = partial(_change, chat), partial(chat.latest, ASSISTANT)
         speaker.controls(chat.speaker, chat.conversation.id, change, latest)
         _buttons(chat, entries.get(chat.speaker.persona_id))
 
@@ -44,7 +44,7 @@ def _start(with_speaker: Speaker) -> None:
 
 
 def _change(chat: ChatSession, **changes: object) -> None:
-    chat.recast("a", **changes)
+    chat.recast(ASSISTANT, **changes)
     if "persona" in changes:  # A prompt is writing, so it is kept even before the first message.
         chat.save()
 
@@ -60,7 +60,7 @@ def _persona_picker(chat: ChatSession, entries: dict[str, Entry]) -> None:
     def pick() -> None:
         if st.session_state[key] != now.persona_id:
             picked = state.speaker_for(st.session_state[key])
-            _start(picked if picked.persona.model else picked.changed(model=now.model))
+            _start(picked if picked.persona.model else picked.altered(model=now.model))
 
     st.selectbox(
         "Persona",
@@ -132,6 +132,6 @@ def _save_dialog(chat: ChatSession, entry: Entry | None) -> None:
         }
     )
     saved = state.workspace().library.save_persona(persona, same.id if same else None)
-    chat.recast("a", persona=saved.persona, persona_id=saved.id)
+    chat.recast(ASSISTANT, persona=saved.persona, persona_id=saved.id)
     st.toast(f"Saved {plain(name)}.", icon=":material/check:")
     dialogs.close()

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import streamlit as st
 
+from duologue.domain.check import Check
 from duologue.domain.conversation import Speaker
-from duologue.domain.persona import Check
 from duologue.errors import FormatError
 from duologue.lab import rules
 from duologue.lab.checks import editing

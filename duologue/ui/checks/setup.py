@@ -6,8 +6,8 @@ from functools import partial
 
 import streamlit as st
 
+from duologue.domain.check import Check
 from duologue.domain.conversation import Speaker
-from duologue.domain.persona import Check
 from duologue.lab import rules
 from duologue.lab.checks import editing
 from duologue.lab.checks.draft import Choice, Draft, Version

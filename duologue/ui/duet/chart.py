@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from duologue.scenes import DuetSession, metrics
+from duologue.scenes import metrics
+from duologue.scenes.session import SceneSession
 from duologue.ui.widgets import dialogs
 
 _CHARTS = {
@@ -16,7 +17,7 @@ _CHARTS = {
 
 
 @dialogs.dialog("Tokens and repetition", "medium")
-def dialog(duet: DuetSession) -> None:
+def dialog(duet: SceneSession) -> None:
     conversation = duet.conversation
     points = [point._asdict() for point in metrics.by_turn(conversation)]
     thrown = [

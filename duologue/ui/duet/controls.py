@@ -6,10 +6,11 @@ from functools import partial
 
 import streamlit as st
 
-from duologue.domain.scenario import MAX_TURNS, SIDES
+from duologue.domain.scenario import MAX_TURNS
 from duologue.errors import DuologueError
-from duologue.scenes import DuetSession, cues, metrics, progress
+from duologue.scenes import cues, metrics, progress
 from duologue.scenes.progress import Progress
+from duologue.scenes.session import SceneSession
 from duologue.ui import state
 from duologue.ui.duet import chart, players
 from duologue.ui.widgets import labels, problems, status
@@ -17,7 +18,7 @@ from duologue.ui.widgets import labels, problems, status
 _PACES = {"Slow": 120, "Easy": 200, "Brisk": 350, "Full speed": 0}
 
 
-def draw(duet: DuetSession) -> None:
+def draw(duet: SceneSession) -> None:
     now = duet.progress
     with st.bottom:
         with st.container():
@@ -33,7 +34,7 @@ def draw(duet: DuetSession) -> None:
             _box(duet)
 
 
-def _track(duet: DuetSession, now: Progress) -> None:
+def _track(duet: SceneSession, now: Progress) -> None:
     """A bar of the turns, with a mark for each curveball, between the two faces."""
     total, speakers = max(now.total, now.turn, 1), duet.conversation.speakers
     due = [duet.scenario.curveballs[place].turn for place in cues.unused(duet.scenario, now)]
@@ -46,7 +47,7 @@ def _track(duet: DuetSession, now: Progress) -> None:
     a, b = (
         f'<span class="side-{side}{" speaking" if live and live.speaker == side else ""}">'
         f"{players.face(speakers[side].persona)}</span>"
-        for side in SIDES
+        for side in speakers
     )
     turn = now.turn + bool(live and live.kind == "speech" and not progress.is_turn(live))
     st.html(
@@ -56,7 +57,7 @@ def _track(duet: DuetSession, now: Progress) -> None:
     )
 
 
-def _doing(duet: DuetSession, now: Progress) -> str:
+def _doing(duet: SceneSession, now: Progress) -> str:
     following = duet.conversation.speakers[now.next].persona.name
     if live := duet.live:
         if live.kind == "note":
@@ -73,7 +74,7 @@ def _doing(duet: DuetSession, now: Progress) -> str:
     return f"{halt or 'Paused'}, with {following} next"
 
 
-def _over(duet: DuetSession, now: Progress) -> bool:
+def _over(duet: SceneSession, now: Progress) -> bool:
     """An imported run has no note of its end."""
     return bool(now.end) or not (now.left or duet.running)
 
@@ -88,7 +89,7 @@ def _button(label: str, icon: str, action: Callable[[], object], *, off: bool = 
     )
 
 
-def _transport(duet: DuetSession, now: Progress) -> None:
+def _transport(duet: SceneSession, now: Progress) -> None:
     unsummed = duet.scenario.summary and not now.summarised and not now.left
     over = _over(duet, now)
     action: Callable[[], object]
@@ -112,14 +113,14 @@ def _transport(duet: DuetSession, now: Progress) -> None:
     _button("Curveball", "bolt", duet.curveball, off=over)
 
 
-def _again(duet: DuetSession) -> None:
-    again = DuetSession.new(duet.workspace, duet.as_played())
-    again.pace = duet.pace
+def _again(duet: SceneSession) -> None:
+    again = SceneSession.new(duet.workspace, duet.as_played())
+    again.policy.pace = duet.policy.pace
     again.play()
-    state.hold(DuetSession, again)
+    state.hold(SceneSession, again)
 
 
-def _turns(duet: DuetSession, now: Progress) -> None:
+def _turns(duet: SceneSession, now: Progress) -> None:
     @problems.reported
     def add() -> None:
         ended = duet.progress.end
@@ -146,19 +147,19 @@ def _turns(duet: DuetSession, now: Progress) -> None:
         )
 
 
-def _pace(duet: DuetSession) -> None:
-    name = next(name for name, words in _PACES.items() if words == duet.pace)
+def _pace(duet: SceneSession) -> None:
+    name = next(name for name, words in _PACES.items() if words == duet.policy.pace)
     key = state.bind("pace", name)
 
     def pick() -> None:
-        duet.pace = _PACES[st.session_state[key]]
+        duet.policy.pace = _PACES[st.session_state[key]]
 
     with st.popover("Pace", icon=":material/speed:", key="slim-pace"):
         st.radio("Reading pace", list(_PACES), list(_PACES).index(name), key=key, on_change=pick)
         st.caption("Each line waits until the last could have been read.")
 
 
-def _box(duet: DuetSession) -> None:
+def _box(duet: SceneSession) -> None:
     ways: dict[str, tuple[str, str, Callable[[str], None]]] = {
         "narrate": ("Narrate", "What happens?", partial(duet.say, "narrator")),
         "curveball": ("Curveball", "A surprise", duet.curveball),

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 import streamlit as st
 
 from duologue.domain.conversation import Speaker
-from duologue.domain.message import Side
+from duologue.domain.message import SpeakerId
 from duologue.domain.persona import Persona
 from duologue.ui import state
 from duologue.ui.widgets import models, problems
@@ -22,7 +22,7 @@ def face(persona: Persona) -> str:
     return f'<img src="{shown}" alt="">' if shown.startswith("data:") else shown
 
 
-def readiness(speakers: Mapping[Side, Speaker], change: Callable[..., None]) -> bool:
+def readiness(speakers: Mapping[SpeakerId, Speaker], change: Callable[..., None]) -> bool:
     """Draw what either model still needs, with the installed ones to use in its place."""
     ready = True
     for at, model in enumerate(dict.fromkeys(cast.model for cast in speakers.values())):
@@ -33,7 +33,7 @@ def readiness(speakers: Mapping[Side, Speaker], change: Callable[..., None]) -> 
     return ready
 
 
-def _offer_others(model: str, sides: list[Side], change: Callable[..., None]) -> None:
+def _offer_others(model: str, sides: list[SpeakerId], change: Callable[..., None]) -> None:
     workspace = state.workspace()
     listed = workspace.models.listing().models
     others = [name for name in listed if name.startswith("ollama:") and name != model]

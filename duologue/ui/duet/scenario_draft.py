@@ -6,8 +6,8 @@ from collections.abc import Callable
 import streamlit as st
 from pydantic import ValidationError
 
-from duologue.domain.message import Side
-from duologue.domain.persona import Frozen
+from duologue.domain.base import Frozen
+from duologue.domain.message import SpeakerId
 from duologue.domain.scenario import Role, Scenario
 from duologue.ui import state
 
@@ -34,7 +34,7 @@ def current() -> Draft:
     return draft
 
 
-def key(side: Side | None = None) -> str:
+def key(side: SpeakerId | None = None) -> str:
     """The start of a field's key. It changes when the fields are filled from elsewhere.
 
     Otherwise a browser that has yet to be told sends the old values back, as if they were edits.
@@ -65,26 +65,26 @@ def editor() -> Callable[..., None]:
     """What the fields being drawn now call with an edit. It is deaf once they are replaced."""
     drawn = {None: key(), "a": key("a"), "b": key("b")}
 
-    def edit(side: Side | None, **changes: object) -> None:
+    def edit(side: SpeakerId | None, **changes: object) -> None:
         if key(side) == drawn[side]:
             _change(side, changes)
 
     return edit
 
 
-def refill(side: Side, **changes: object) -> None:
+def refill(side: SpeakerId, **changes: object) -> None:
     """Change a role from outside the fields that show it."""
     _fillings()[side] += 1
     _change(side, changes)
 
 
-def _change(side: Side | None, changes: dict[str, object]) -> None:
+def _change(side: SpeakerId | None, changes: dict[str, object]) -> None:
     old = current().scenario
-    _keep(scenario=old.recast(side, **changes) if side else old.changed(**changes), edited=True)
+    _keep(scenario=old.recast(side, **changes) if side else old.altered(**changes), edited=True)
 
 
-def _fillings() -> Counter[Side | None]:
-    counts: Counter[Side | None] = st.session_state.setdefault("draft-fillings", Counter())
+def _fillings() -> Counter[SpeakerId | None]:
+    counts: Counter[SpeakerId | None] = st.session_state.setdefault("draft-fillings", Counter())
     return counts
 
 

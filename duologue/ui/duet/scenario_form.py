@@ -6,8 +6,8 @@ from typing import Any
 
 import streamlit as st
 
-from duologue.domain.message import Side
-from duologue.domain.scenario import MAX_TURNS, SIDES, Curveball, Line, Scenario
+from duologue.domain.message import SpeakerId
+from duologue.domain.scenario import MAX_TURNS, Curveball, Line, Scenario
 from duologue.ui import state
 from duologue.ui.widgets import labels, problems
 from duologue.ui.widgets.fields import optional_number
@@ -17,7 +17,7 @@ from duologue.ui.widgets.text import plain
 @dataclass(frozen=True)
 class Form:
     scenario: Scenario
-    names: Mapping[Side, str]
+    names: Mapping[SpeakerId, str]
     change: Callable[..., None]  # Takes a side or None, and the fields that changed.
     key: str
 
@@ -42,7 +42,7 @@ class Form:
             placeholder="Where they are and what is going on. Both are told this.",
             **self._bound("premise"),
         )
-        for side, column in zip(SIDES, st.columns(2), strict=True):
+        for side, column in zip(self.names, st.columns(2), strict=True):
             column.text_area(
                 f"{plain(self.names[side])}'s goal or secret",
                 placeholder="The other side is never told this.",
@@ -60,11 +60,11 @@ class Form:
 
     def history(self) -> None:
         st.caption("What one side alone remembers from before. Clear a line's text to remove it.")
-        for side in SIDES:
+        for side in self.scenario.roles:
             self._history(side)
 
     def ending(self) -> None:
-        for side, column in zip(SIDES, st.columns(2), strict=True):
+        for side, column in zip(self.names, st.columns(2), strict=True):
             column.text_input(
                 f"{plain(self.names[side])}'s closing line",
                 help="Said to the other side just before its last turn.",
@@ -100,9 +100,12 @@ class Form:
         st.text_input("Title", max_chars=200, **bound)
 
     def _bound(
-        self, name: str, side: Side | None = None, clean: Callable[[Any], object] = lambda new: new
+        self,
+        name: str,
+        side: SpeakerId | None = None,
+        clean: Callable[[Any], object] = lambda new: new,
     ) -> dict[str, Any]:
-        value = getattr(self.scenario.role(side) if side else self.scenario, name)
+        value = getattr(self.scenario.roles[side] if side else self.scenario, name)
         value = 0.0 if value is None else value
         key = state.bind(f"{self.key}-{name}-{side}", value)
         report = problems.reported(
@@ -111,10 +114,10 @@ class Form:
         return {"value": value, "key": key, "on_change": report}
 
     def _voices(self) -> dict[str, str]:
-        return labels.distinct({"a": self.names["a"], "b": self.names["b"], "narrator": "Narrator"})
+        return labels.distinct({**self.names, "narrator": "Narrator"})
 
-    def _history(self, side: Side) -> None:
-        lines = self.scenario.role(side).history
+    def _history(self, side: SpeakerId) -> None:
+        lines = self.scenario.roles[side].history
         st.markdown(f"**{plain(self.names[side])} remembers**")
         self._rows(side, lines, {"speaker": "narrator"}, lambda r: self.change(side, history=r))
 

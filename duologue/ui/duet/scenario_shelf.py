@@ -101,7 +101,7 @@ def save_dialog(scenario: Scenario, own: Entry | None = None, on_form: bool = Fa
             st.caption("Keep the title to replace your scenario. Change it to save another.")
         if not st.form_submit_button("Save", type="primary"):
             return
-    scenario = scenario.changed(title=title, description=description)
+    scenario = scenario.altered(title=title, description=description)
     same = own.id if own and own.scenario.title == scenario.title else None
     saved = Scenarios(state.workspace()).save(scenario, same)
     if on_form:

@@ -5,12 +5,13 @@ from functools import partial
 import streamlit as st
 
 from duologue.domain.conversation import Speaker
-from duologue.domain.message import Side
-from duologue.domain.scenario import SIDES, Scenario
+from duologue.domain.message import SpeakerId
+from duologue.domain.scenario import Scenario
 from duologue.errors import NotFoundError
 from duologue.library.personas import Entry
 from duologue.library.scenarios import persona_of
-from duologue.scenes import DuetSession, casting
+from duologue.scenes import casting
+from duologue.scenes.session import SceneSession
 from duologue.ui import state
 from duologue.ui.duet import players, scenario_draft, scenario_shelf
 from duologue.ui.duet.scenario_form import Form
@@ -37,7 +38,7 @@ def draw() -> None:
         if about := scenario.description or scenario.premise:
             st.markdown(f"*{plain(about[:400])}*")
     speakers = {
-        side: cast if cast.temperature is not None else cast.changed(temperature=state.TEMPERATURE)
+        side: cast if cast.temperature is not None else cast.altered(temperature=state.TEMPERATURE)
         for side, cast in casting.speakers(state.workspace(), scenario).items()
     }
     names = {side: cast.persona.name for side, cast in speakers.items()}
@@ -45,7 +46,7 @@ def draw() -> None:
     with st.container():
         ready = players.readiness(speakers, scenario_draft.refill)
     form = Form(scenario, names, scenario_draft.editor(), scenario_draft.key())
-    for side, column in zip(SIDES, st.columns(2), strict=True):
+    for side, column in zip(scenario.roles, st.columns(2), strict=True):
         with column.container(key=f"player-{side}", gap="xsmall"):
             _persona_picker(side, speakers[side], entries)
             change = partial(form.change, side)
@@ -54,7 +55,7 @@ def draw() -> None:
     _depth(form)
 
     if scenario.title == scenario_draft.UNTITLED:
-        scenario = scenario.changed(title=" and ".join(name[:90] for name in names.values()))
+        scenario = scenario.altered(title=" and ".join(name[:90] for name in names.values()))
     with st.bottom:
         problems.show_reported()
         with st.container(horizontal=True, gap="xsmall", wrap=False):
@@ -73,16 +74,16 @@ def draw() -> None:
 
 def _castable() -> Scenario:
     """The draft, with a stand-in for any persona that has left the library."""
-    for side in SIDES:
+    for side in scenario_draft.current().scenario.roles:
         try:
-            persona_of(state.workspace().library, scenario_draft.current().scenario.role(side))
+            persona_of(state.workspace().library, scenario_draft.current().scenario.roles[side])
         except NotFoundError as error:
             st.warning(plain(f"{error} The assistant stands in for now."))
             scenario_draft.refill(side, persona="assistant")
     return scenario_draft.current().scenario
 
 
-def _persona_picker(side: Side, cast: Speaker, entries: dict[str, Entry]) -> None:
+def _persona_picker(side: SpeakerId, cast: Speaker, entries: dict[str, Entry]) -> None:
     options = labels.personas(entries.values())
     if cast.persona_id == _WRITTEN:
         written = f"{emoji(cast.persona)} {cast.persona.name} (in this scene)"
@@ -120,11 +121,11 @@ def _depth(form: Form) -> None:
             form.history()
 
 
-def _start(scenario: Scenario, speakers: dict[Side, Speaker]) -> None:
+def _start(scenario: Scenario, speakers: dict[SpeakerId, Speaker]) -> None:
     """Run it with exactly the models and temperatures that are on the screen."""
     for side, cast in speakers.items():
         scenario = scenario.recast(side, model=cast.model, temperature=cast.temperature)
-    duet = DuetSession.new(state.workspace(), scenario)
+    duet = SceneSession.new(state.workspace(), scenario)
     duet.play()
-    state.hold(DuetSession, duet)
+    state.hold(SceneSession, duet)
     st.rerun()

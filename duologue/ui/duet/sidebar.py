@@ -8,10 +8,11 @@ import streamlit as st
 from duologue import formats
 from duologue.domain import captions
 from duologue.domain.conversation import Conversation
-from duologue.domain.message import Side
+from duologue.domain.message import SpeakerId
 from duologue.formats.chats import html_page, markdown, native
 from duologue.request.fit import Plan
-from duologue.scenes import DuetSession, metrics
+from duologue.scenes import metrics
+from duologue.scenes.session import SceneSession
 from duologue.ui import state
 from duologue.ui.duet import scenario_shelf
 from duologue.ui.duet.scenario_form import Form
@@ -20,9 +21,9 @@ from duologue.ui.widgets.avatar import emoji
 from duologue.ui.widgets.text import plain
 
 
-def draw(duet: DuetSession, plans: Mapping[Side, Plan]) -> None:
+def draw(duet: SceneSession, plans: Mapping[SpeakerId, Plan]) -> None:
     with st.sidebar.container(horizontal=True, gap="xsmall", wrap=False):
-        new = partial(state.hold, DuetSession, None)
+        new = partial(state.hold, SceneSession, None)
         st.button("New duet", "new", icon=":material/add:", width="stretch", on_click=new)
         _downloads(duet)
     with tabs.tabs(duet):
@@ -45,7 +46,7 @@ def draw(duet: DuetSession, plans: Mapping[Side, Plan]) -> None:
             )
 
 
-def _player(duet: DuetSession, side: Side, plan: Plan | None) -> None:
+def _player(duet: SceneSession, side: SpeakerId, plan: Plan | None) -> None:
     cast = duet.conversation.speakers[side]
     st.markdown(f"{emoji(cast.persona)} **{plain(cast.persona.name)}**")
     used = metrics.spent(duet.conversation, side)
@@ -56,7 +57,7 @@ def _player(duet: DuetSession, side: Side, plan: Plan | None) -> None:
         speaker.controls(cast, key, partial(duet.recast, side), partial(duet.latest, side))
 
 
-def _downloads(duet: DuetSession) -> None:
+def _downloads(duet: SceneSession) -> None:
     def offer(label: str, write: Callable[[Conversation], str], suffix: str, mime: str) -> None:
         st.download_button(
             label,
@@ -76,10 +77,10 @@ def _downloads(duet: DuetSession) -> None:
 
 
 @dialogs.dialog("Premise, secrets and ending", "medium")
-def _scene_dialog(duet: DuetSession) -> None:
-    def change(side: Side | None, **changes: object) -> None:
+def _scene_dialog(duet: SceneSession) -> None:
+    def change(side: SpeakerId | None, **changes: object) -> None:
         scenario = duet.scenario
-        duet.revise(scenario.recast(side, **changes) if side else scenario.changed(**changes))
+        duet.revise(scenario.recast(side, **changes) if side else scenario.altered(**changes))
 
     names = {side: cast.persona.name for side, cast in duet.conversation.speakers.items()}
     form = Form(duet.scenario, names, change, duet.conversation.id)

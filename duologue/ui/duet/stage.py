@@ -5,23 +5,23 @@ from functools import partial
 
 import streamlit as st
 
-from duologue.domain import macros
 from duologue.domain.message import Message
-from duologue.scenes import DuetSession, progress
+from duologue.scenes import progress
+from duologue.scenes.session import SceneSession
 from duologue.ui.duet import controls, players, sidebar
 from duologue.ui.transcript import actions, line
 from duologue.ui.transcript.view import Transcript, forecasts
 from duologue.ui.widgets import dialogs, problems
 
 _PARTS = {
-    progress.OPENING: "Opening line",
-    progress.CLOSING: "Closing line",
-    progress.CURVEBALL: "Curveball",
-    progress.DIRECTOR: "Typed by you",
+    "opening": "Opening line",
+    "closing": "Closing line",
+    "curveball": "Curveball",
+    "director": "Typed by you",
 }
 
 
-def draw(duet: DuetSession) -> None:
+def draw(duet: SceneSession) -> None:
     with st.container(), problems.shown():
         duet.refresh()
         duet.fill_models()
@@ -36,9 +36,8 @@ def draw(duet: DuetSession) -> None:
     sidebar.draw(duet, plans)
 
 
-def _playbill(duet: DuetSession) -> None:
-    a, b = (duet.conversation.speakers[side].persona for side in ("a", "b"))
-    premise = macros.expand(duet.scenario.premise, char=a.called, user=b.called)
+def _playbill(duet: SceneSession) -> None:
+    premise = duet.conversation.expand(duet.scenario.premise, next(iter(duet.scenario.roles)))
     bill = "<i>and</i>".join(
         f'<div class="side-{side}"><span>{players.face(cast.persona)}</span>'
         f"<b>{html.escape(cast.persona.name)}</b><small>{html.escape(cast.model)}</small></div>"
@@ -50,19 +49,21 @@ def _playbill(duet: DuetSession) -> None:
     )
 
 
-def _badges(duet: DuetSession, numbers: dict[str, int], message: Message) -> list[str]:
+def _badges(duet: SceneSession, numbers: dict[str, int], message: Message) -> list[str]:
     if message.id in numbers:
         return [f"Turn {numbers[message.id]:,}"]
-    if message.audience and message.label in (progress.DIRECTOR, progress.HISTORY):
-        name = duet.conversation.speakers[message.audience].persona.name
-        return [f"{'Whisper to' if message.label == progress.DIRECTOR else 'Memory of'} {name}"]
-    if message.label == progress.DIRECTOR and message.speaker == "narrator":
+    if message.private:
+        name = " and ".join(
+            duet.conversation.speakers[k].persona.name for k in message.audience or ()
+        )
+        return [f"{'Whisper to' if message.label == 'director' else 'Memory of'} {name}"]
+    if message.label == "director" and message.speaker == "narrator":
         return ["Narration"]
     return [_PARTS.get(message.label, "")]
 
 
-def _actions(duet: DuetSession, message: Message) -> line.Actions:
-    if message.kind == "note" and message.label != progress.SUMMARY:
+def _actions(duet: SceneSession, message: Message) -> line.Actions:
+    if message.kind == "note" and message.label != "summary":
         return {}
     own: line.Actions = {}
     if message.label in progress.GENERATED:

@@ -25,7 +25,7 @@ class Draft:
     _stamp: str = field(default_factory=lambda: secrets.token_hex(4))
 
     @property
-    def changed(self) -> bool:
+    def edited(self) -> bool:
         return self.fields != dict(self.entry.persona)
 
     def unchecked(self) -> Persona:
@@ -52,7 +52,7 @@ def draft_of(persona_id: str) -> Draft:
     """The unsaved edits to a persona, or else the persona as it now is."""
     drafts: dict[str, Draft] = st.session_state.setdefault("drafts", {})
     held = drafts.get(persona_id)
-    if held and held.changed:
+    if held and held.edited:
         return held
     blank = Entry(NEW, Persona(name="New persona", system=""))
     entry = blank if persona_id == NEW else state.workspace().library.entry(persona_id)
@@ -74,7 +74,7 @@ def show(persona_id: str | None, prompt: str = "") -> None:
 
 def has_edits(persona_id: str) -> bool:
     held: Draft | None = st.session_state.get("drafts", {}).get(persona_id)
-    return bool(held and held.changed)
+    return bool(held and held.edited)
 
 
 def origin(entry: Entry) -> str:

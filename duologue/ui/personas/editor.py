@@ -53,7 +53,7 @@ def _heading(draft: Draft) -> None:
         st.html(portrait(persona), width="content")
         with st.container(gap=None):
             st.header(plain(persona.name) or "No name", anchor=False)
-            unsaved = " :orange-badge[Unsaved changes]" if draft.changed else ""
+            unsaved = " :orange-badge[Unsaved changes]" if draft.edited else ""
             st.caption(f"{origin(draft.entry)} · {_size(persona)}{unsaved}")
 
 
@@ -83,7 +83,7 @@ def _actions(draft: Draft) -> None:
         speaker = state.speaker_of(draft.persona(), "" if entry.id == NEW else entry.id)
         state.open_chat(ChatSession.new(state.workspace(), speaker))
     if duet:
-        if draft.changed or entry.id == NEW:
+        if draft.edited or entry.id == NEW:
             raise FormatError("A duet casts saved personas. Save this one first.")
         start_duet(entry.id)
 
@@ -105,7 +105,7 @@ def _more(draft: Draft) -> bool:
             type="tertiary",
             on_click="ignore",
         )
-    if draft.changed:
+    if draft.edited:
         undo = partial(discard, draft.entry.id)
         st.button("Discard changes", icon=":material/undo:", type="tertiary", on_click=undo)
     if draft.entry.saved:
@@ -127,7 +127,7 @@ def _saved(draft: Draft) -> Entry:
     persona, entry = draft.persona(), draft.entry
     if not (persona.system.strip() or persona.examples):
         raise FormatError("Write a system prompt, or give at least one example.")
-    if entry.saved and not draft.changed:
+    if entry.saved and not draft.edited:
         return entry
     library = state.workspace().library
     # It may have been given a check, or edited in another tab, since this edit began.

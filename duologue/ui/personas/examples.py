@@ -3,7 +3,7 @@
 import streamlit as st
 
 from duologue.domain.conversation import Conversation
-from duologue.domain.message import Side
+from duologue.domain.message import SpeakerId
 from duologue.domain.persona import Example
 from duologue.formats.personas.examples import from_conversation
 from duologue.ui import state
@@ -50,7 +50,7 @@ def pick_dialog(draft: Draft) -> None:
         dialogs.close()
 
 
-def _side(conversation: Conversation) -> Side:
+def _side(conversation: Conversation) -> SpeakerId:
     names = labels.distinct({k: plain(s.persona.name) for k, s in conversation.speakers.items()})
     if len(names) == 1:
         return "a"
@@ -58,7 +58,7 @@ def _side(conversation: Conversation) -> Side:
 
 
 def _choose(
-    conversation: Conversation, side: Side, held: tuple[Example, ...]
+    conversation: Conversation, side: SpeakerId, held: tuple[Example, ...]
 ) -> tuple[Example, ...]:
     """Offer the latest exchanges that are not examples already, with the last few ticked."""
     fresh = [e for e in dict.fromkeys(from_conversation(conversation, side)) if e not in held]

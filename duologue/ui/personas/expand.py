@@ -5,9 +5,9 @@ from functools import partial
 import streamlit as st
 
 from duologue.domain.message import Message
-from duologue.engine.model_call import consult
+from duologue.engine.model_call import Caller, consult
 from duologue.jobs import Job
-from duologue.providers.base import Turn
+from duologue.providers.base import WireMessage
 from duologue.ui import state
 from duologue.ui.personas.editing import Draft
 from duologue.ui.widgets import dialogs, models, problems
@@ -59,11 +59,11 @@ def expand_dialog(draft: Draft) -> None:
 
 def _start(key: str, model: str, draft: Draft) -> None:
     turns = [
-        Turn(role="system", content=_BRIEF),
-        Turn(role="user", content=draft.fields["system"]),
+        WireMessage(role="system", content=_BRIEF),
+        WireMessage(role="user", content=draft.fields["system"]),
     ]
     name = draft.fields["name"]
-    call = consult(state.workspace(), model, turns, name=name, kind="draft", max_tokens=2000)
+    call = consult(Caller(state.workspace(), "draft"), model, turns, name=name, max_tokens=2000)
     st.session_state[key] = Job(call)
 
 

@@ -35,8 +35,8 @@ def draw(draft: Draft) -> None:
         restore = st.button(
             f"Restore version {old.version}",
             icon=":material/history:",
-            disabled=draft.changed,
-            help="Save or discard your changes first." if draft.changed else None,
+            disabled=draft.edited,
+            help="Save or discard your changes first." if draft.edited else None,
         )
     if changes := _changes(old.persona, latest.persona):
         st.caption(f"Struck-out text is only in version {old.version}; underlined text is newer.")

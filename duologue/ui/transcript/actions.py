@@ -4,9 +4,9 @@ from functools import partial
 
 import streamlit as st
 
+from duologue.domain import audience
 from duologue.domain.message import Message
 from duologue.engine.session import Session
-from duologue.request import build
 from duologue.ui.transcript import line
 from duologue.ui.transcript.sent import sent_dialog
 from duologue.ui.widgets import dialogs
@@ -19,7 +19,9 @@ def common(session: Session, message: Message) -> line.Actions:
     if message.text.strip():
         found[":material/content_copy: Copy text"] = partial(_text_dialog, message)
         found[":material/edit: Edit"] = partial(edit_dialog, session, message)
-    if message.remember and (build.hear(message, "a") or build.hear(message, "b")):
+    if message.remember and any(
+        audience.reaches(message, key) for key in session.conversation.speakers
+    ):
         label = "Unpin" if message.pinned else "Pin, so it is always sent"
         found[f":material/keep: {label}"] = partial(session.pin, message.id, not message.pinned)
     found[":material/delete: Delete from here"] = partial(_delete_dialog, session, message)
@@ -47,7 +49,7 @@ def _text_dialog(message: Message) -> None:
 
 @dialogs.dialog("Delete from here?")
 def _delete_dialog(session: Session, message: Message) -> None:
-    later = sum(m.kind != "summary" for m in session.conversation.subtree(message.id)) - 1
+    later = sum(m.on_branch for m in session.conversation.subtree(message.id)) - 1
     others = f" and {later:,} after it, on every branch," if later else ""
     st.write(f"This message{others} will be deleted for good.")
     with st.container(horizontal=True, horizontal_alignment="right"):

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 import streamlit as st
 
 from duologue.domain import captions
-from duologue.domain.conversation import Conversation
-from duologue.domain.message import Message, Source
+from duologue.domain.conversation import ASSISTANT, Conversation
+from duologue.domain.message import Message
+from duologue.domain.receipt import Source
 from duologue.engine.session import Session
 from duologue.ui.widgets import problems
 from duologue.ui.widgets.avatar import avatar
@@ -21,14 +22,16 @@ Actions = dict[str, Callable[[], object]]
 def frame(conversation: Conversation, message: Message) -> Iterator[None]:
     """The bubble. Its key styles it, and keeps it still when others come and go."""
     voice = message.speaker
-    if voice in ("a", "b") and voice in conversation.speakers:
+    if voice in conversation.speakers:
         persona = conversation.speakers[voice].persona
         role, face, name = "assistant", avatar(persona), message.name or persona.name
     else:
         role, face, name = voice, "🎬" if voice == "narrator" else "🙂", message.name
     key = f"line-{conversation.kind}-{voice}-{message.id}"
     if conversation.kind == "duet" and message.label:
-        key += f"-as-{message.label[:20]}" + (f"-to-{message.audience}" if message.audience else "")
+        key += f"-as-{message.label[:20]}" + (
+            f"-to-{message.audience[0]}" if message.audience else ""
+        )
     with st.container(key=key), st.chat_message(role, avatar=face):
         if name and (conversation.kind == "duet" or _is_guest(conversation, message)):
             st.markdown(f"**{plain(name)}**")
@@ -114,7 +117,7 @@ def _sources(sources: list[Source]) -> None:
 
 def _is_guest(conversation: Conversation, message: Message) -> bool:
     """Whether someone other than the chat's persona said this, as in an imported group chat."""
-    return message.speaker == "a" and message.name not in (
+    return message.speaker == ASSISTANT and message.name not in (
         "",
-        conversation.speakers["a"].persona.name,
+        conversation.speakers[ASSISTANT].persona.name,
     )

@@ -4,6 +4,7 @@ The reply belongs to the process; this only watches it. A timer reruns a fragmen
 a short burst and then lets the page answer other clicks. An idle page has no timer.
 """
 
+import threading
 import time
 from collections.abc import Callable
 
@@ -11,10 +12,11 @@ import streamlit as st
 
 from duologue import jobs
 from duologue.domain.message import Message
+from duologue.engine.events import Delta, Event
 from duologue.engine.session import Session
 from duologue.ui.transcript import line
 from duologue.ui.widgets import dialogs, tabs
-from duologue.ui.widgets.text import blocks
+from duologue.ui.widgets.text import blocks, plain
 
 _KEY = "transcript-end"
 _TIMER = 0.2
@@ -48,11 +50,8 @@ def draw(session: Session, after: int, text_of: Callable[[Message], str]) -> Non
                 _SHORT_BURST if dialogs.is_open() or tabs.on_history() else _BURST
             )
             while session.running and session.live is writing:
-                ticks = session.ticks
-                if painter and painter.paint():
-                    session.watch_live(writing, _FRAME * max(jobs.running() / _CROWD, 1))
-                else:
-                    session.watch(ticks, _FRAME)
+                painted = bool(painter and painter.paint())
+                _await_event(session, _FRAME * max(jobs.running() / _CROWD, 1), deltas=not painted)
                 if time.monotonic() > until:
                     return
                 _let_streamlit_interrupt()
@@ -100,7 +99,7 @@ class _Painter:
     def paint(self) -> bool:
         """Returns whether there was any new text."""
         text, thought = self._text_of(self._message).strip(), self._message.reasoning.strip()
-        seen = (text, thought, self._session.summarising)
+        seen = (text, thought, self._session.waiting)
         if seen == self._seen:
             return False
         if thought or not text or not self._painted:
@@ -126,8 +125,8 @@ class _Painter:
             with self._status.container(gap="xsmall"):
                 st.caption(":shimmer[Thinking…]")
                 st.text(thought if len(thought) < 400 else "…" + thought[-400:])
-        elif self._session.summarising:
-            self._status.caption(":shimmer[Summarising older messages…]")
+        elif reason := self._session.waiting:
+            self._status.caption(f":shimmer[{plain(reason)}]")
         else:
             self._status.caption(":shimmer[Waiting for the model…]")
 
@@ -136,7 +135,19 @@ def _await_first_words(session: Session, message: Message) -> None:
     """A quick model's first words go with the question, which saves the browser a redraw."""
     until = time.monotonic() + _MOMENT
     while not message.text and (left := until - time.monotonic()) > 0:
-        session.watch(session.ticks, min(left, 0.005))
+        _await_event(session, min(left, 0.005), deltas=True)
+
+
+def _await_event(session: Session, seconds: float, *, deltas: bool) -> None:
+    arrived = threading.Event()
+
+    def notice(event: Event) -> None:
+        if deltas or not isinstance(event, Delta):
+            arrived.set()
+
+    with session.subscribed(notice):
+        arrived.clear()
+        arrived.wait(seconds)
 
 
 def _draw_messages(

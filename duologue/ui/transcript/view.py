@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from duologue.domain.message import Message, Side
+from duologue.domain.message import Message, SpeakerId
 from duologue.engine.session import Session
 from duologue.errors import LimitError
 from duologue.request import build
+from duologue.request.briefing import briefed
 from duologue.request.fit import Plan
 from duologue.ui.transcript import line, live, paging
 
@@ -17,7 +18,7 @@ from duologue.ui.transcript import line, live, paging
 @dataclass(frozen=True)
 class Transcript:
     session: Session
-    plans: Mapping[Side, Plan]  # From `forecasts`.
+    plans: Mapping[SpeakerId, Plan]  # From `forecasts`.
     actions: Callable[[Message], line.Actions]
     badges: Callable[[Message], list[str]] = lambda message: []
     extra: Callable[[Message], None] = lambda message: None  # Draws more inside a bubble.
@@ -62,7 +63,7 @@ class Transcript:
                 if paging.extended(conversation.id):
                     st.button("Latest", "latest", on_click=paging.latest, args=(conversation.id,))
 
-    def _name(self, side: Side) -> str:
+    def _name(self, side: SpeakerId) -> str:
         return self.session.conversation.speakers[side].persona.name
 
     def _unseen(self, shown: list[Message]) -> dict[str, list[str]]:
@@ -86,7 +87,7 @@ class Transcript:
         """A mark after each reply that was the last to be made with its prompt."""
         found = {}
         for side in self.session.conversation.speakers:
-            later = self.session.prompt_of(side).fingerprint()
+            later = briefed(self.session.conversation, side).fingerprint()
             for message in reversed(shown):
                 recipe = message.receipt.recipe if message.receipt else None
                 if recipe and message.speaker == side:
@@ -96,7 +97,7 @@ class Transcript:
         return found
 
 
-def forecasts(session: Session) -> dict[Side, Plan]:
+def forecasts(session: Session) -> dict[SpeakerId, Plan]:
     """What each side would be sent now. A side for which nothing fits is left out."""
     plans = {}
     for side in session.conversation.speakers:

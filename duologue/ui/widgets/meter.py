@@ -5,7 +5,7 @@ from functools import partial
 
 import streamlit as st
 
-from duologue.domain.message import Message, Side
+from duologue.domain.message import Message, SpeakerId
 from duologue.engine.session import Session
 from duologue.request import fit, tokens
 from duologue.request.fit import Plan
@@ -34,7 +34,7 @@ def bar(parts: Mapping[str, int], whole: int) -> None:
     )
 
 
-def popover(session: Session, side: Side, plan: Plan | None, label: str = "Context") -> None:
+def popover(session: Session, side: SpeakerId, plan: Plan | None, label: str = "Context") -> None:
     """A button that says how full the window is. It opens the meter and the memory settings."""
     share = plan.estimate / plan.recipe.window if plan else 1
     dial = min((10, 20, 40, 60, 80, 90), key=lambda percent: abs(percent - share * 100))
@@ -50,7 +50,7 @@ def popover(session: Session, side: Side, plan: Plan | None, label: str = "Conte
             _summary(session, session.conversation.get(plan.recipe.summary))
 
 
-def _fullness(session: Session, side: Side, plan: Plan | None) -> None:
+def _fullness(session: Session, side: SpeakerId, plan: Plan | None) -> None:
     if not plan:
         st.warning("The persona and the latest message do not fit. Shorten them, or raise a limit.")
         return
@@ -66,7 +66,7 @@ def _fullness(session: Session, side: Side, plan: Plan | None) -> None:
     st.caption(note)
 
 
-def _settings(session: Session, side: Side) -> None:
+def _settings(session: Session, side: SpeakerId) -> None:
     speaker = session.conversation.speakers[side]
     info = session.workspace.models.known(speaker.model)
     memory, suffix = speaker.memory, f"{side}-{session.conversation.id}"

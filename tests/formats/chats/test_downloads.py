@@ -8,8 +8,9 @@ from markdown_it import MarkdownIt
 
 from duologue import formats
 from duologue.domain.conversation import Conversation, Speaker
-from duologue.domain.message import Message, Receipt, Usage
+from duologue.domain.message import Message
 from duologue.domain.persona import Persona
+from duologue.domain.receipt import Receipt, Usage
 from duologue.errors import FormatError
 from tests.formats.files import only, read, said, turns
 
@@ -52,7 +53,7 @@ def duet():
 
 def test_the_json_leads_with_the_visible_branch(chat):
     exported = json.loads(formats.native.dumps(chat))
-    assert [exported[key] for key in ("format", "version", "id")] == ["duologue", 1, chat.id]
+    assert [exported[key] for key in ("format", "version", "id")] == ["duologue", 2, chat.id]
     reply = {"role": "assistant", "name": "Owl"}
     usage = {"input_tokens": 61, "output_tokens": 5, "estimated": False}
     assert exported["messages"] == [

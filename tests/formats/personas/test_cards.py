@@ -7,7 +7,9 @@ import json
 import pytest
 from PIL import Image
 
-from duologue.domain.persona import Check, Example, Lorebook, LoreEntry, Persona
+from duologue.domain.check import Check
+from duologue.domain.lorebook import Lorebook, LoreEntry
+from duologue.domain.persona import Example, Persona
 from duologue.errors import FormatError
 from duologue.formats import limits
 from duologue.formats.personas import card_png, persona_toml

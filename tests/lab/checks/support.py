@@ -1,7 +1,8 @@
 """A persona to check, and a model that keeps it for a known number of turns."""
 
+from duologue.domain.check import Check
 from duologue.domain.conversation import Speaker
-from duologue.domain.persona import Check, Persona
+from duologue.domain.persona import Persona
 from duologue.lab.checks.plan import Plan, variants_of
 from duologue.lab.checks.run import Run
 from tests.support import PATIENCE

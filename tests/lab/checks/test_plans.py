@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from duologue.domain.check import Check
 from duologue.domain.conversation import Speaker
-from duologue.domain.persona import Check
 from duologue.errors import FormatError, LimitError
 from duologue.lab import rules
 from duologue.lab.checks import editing, report
@@ -57,7 +57,7 @@ def test_a_plan_that_cannot_run_is_refused_with_its_cause(options, error, messag
 
 def test_the_estimate_is_close_to_what_is_then_spent(hosted, scripted):
     scripted.respond = lambda messages: "arr " * REPLY_TOKENS
-    partner = PARTNER.changed(model="azure:gpt-4o")
+    partner = PARTNER.altered(model="azure:gpt-4o")
     plan = plan_for(pirate("azure:gpt-4o"), partner=partner, turns=4, every=2, samples=2)
     before = estimate(plan, hosted.models)
     assert scripted.requests == []

@@ -2,7 +2,8 @@ import threading
 
 import pytest
 
-from duologue.domain.persona import Check
+from duologue.domain.check import Check
+from duologue.engine import retry
 from duologue.engine.chat import ChatSession
 from duologue.errors import LimitError, NotFoundError, StoreError
 from duologue.lab.checks import archive, probing, run, stats
@@ -87,9 +88,9 @@ def test_a_long_conversation_is_trimmed_as_a_chat_would_be(workspace, scripted):
         (["Hello", "FAIL\nNot at all."], "fail"),
         (["PASS", "It is hard to say."], "no result"),
         (["Arr", Reply(error="credit")], "no result"),
-        (["Arr", Reply("PASS\nAnd", cut=True)], "no result"),
+        (["Arr", *[Reply("PASS\nAnd", cut=True)] * retry.ATTEMPTS], "no result"),
         ([Reply("Arr, and", finish="length")], "no result"),
-        ([Reply("Arr, and", cut=True)], "no result"),
+        ([Reply("Arr, and", cut=True)] * retry.ATTEMPTS, "no result"),
         ([Reply(error="key")], "no result"),
         (["word " * 600], "no result"),  # Too long for the judge.
     ],
@@ -99,7 +100,9 @@ def test_only_a_clear_verdict_on_a_whole_reply_counts(workspace, scripted, repli
     results = finish(workspace, plan_for(checks=JUDGED, judge="ollama:scripted-512"))
     assert results.outcome == outcome
     assert bool(results.problems()) == (outcome == "no result")
-    assert [r.model for r in scripted.requests] == ["scripted", "scripted-512"][: len(replies)]
+    answers = 1 if isinstance(replies[0], str) else len(replies)
+    judged = ["scripted-512"] * (len(replies) - answers)
+    assert [r.model for r in scripted.requests] == ["scripted"] * answers + judged
 
 
 def test_a_failing_model_is_given_up_and_the_other_variant_goes_on(workspace, scripted):

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from duologue.domain.persona import Check
+from duologue.domain.check import Check
 from duologue.lab.checks import stats
 from duologue.lab.checks.results import Answer, Results
 from duologue.lab.rules import Finding

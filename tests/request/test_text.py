@@ -1,4 +1,4 @@
-"""Thinking tags, macros, lorebooks and token counts."""
+"""Macros, lorebooks and token counts."""
 
 import gzip
 import os
@@ -8,40 +8,9 @@ import sys
 import pytest
 
 from duologue.domain import macros
-from duologue.domain.persona import Lorebook, LoreEntry
-from duologue.engine.thinking import Splitter
+from duologue.domain.lorebook import Lorebook, LoreEntry
 from duologue.errors import DuologueError
 from duologue.request import lore, tokens
-
-
-@pytest.mark.parametrize(
-    ("raw", "text", "reasoning"),
-    [
-        ("<think>plan</think>\n\nHi", "Hi", "plan"),
-        ("\n<THINKING>plan</THINKING>Hi", "Hi", "plan"),
-        ("plan</think>Hi", "Hi", "plan"),
-        ("an `odd tick</think>Hi", "Hi", "an `odd tick"),
-        ("<think>never closed", "", "never closed"),
-        ("Hi <think>a</think>there<think>b", "Hi there", "ab"),
-        ("a < b, and <thin", "a < b, and <thin", ""),
-        ("Use `<think>` and `</think>`.", "Use `<think>` and `</think>`.", ""),
-        ("Put notes in <thinking> tags. Then", "Put notes in <thinking> tags. Then", ""),
-        ("It ends with </think> and then answers", "It ends with </think> and then answers", ""),
-        ("X. No `<think>` here.</think>Hi", "Hi", "X. No `<think>` here."),
-        ("X. Avoid <think> tags.</think>Hi", "Hi", "X. Avoid <think> tags."),
-        ("<think>X, no `</think>` yet</think>Hi", "Hi", "X, no `</think>` yet"),
-        ("Hi <think> X is it", "Hi ", " X is it"),
-        ("Like `<think>x</think>` so", "Like `<think>x</think>` so", ""),
-        ("```\n<think>x</think>\n```", "```\n<think>x</think>\n```", ""),
-    ],
-)
-def test_thinking_is_split_off_however_the_chunks_fall(raw, text, reasoning):
-    for size in range(1, len(raw) + 1):
-        splitter = Splitter()
-        for at in range(0, len(raw), size):
-            splitter.feed(raw[at : at + size])
-        splitter.finish()
-        assert (splitter.text, splitter.reasoning) == (text, reasoning)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +63,7 @@ def test_lorebook_entries_are_called_up_by_their_keys(recent, options, called):
 
 def test_the_vocabulary_passes_tiktokens_own_check_with_no_download():
     code = (
-        "import os, requests; requests.get = None; from duologue import tokens; "
+        "import os, requests; requests.get = None; from duologue.request import tokens; "
         "print(tokens.count('Hello world <|endoftext|>'), os.environ['TIKTOKEN_CACHE_DIR'])"
     )
     env = os.environ | {"TIKTOKEN_CACHE_DIR": "mine"}

@@ -1,0 +1,33 @@
+"""Who gets to know of a message. Requests, summaries and downloads all ask here."""
+
+from duologue.domain.conversation import Conversation
+from duologue.domain.message import Message, SpeakerId
+
+
+def reaches(message: Message, listener: SpeakerId) -> bool:
+    """Whether a speaker witnessed it."""
+    return _uttered(message) and (message.audience is None or listener in message.audience)
+
+
+def aloud(conversation: Conversation, message: Message) -> bool:
+    """Whether an onlooker would have heard it.
+
+    In a scene, a line is not remembered until it is known to be speech: until then it may be
+    thinking whose closing tag never came. In a chat, not remembering is the user's own choice.
+    """
+    known = message.remember or conversation.kind == "chat"
+    return _uttered(message) and known and not message.private
+
+
+def script(conversation: Conversation) -> list[Message]:
+    """What an onlooker gets of the visible branch: all that was said aloud, and the notes."""
+    return [
+        message
+        for message in conversation.branch()
+        if aloud(conversation, message) or (message.kind == "note" and message.text.strip())
+    ]
+
+
+def _uttered(message: Message) -> bool:
+    text = message.text
+    return message.kind in ("speech", "direction") and bool(text) and not text.isspace()

@@ -1,0 +1,53 @@
+"""What a message is made of. In JSON, each kind is told from the others by its keys."""
+
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from pydantic import Field, JsonValue
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Thinking:
+    """Shown apart, and never passed to another speaker."""
+
+    thinking: str
+    opaque: dict[str, JsonValue] = field(default_factory=dict)  # For the model that made it.
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    blob: str  # The key of its bytes in the owner's blobs.
+    name: str
+    media_type: str
+    tokens: int = 0  # About what it adds to a request.
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    tool: str
+    arguments: str  # As the model wrote them, which should be a JSON object.
+    opaque: dict[str, JsonValue] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    """It joins the message that holds its call, so that no cut or branch can part the two."""
+
+    call: str
+    result: str
+    failed: bool = False
+
+
+Part = Annotated[Text | Thinking | File | ToolCall | ToolResult, Field(union_mode="left_to_right")]
+
+
+def text_parts(text: str, thinking: str = "") -> tuple[Part, ...]:
+    """The parts for some words, and for the thinking that led to them."""
+    thought = (Thinking(thinking),) if thinking else ()
+    return (*thought, Text(text)) if text else thought

@@ -1,0 +1,76 @@
+"""The record of how a reply was made, and of what it used."""
+
+from collections import Counter
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+from duologue.domain.base import Frozen
+
+
+class Usage(Frozen):
+    """Token counts. Cached and reasoning tokens are parts of the totals, not additions."""
+
+    input_tokens: int = Field(ge=0, lt=2**31)
+    output_tokens: int = Field(ge=0, lt=2**31)
+    estimated: bool = False
+    cached_tokens: int = Field(default=0, ge=0, lt=2**31)
+    reasoning_tokens: int = Field(default=0, ge=0, lt=2**31)
+
+
+class Source(Frozen):
+    """Something an agent drew on: a knowledge-base passage, or an action that it called."""
+
+    kind: Literal["citation", "action"]
+    title: str
+    detail: str = ""
+
+
+class Recipe(Frozen):
+    """References from which a request's messages can be made again."""
+
+    version: int = 1  # Of the rules by which the request was built; see `request.build`.
+    prompt: str  # A key of Conversation.prompts.
+    user_name: str
+    first: str | None = None  # Where the unbroken history starts; None if nothing was cut.
+    pinned: tuple[str, ...] = ()  # Messages before `first` that were sent all the same.
+    summary: str | None = None
+    lore: tuple[int, ...] = ()  # Places in the lorebook of the entries that were sent.
+    carried: int = 0  # How many characters of the reply were there already, to be continued.
+    carried_from: int = 0  # Where the part of those that was sent starts.
+    prefilled: bool = False  # They ended the request, for the model to write on from.
+    named: bool = False  # Each line that was heard began with its speaker's name.
+    window: int
+    budget: int  # The most that the request was allowed to take.
+    turns: int | None = None  # The limit on earlier exchanges, if there was one.
+    tokens: dict[str, int]  # tiktoken's count by part, before any correction.
+
+
+class Receipt(BaseModel):
+    """How a reply was made. An imported reply has only what its file told."""
+
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    model: str = ""
+    one_off: bool = False  # The model was chosen for this reply alone.
+    recipe: Recipe | None = None
+    brief: tuple[str, str] | None = None  # In place of a recipe: a system and a user message.
+    protocol: str = ""
+    settings: dict[str, JsonValue] = {}  # The request as it went out, less its messages.
+    usage: Usage | None = None
+    cost: float | None = None  # Estimated US dollars; None if the price is unknown.
+    first_token_seconds: float | None = None
+    seconds: float | None = None
+    notices: list[str] = []  # What was changed or did not apply, such as a refused temperature.
+    sources: list[Source] = []
+    thinks_untagged: bool = False  # The model's thinking came with a closing tag alone.
+    error: str = ""
+    fault: str = ""
+
+    def include(self, attempt: "Receipt") -> None:
+        """Add what an attempt that broke off had used."""
+        if attempt.usage:
+            total = Counter(dict(attempt.usage))
+            total.update(dict(self.usage or ()))
+            self.usage = Usage.model_validate({**total, "estimated": True})
+            self.cost = attempt.cost and attempt.cost + (self.cost or 0)

@@ -1,0 +1,74 @@
+"""What a session tells those who watch it: the pages, the command line and the API."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from duologue.domain.message import Message
+from duologue.domain.parts import Part
+
+
+@dataclass(frozen=True, slots=True)
+class Started:
+    """A message has joined the visible branch. All of its content follows as deltas."""
+
+    message: Message
+
+
+@dataclass(frozen=True, slots=True)
+class Delta:
+    """More of a message. Text and thinking add to what came before."""
+
+    message: Message
+    part: Part
+
+
+@dataclass(frozen=True, slots=True)
+class Replaced:
+    """A message's deltas so far are withdrawn, as when its text turns out to be thinking."""
+
+    message: Message
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    message: Message
+
+
+@dataclass(frozen=True, slots=True)
+class Waiting:
+    """Why the reply is held up, such as a rate limit. It is blank once the wait is over."""
+
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Updated:
+    """The conversation has changed in some other way, such as another branch being on show."""
+
+
+@dataclass(frozen=True, slots=True)
+class Idle:
+    """The run has ended, and all that could be saved has been."""
+
+
+Event = Started | Delta | Replaced | Finished | Waiting | Updated | Idle
+
+#: It is called on the thread that made the change, so it should only pass the event on.
+Listener = Callable[[Event], object]
+
+
+def events_of(message: Message) -> list[Event]:
+    """The events that tell of a message as it stands."""
+    return [Started(message), *(Delta(message, part) for part in message.parts)]
+
+
+class Publisher:
+    def __init__(self) -> None:
+        self.lock = threading.RLock()  # Held across a change and its event, so none is missed.
+        self.listeners: list[Listener] = []
+
+    def publish(self, event: Event) -> None:
+        with self.lock:
+            for listener in self.listeners:
+                listener(event)

@@ -1,0 +1,58 @@
+"""A policy reads a conversation and says what happens next. The session loop does it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from duologue.domain.conversation import Conversation, Speaker
+from duologue.domain.message import Message
+from duologue.engine.budget import Budget
+from duologue.engine.turn import Turn
+
+
+@dataclass(frozen=True)
+class Speak:
+    """Have a model fill a new message. If that has text already, the model continues it."""
+
+    message: Message
+    speaker: Speaker  # The model and settings for this message.
+    budget: Budget | None = None
+
+
+@dataclass(frozen=True)
+class Say:
+    """Add messages that are written already. The first has its parent; the rest follow it."""
+
+    messages: Sequence[Message]
+
+
+@dataclass(frozen=True)
+class Wait:
+    """Do nothing until some work is done or, with none, until someone starts the loop again."""
+
+    until: Callable[[], Awaitable[None]] | None = None
+
+
+@dataclass(frozen=True)
+class End:
+    """The conversation has run its course."""
+
+
+Step = Speak | Say | Wait | End
+
+
+class Policy(ABC):
+    #: Whether it goes on with nobody watching. It then waits out passing faults, and stops if it
+    #: cannot be saved.
+    unattended = False
+
+    @abstractmethod
+    def next_step(self, conversation: Conversation) -> Step:
+        """This must be quick: the conversation is locked meanwhile."""
+
+    async def write(self, turn: Turn) -> None:
+        """Fill the message of a Speak step. A DuologueError is left on its receipt."""
+        await turn.take()
+
+    def halt(self) -> None:  # noqa: B027
+        """The loop was stopped from outside, so forget what was still to be done."""

@@ -1,0 +1,49 @@
+"""Waiting out the faults that pass, for work that nobody is there to press Retry for."""
+
+from collections.abc import Callable
+
+import tenacity
+
+from duologue.errors import ProviderError
+
+#: A call is tried this many times or, against a rate limit, for as long as there is time.
+ATTEMPTS = 5
+#: No wait ends later than this many seconds after the first attempt began.
+PATIENCE_SECONDS = 180
+#: The first wait, in seconds. Each is twice the last, unless the service names its own.
+FIRST_WAIT = 0.5
+
+_PASSING = ("rate_limit", "server", "cut", "unreachable")
+
+
+def attempts(report: Callable[[str], None]) -> tenacity.AsyncRetrying:
+    """`report` is told why each wait is needed."""
+
+    def announce(state: tenacity.RetryCallState) -> None:
+        report(f"{_error(state)} Trying again in {state.upcoming_sleep:.0f} s.")
+
+    return tenacity.AsyncRetrying(
+        retry=tenacity.retry_if_exception(
+            lambda error: isinstance(error, ProviderError) and error.fault in _PASSING
+        ),
+        wait=_wait,
+        stop=_enough,
+        before_sleep=announce,
+        reraise=True,
+    )
+
+
+def _error(state: tenacity.RetryCallState) -> ProviderError:
+    error = state.outcome and state.outcome.exception()
+    assert isinstance(error, ProviderError)
+    return error
+
+
+def _wait(state: tenacity.RetryCallState) -> float:
+    back_off = tenacity.wait_exponential_jitter(multiplier=FIRST_WAIT, max=30, jitter=FIRST_WAIT)
+    return max(_error(state).retry_after or 0, back_off(state))
+
+
+def _enough(state: tenacity.RetryCallState) -> bool:
+    tried = state.attempt_number >= ATTEMPTS and _error(state).fault != "rate_limit"
+    return tried or tenacity.stop_before_delay(PATIENCE_SECONDS)(state)

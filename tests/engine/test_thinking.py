@@ -1,0 +1,78 @@
+"""Thinking that comes as tagged text."""
+
+import pytest
+
+from duologue.domain.message import Message
+from duologue.domain.parts import Text, Thinking
+from duologue.engine.live import LiveMessage
+from duologue.engine.thinking import ThinkingFilter
+
+
+def split(raw, *before, expected=False, whole=True):
+    """The text and thinking that result, for every size of chunk."""
+    results = set()
+    for size in range(1, len(raw) + 1):
+        live = LiveMessage(Message(speaker="a"))
+        thinking = ThinkingFilter(live, expected=expected)
+        for part in [*before, *(Text(raw[at : at + size]) for at in range(0, len(raw), size))]:
+            thinking.write(part)
+        thinking.finish(whole=whole)
+        results.add((live.message.text, live.message.reasoning))
+    return results
+
+
+@pytest.mark.parametrize(
+    ("raw", "text", "reasoning"),
+    [
+        ("<think>plan</think>\n\nHi", "Hi", "plan"),
+        ("\n<THINKING>plan</THINKING>Hi", "Hi", "plan"),
+        ("plan</think>Hi", "Hi", "plan"),
+        ("an `odd tick</think>Hi", "Hi", "an `odd tick"),
+        ("<think>never closed", "", "never closed"),
+        ("Hi <think>a</think>there", "Hi there", "a"),
+        ("Hi.<think>never closed", "Hi.", "never closed"),
+        ("[THINK]plan[/THINK]Hi", "Hi", "plan"),
+        ("<thought>plan</thought>Hi", "Hi", "plan"),
+        ("<reasoning>plan</reasoning>Hi", "Hi", "plan"),
+        ("I wonder. </think> Hi", "Hi", "I wonder. "),
+        ("我想想</think>你好呀", "你好呀", "我想想"),
+        ("A stray\n```\nfence</think>Hi", "Hi", "A stray\n```\nfence"),
+        ("X. No `<think>` here.</think>Hi", "Hi", "X. No `<think>` here."),
+        ("X. Avoid <think> tags.</think>Hi", "Hi", "X. Avoid <think> tags."),
+        ("<think>X, no `</think>` yet</think>Hi", "Hi", "X, no `</think>` yet"),
+    ],
+)
+def test_thinking_is_split_off_however_the_chunks_fall(raw, text, reasoning):
+    assert split(raw) == {(text, reasoning)}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a < b, and <thin",
+        "Use `<think>` and `</think>`.",
+        "Put notes in <thinking> tags. Then",
+        "It ends with </think> and then answers",
+        "The reply opens with <think> before any answer.",
+        "Like `<think>x</think>` so",
+        "Use `reply.lstrip(PREFIX + <think>)` or `^.*</think>\\s*` to find it.",
+        "```\n<think>x</think>\n```",
+        "So:\n~~~xml\n<think>\nx\n</think>\n~~~\nDone.",
+        "So:\n```python\nraw.split(sep)[-1]  # after </think>\n```\nDone.",
+        "模型先输出<think>标签，再用</think>结束。",
+        "Es schreibt ein <think>-Tag und dann </think> am Ende.",
+        "Answer:\n<reasoning>Because.</reasoning>",
+    ],
+)
+def test_a_tag_that_is_only_mentioned_is_text(text):
+    assert split(text) == {(text, "")}
+
+
+def test_tags_are_text_once_the_service_has_sent_thinking_apart():
+    assert split("a</think>b", Thinking("plan")) == {("a</think>b", "plan")}
+
+
+def test_a_known_thinkers_words_are_thinking_until_its_tag_or_its_end():
+    assert split("plan</think>Hi", expected=True) == {("Hi", "plan")}
+    assert split("Hi", expected=True) == {("Hi", "")}
+    assert split("plan", expected=True, whole=False) == {("", "plan")}
