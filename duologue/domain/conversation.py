@@ -57,6 +57,7 @@ class Conversation(BaseModel):
     user_name: str = "User"
     speakers: dict[SpeakerId, Speaker]
     scenario: Scenario | None = None
+    seed: int | None = None  # For macros that vary, where a run has to be repeatable.
     tip: str | None = None
     messages: dict[str, Message] = {}  # By id, in the order added: a parent before its children.
     prompts: dict[str, Persona] = {}  # Every prompt that a reply was made with, by fingerprint.
@@ -187,7 +188,11 @@ class Conversation(BaseModel):
         ]
         return " and ".join(others) or self.user_name
 
+    @property
+    def macro_seed(self) -> str:
+        return self.id if self.seed is None else str(self.seed)
+
     def expand(self, text: str, speaker: SpeakerId) -> str:
         """Fill in the macros of some text, as that speaker would read it."""
         char = self.speakers[speaker].persona.called
-        return macros.expand(text, char=char, user=self.partner_of(speaker), seed=self.id)
+        return macros.expand(text, char=char, user=self.partner_of(speaker), seed=self.macro_seed)

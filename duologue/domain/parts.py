@@ -21,10 +21,15 @@ class Thinking:
 
 @dataclass(frozen=True, slots=True)
 class File:
-    blob: str  # The key of its bytes in the owner's blobs.
+    blob: str  # The SHA-256 of its bytes, in hex, which is their key among the owner's blobs.
     name: str
     media_type: str
     tokens: int = 0  # About what it adds to a request.
+    text: str = ""  # What a model is sent of an attachment that is not a picture.
+
+    @property
+    def is_picture(self) -> bool:
+        return self.media_type.startswith("image/")
 
 
 @dataclass(frozen=True, slots=True)

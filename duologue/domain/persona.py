@@ -15,6 +15,9 @@ from pydantic_core import from_json
 from duologue.domain.base import Frozen, Name, ReplyLimit, Temperature
 from duologue.domain.check import Check
 from duologue.domain.lorebook import Lorebook
+from duologue.domain.parts import File
+from duologue.domain.sampling import Sampling
+from duologue.domain.tool import MockTool
 
 
 class Example(Frozen):
@@ -41,6 +44,10 @@ class Persona(Frozen):
     max_tokens: ReplyLimit | None = None
     examples: tuple[Example, ...] = ()
     lore: Lorebook = Lorebook()
+    sampling: Sampling = Sampling()
+    tools: tuple[Name, ...] = ()  # Servers that the owner has set up, by name.
+    mock_tools: tuple[MockTool, ...] = ()
+    documents: tuple[File, ...] = ()  # Never in its TOML file, but in a folder beside it.
     checks: tuple[Check, ...] = ()
     extra: dict[str, JsonValue] = Field(
         default_factory=dict

@@ -15,15 +15,18 @@ class Usage(Frozen):
     output_tokens: int = Field(ge=0, lt=2**31)
     estimated: bool = False
     cached_tokens: int = Field(default=0, ge=0, lt=2**31)
+    cache_write_tokens: int = Field(default=0, ge=0, lt=2**31)
     reasoning_tokens: int = Field(default=0, ge=0, lt=2**31)
 
 
 class Source(Frozen):
-    """Something an agent drew on: a knowledge-base passage, or an action that it called."""
+    """What a reply drew on: a passage that it was sent, or an agent's citation or action."""
 
-    kind: Literal["citation", "action"]
+    kind: Literal["passage", "citation", "action"]
     title: str
     detail: str = ""
+    blob: str = ""  # The document that a passage is from.
+    page: int | None = None
 
 
 class Recipe(Frozen):

@@ -8,6 +8,8 @@ from contextlib import AsyncExitStack, aclosing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
+from pydantic import JsonValue
+
 from duologue.domain.message import NARRATOR, Message
 from duologue.domain.parts import Text, Thinking, ToolCall
 from duologue.domain.receipt import Receipt, Source, Usage
@@ -238,6 +240,7 @@ async def answer(
     window: int | None = None,
     temperature: float | None = None,
     max_tokens: int | None = None,
+    schema: dict[str, JsonValue] | None = None,
 ) -> None:
     """Fill a message with a model's answer to exactly these, with no persona or trimming."""
     live.message.status, live.message.receipt = "interrupted", Receipt(model=model)
@@ -245,7 +248,9 @@ async def answer(
         window = window or (await caller.workspace.models.describe(model)).window
         size = tokens.count_request(messages)
         room = max(window - size, 1)
-        request = Request(Models.bare(model), messages, window, room, temperature, max_tokens)
+        request = Request(
+            Models.bare(model), messages, window, room, temperature, max_tokens, schema=schema
+        )
         await ModelCall(caller, live, request, size, None).run()
 
 
@@ -257,8 +262,11 @@ async def consult(
     name: str,
     temperature: float | None = None,
     max_tokens: int | None = None,
+    schema: dict[str, JsonValue] | None = None,
 ) -> Message:
     """A one-off call outside any conversation, entered in the usage ledger under `name`."""
     live = LiveMessage(Message(speaker=NARRATOR, name=name))
-    await answer(caller, live, model, messages, temperature=temperature, max_tokens=max_tokens)
+    await answer(
+        caller, live, model, messages, temperature=temperature, max_tokens=max_tokens, schema=schema
+    )
     return live.message

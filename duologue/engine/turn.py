@@ -108,4 +108,6 @@ class Turn:
                 f"The reply limit was lowered to {limit:,} to fit the window."
             )
         name = Models.bare(speaker.model)
-        return Request(name, plan.messages, window, room, speaker.temperature, limit)
+        return Request(
+            name, plan.messages, window, room, speaker.temperature, limit, speaker.persona.sampling
+        )

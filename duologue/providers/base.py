@@ -1,14 +1,16 @@
 """What every provider takes and gives."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator
-from dataclasses import dataclass, replace
-from typing import Literal, TypedDict
+from collections.abc import AsyncGenerator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, NotRequired, TypedDict
 
 from pydantic import JsonValue
 
-from duologue.domain.parts import Text, Thinking, ToolCall
+from duologue.domain.parts import Part, Text, Thinking, ToolCall
 from duologue.domain.receipt import Source, Usage
+from duologue.domain.sampling import Sampling
+from duologue.domain.tool import Tool
 from duologue.errors import ProviderError
 
 #: The window taken for a model whose own is not known.
@@ -18,13 +20,18 @@ ASSUMED_WINDOW = 8192
 class WireMessage(TypedDict):
     role: Literal["system", "user", "assistant"]
     content: str
+    #: Only where there are any. The user's: pictures. The model's: tool calls, each with its
+    #: result, and the thinking that has to go back with them.
+    parts: NotRequired[tuple[Part, ...]]
 
 
 @dataclass(frozen=True)
 class Request:
     """At most one system turn, then alternating turns that start and end with the user's.
 
-    None is blank. For a model that `continues`, the last may be the start of its reply.
+    None is blank, unless it has parts. A turn with tool calls stands for their results too, so
+    another of the model's, or nothing, may follow it. For a model that `continues`, the last may
+    be the start of its reply.
     """
 
     model: str  # Without the provider's prefix.
@@ -33,6 +40,10 @@ class Request:
     room: int  # What the window has left for the reply, for servers that must be given a cap.
     temperature: float | None = None
     max_tokens: int | None = None
+    sampling: Sampling = field(default_factory=Sampling)
+    tools: tuple[Tool, ...] = ()
+    schema: dict[str, JsonValue] | None = None  # The JSON schema that the reply must meet.
+    blobs: Mapping[str, bytes] = field(default_factory=dict)  # The pictures' bytes, by key.
 
 
 @dataclass(frozen=True)
@@ -43,6 +54,9 @@ class ModelInfo:
     takes_system: bool = True
     takes_temperature: bool = True
     takes_max_tokens: bool = True
+    takes_tools: bool = True  # If not, they are described in its prompt.
+    takes_pictures: bool | None = None  # None if that is not known.
+    parallel: int = 16  # How many calls its server can usefully take at once.
     continues: bool = False  # It writes on from a request that ends in its own words.
     max_temperature: float = 2.0
     missing: bool = False  # It must be downloaded, or pulled, before it can answer.

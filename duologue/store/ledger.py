@@ -40,7 +40,7 @@ class Call(NamedTuple):
     imported: bool  # Made in another app, so not spent here.
 
 
-_MEASURES = ("model", "cost", *Usage.model_fields)
+_MEASURES = ("model", "cost", *(name for name in Usage.model_fields if name in ledger.c))
 
 _TOTALS = (
     sa.select(
@@ -141,7 +141,7 @@ def _entry(*ids: str) -> str:
 
 
 def _row(owner: str, entry: str, receipt: Receipt) -> dict[str, Any]:
-    counts = dict(receipt.usage or ())
+    counts = {name: count for name, count in receipt.usage or () if name in _MEASURES}
     return {"owner": owner, "id": entry, "model": receipt.model, "cost": receipt.cost, **counts}
 
 
