@@ -1,0 +1,1 @@
+"""HTML that is safe to show: templates, and Markdown."""
