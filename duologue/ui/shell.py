@@ -4,14 +4,15 @@ from pathlib import Path
 
 import streamlit as st
 
+from duologue import paths
 from duologue.errors import DuologueError
 from duologue.ui import state, visitor
 from duologue.ui.compat import leftovers
 from duologue.ui.widgets import dialogs, problems
 
 _ASSETS = Path(__file__).parent / "assets"
-_STYLE = "".join(sheet.read_text("utf-8") for sheet in sorted(_ASSETS.glob("*.css")))
-_SCRIPT = "".join(script.read_text("utf-8") for script in sorted(_ASSETS.glob("*.js")))
+_STYLE = "".join(sheet.read_text("utf-8") for sheet in sorted(_ASSETS.rglob("*.css")))
+_SCRIPT = "".join(script.read_text("utf-8") for script in sorted(_ASSETS.rglob("*.js")))
 _LOGO = (_ASSETS / "logo.svg").read_text("utf-8")
 
 _ABOUT = "**Duologue**: write LLM personas, chat with them, and watch two of them talk."
@@ -21,6 +22,7 @@ _PAGES = {
     "duet": "theater_comedy",
     "personas": "groups",
     "checks": "fact_check",
+    "experiments": "science",
     "usage": "bar_chart",
     "settings": "settings",
 }
@@ -32,6 +34,7 @@ def run() -> None:
     pages = [
         st.Page(f"pages/{name}.py", title=name.capitalize(), icon=f":material/{icon}:")
         for name, icon in _PAGES.items()
+        if (paths.APP / "pages" / f"{name}.py").exists()
     ]
     page = st.navigation(pages, position="top")
     st.logo(_LOGO, size="large")
