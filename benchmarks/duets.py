@@ -10,7 +10,6 @@ import click
 
 from duologue.domain.scenario import Scenario
 from duologue.formats.chats import markdown
-from duologue.library.scenarios import Scenarios
 from duologue.library.workspace import Workspace
 from duologue.request import briefing
 from duologue.request.replay import what_was_sent
@@ -31,7 +30,7 @@ def main() -> None:
 def window(model: str) -> None:
     """200 turns in a 2,048-token window. Exits 1 if a request overflows or loses its persona."""
     workspace = Workspace.scratch()
-    scenario = Scenarios(workspace).find("interrogation").scenario
+    scenario = workspace.scenarios.find("interrogation").value
     duet = perform(workspace, scenario.altered(turns=200, nudge=False), model)
     turns = duet.progress.turns
     fullest = retried = briefed = 0
@@ -63,7 +62,7 @@ def window(model: str) -> None:
 def stuck(model: str, runs: int, turns: int) -> None:
     """Run the shipped scenarios in turn, and count what the detector did."""
     workspace = Workspace.scratch()
-    shipped = [entry.scenario for entry in Scenarios(workspace).all()]
+    shipped = [entry.value for entry in workspace.scenarios.all()]
     fired = []
     for number in range(runs):
         scenario = shipped[number % len(shipped)].altered(turns=turns, summary=False)

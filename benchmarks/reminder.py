@@ -16,7 +16,7 @@ from duologue.library.workspace import Workspace
 
 def main(model: str, partner_model: str) -> None:
     workspace = Workspace.local()
-    terse, partner = map(workspace.library.persona, ("terse", PARTNER))
+    terse, partner = map(workspace.personas.get, ("terse", PARTNER))
     reminded = Speaker(
         persona=terse, persona_id="terse", model=model, temperature=0.7, max_tokens=40
     )

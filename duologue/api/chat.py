@@ -38,18 +38,18 @@ class Chat:
         save: bool = False,
     ) -> None:
         workspace = Workspace.local() if save else Workspace.scratch()
-        entry = saved_work().library.find_persona(persona) if persona else None
+        entry = saved_work().personas.find(persona) if persona else None
         if history is None:
-            who = entry.persona if entry else Persona(name="Assistant", system="")
+            who = entry.value if entry else Persona(name="Assistant", system="")
             session = ChatSession.new(workspace, cast(workspace, who, entry.id if entry else ""))
         else:
             session = ChatSession(workspace, _conversation(history))
             if entry:
-                session.recast(ASSISTANT, persona=entry.persona, persona_id=entry.id)
+                session.recast(ASSISTANT, persona=entry.value, persona_id=entry.id)
         if system is not None:
             session.set_prompt(ASSISTANT, system)
         # A model that a file names could be a paid one, so the caller has to name it too.
-        model = model or workspace.model_for(entry.persona if entry else session.speaker.persona)
+        model = model or workspace.model_for(entry.value if entry else session.speaker.persona)
         session.recast(ASSISTANT, model=model, **_given(temperature, max_tokens))
         self._session = session
         self.last: Reply | None = None  #: The latest reply, also after `stream`.

@@ -10,7 +10,7 @@ from duologue.domain import audience
 from duologue.domain.message import SpeakerId
 from duologue.domain.scenario import Role, Scenario
 from duologue.formats.chats import native
-from duologue.library.scenarios import Scenarios, self_contained
+from duologue.library.scenarios import self_contained
 from duologue.library.workspace import Workspace, saved_work
 from duologue.scenes import casting
 from duologue.scenes.session import SceneSession
@@ -36,11 +36,11 @@ class Duet:
         save: bool = False,
     ) -> None:
         saved = saved_work()
-        library = saved.library
+        library = saved.personas
         if partner is None:
-            scenario = Scenarios(saved).find(scenario_or_persona).scenario
+            scenario = saved.scenarios.find(scenario_or_persona).value
         else:
-            a, b = (library.find_persona(who).persona for who in (scenario_or_persona, partner))
+            a, b = (library.find(who).value for who in (scenario_or_persona, partner))
             title = f"{a.name} and {b.name}"[:200]
             scenario = Scenario(title=title, a=Role(persona=a), b=Role(persona=b))
         scenario = casting.overridden(

@@ -72,14 +72,14 @@ def command(
 def _chat(
     workspace: Workspace, resume: str | None, persona: str | None, system: str | None
 ) -> ChatSession:
-    entry = workspace.library.find_persona(persona) if persona else None
+    entry = workspace.personas.find(persona) if persona else None
     if resume:
         chat = ChatSession.open(workspace, resume)
         if entry:
-            chat.recast(ASSISTANT, persona=entry.persona, persona_id=entry.id)
+            chat.recast(ASSISTANT, persona=entry.value, persona_id=entry.id)
     elif entry or system is None:
-        entry = entry or workspace.library.find_persona("assistant")
-        chat = ChatSession.new(workspace, cast(workspace, entry.persona, entry.id))
+        entry = entry or workspace.personas.find("assistant")
+        chat = ChatSession.new(workspace, cast(workspace, entry.value, entry.id))
     else:
         chat = ChatSession.new(workspace, cast(workspace, Persona(name="Assistant", system="")))
     if system is not None:

@@ -46,16 +46,16 @@ def command(
     """Run a persona's checks. Exits 1 if one fails, and 2 if one has no result."""
     try:
         workspace = Workspace.local()
-        entry = workspace.library.find_persona(persona)
+        entry = workspace.personas.find(persona)
         given = {name: value for name, value in settings.items() if value is not None}
-        speaker = cast(workspace, entry.persona, entry.id).altered(**given)
+        speaker = cast(workspace, entry.value, entry.id).altered(**given)
         driver = None
         if turns:
-            driver = cast(workspace, workspace.library.find_persona(partner).persona)
+            driver = cast(workspace, workspace.personas.find(partner).value)
             driver = driver.altered(model=speaker.model, max_tokens=given.get("max_tokens"))
         plan = Plan(
             variants=variants_of([speaker]),
-            checks=entry.persona.checks,
+            checks=entry.value.checks,
             samples=samples,
             turns=turns,
             every=every,

@@ -13,7 +13,6 @@ from duologue.domain.scenario import MAX_TURNS, Scenario
 from duologue.engine.events import Delta, Event, Finished, Replaced, Waiting, events_of
 from duologue.errors import DuologueError, ProviderError
 from duologue.formats.chats import native
-from duologue.library.scenarios import Scenarios
 from duologue.library.workspace import Workspace
 from duologue.scenes import casting
 from duologue.scenes.session import SceneSession
@@ -37,10 +36,10 @@ def command(
 ) -> None:
     """Run a scenario, stream it, and save it. SCENARIO is a name or a file."""
     workspace = Workspace.local()
-    found = Scenarios(workspace).find(scenario)
+    found = workspace.scenarios.find(scenario)
     for warning in found.warnings:
         click.echo(printable(warning), err=True)
-    plan = casting.overridden(found.scenario, model, turns=turns)
+    plan = casting.overridden(found.value, model, turns=turns)
 
     runs = []
     for number in range(1, (repeat or 1) + 1):

@@ -17,7 +17,6 @@ from duologue.formats.chats.merging import additions
 from duologue.formats.chats.transcript import stable_id
 from duologue.formats.found import Kind
 from duologue.formats.text.decoding import slug
-from duologue.library.scenarios import Scenarios
 from duologue.library.workspace import Workspace
 from duologue.providers.access import STANDARD
 
@@ -91,8 +90,8 @@ class _Importer:
         """The ids of the personas and scenarios here, under themselves and under their content."""
         workspace = self._workspace
         held: list[tuple[str, BaseModel]] = [
-            *((entry.id, entry.persona) for entry in workspace.library.personas()),
-            *((entry.id, entry.scenario) for entry in Scenarios(workspace).all()),
+            *((entry.id, entry.value) for entry in workspace.personas.all()),
+            *((entry.id, entry.value) for entry in workspace.scenarios.all()),
         ]
         return {key: id for id, value in held for key in (id, _digest(value))}
 
@@ -105,9 +104,9 @@ class _Importer:
         if known:
             result.skip(_KNOWN)
         elif isinstance(value, Persona):
-            self._workspace.library.save_persona(value, own_id)
+            self._workspace.personas.save(value, own_id)
         else:
-            Scenarios(self._workspace).save(value, own_id)
+            self._workspace.scenarios.save(value, own_id)
 
     def _conversation(self, conversation: Conversation, result: Imported) -> None:
         result.id = conversation.id

@@ -8,7 +8,10 @@ from dataclasses import dataclass, field
 from duologue import paths
 from duologue.domain.persona import Persona
 from duologue.domain.receipt import Receipt
-from duologue.library.personas import Library
+from duologue.domain.scenario import Scenario
+from duologue.library.personas import PERSONAS
+from duologue.library.scenarios import SCENARIOS
+from duologue.library.shelf import Shelf
 from duologue.providers import BUILTIN_MODEL, Models
 from duologue.providers.base import Request
 from duologue.store import Database, Store
@@ -28,12 +31,14 @@ class Workspace:
     trusted: bool = True  # The machine's owner, who may name files and addresses on it.
     kept: bool = True  # Whether the store outlives the session.
     gate: Gate = lambda receipt, request: nullcontext(request)
-    library: Library = field(init=False)
+    personas: Shelf[Persona] = field(init=False)
+    scenarios: Shelf[Scenario] = field(init=False)
     #: By model, whether it has been seen to think with no opening tag.
     thinkers: dict[str, bool] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.library = Library(self.store, trusted=self.trusted)
+        self.personas = Shelf(PERSONAS, self.store, self.trusted)
+        self.scenarios = Shelf(SCENARIOS, self.store, self.trusted)
 
     @classmethod
     def local(cls) -> "Workspace":

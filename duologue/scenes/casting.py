@@ -25,7 +25,7 @@ def speakers(workspace: Workspace, scenario: Scenario) -> dict[SpeakerId, Speake
 
 
 def _speaker(workspace: Workspace, role: Role) -> Speaker:
-    persona, persona_id = persona_of(workspace.library, role)
+    persona, persona_id = persona_of(workspace.personas, role)
     chosen = role.model_dump(include={"model", "temperature", "max_tokens"}, exclude_none=True)
     if role.model:
         usual = {"temperature": persona.temperature, "max_tokens": persona.max_tokens}

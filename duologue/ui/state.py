@@ -59,7 +59,7 @@ def last_open() -> str:
 
 def speaker_for(persona_id: str) -> Speaker:
     """A library persona, ready to speak."""
-    return speaker_of(workspace().library.persona(persona_id), persona_id)
+    return speaker_of(workspace().personas.get(persona_id), persona_id)
 
 
 def speaker_of(persona: Persona, persona_id: str) -> Speaker:

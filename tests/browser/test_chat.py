@@ -65,7 +65,7 @@ def test_a_persona_is_picked_edited_talked_to_saved_and_reset(app, page, scripte
     page.get_by_role("textbox", name="Name").fill("Tired Yoda")
     button(page.get_by_role("dialog"), "Save").click()
     expect(page.get_by_text("Saved Tired Yoda.")).to_be_visible()
-    assert app.workspace.library.find_persona("Tired Yoda").persona.system == "You are tired."
+    assert app.workspace.personas.find("Tired Yoda").value.system == "You are tired."
 
     button(page, "Reset chat").click()
     expect(lines(page)).to_have_count(0)

@@ -17,7 +17,7 @@ from tests.support.scripted import Reply
 
 @pytest.fixture
 def saved(app):
-    return app.workspace.library.save_persona(PIRATE).id
+    return app.workspace.personas.save(PIRATE).id
 
 
 def button(page, name):
@@ -89,7 +89,7 @@ def test_a_fade_is_charted_at_its_turn_and_a_reminder_mends_it(app, page, script
     expect(page.get_by_test_id("stMetricValue")).to_have_text(["40%", "100%"])
     expect(page.get_by_text("No clear winner")).to_be_visible()
     button(page, "Keep this reminder").click()
-    until(lambda: app.workspace.library.persona(saved).reminder == "Say arr.")
+    until(lambda: app.workspace.personas.get(saved).reminder == "Say arr.")
 
 
 def test_a_persona_that_holds_through_a_stored_chat_stays_flat(app, page, scripted, saved):
@@ -153,14 +153,14 @@ def test_every_variant_answers_a_message_and_one_is_continued(app, page, scripte
 
 
 def test_checks_are_made_from_a_reply_then_edited_and_removed(app, page, scripted):
-    library, dialog = app.workspace.library, page.get_by_role("dialog")
-    shipped = library.persona("yoda")
+    library, dialog = app.workspace.personas, page.get_by_role("dialog")
+    shipped = library.get("yoda")
     chat = ChatSession.new(app.workspace, pirate().altered(persona=shipped, persona_id="yoda"))
     scripted.say("Nine hundred, I am.")
     list(chat.follow(chat.ask("How old?")))
 
     def own():
-        return [entry.persona.checks[3:] for entry in library.personas() if entry.saved]
+        return [entry.value.checks[3:] for entry in library.all() if entry.saved]
 
     page.goto(f"{app.url}/?c={chat.conversation.id}")
     button(page, "Message actions").last.click()

@@ -9,7 +9,6 @@ from duologue.domain.check import Check
 from duologue.domain.persona import Example, Persona
 from duologue.domain.scenario import Role, Scenario
 from duologue.library import importer
-from duologue.library.scenarios import Scenarios
 from tests.formats import files
 from tests.support.browser import settle
 
@@ -28,7 +27,7 @@ def drop(page, **contents):
 
 
 def saved(workspace):
-    return [entry for entry in workspace.library.personas() if entry.saved]
+    return [entry for entry in workspace.personas.all() if entry.saved]
 
 
 def test_a_persona_is_created_edited_restored_copied_and_deleted(app, page, scripted):
@@ -65,21 +64,21 @@ def test_a_persona_is_created_edited_restored_copied_and_deleted(app, page, scri
     page.get_by_role("tab", name="Prompt").click()
     page.get_by_role("textbox", name="Greeting").fill("Who's there?")
     [entry], checks = saved(app.workspace), (Check(ask="Who?", contains="owl"),)
-    meanwhile = entry.persona.model_copy(update={"checks": checks})
-    app.workspace.library.save_persona(meanwhile, entry.id)
+    meanwhile = entry.value.model_copy(update={"checks": checks})
+    app.workspace.personas.save(meanwhile, entry.id)
     press(page, "Save")
     expect(page.get_by_text("Yours · version 3")).to_be_visible()
     [entry] = saved(app.workspace)
-    assert entry.persona.checks == checks
-    assert entry.persona.greeting == "Who's there?"
-    assert entry.persona.examples == (Example(user="How many?", assistant=""),)
+    assert entry.value.checks == checks
+    assert entry.value.greeting == "Who's there?"
+    assert entry.value.examples == (Example(user="How many?", assistant=""),)
 
     page.get_by_role("tab", name="Versions").click()
     expect(page.locator("del").first).to_have_text("shy")
     expect(page.locator("ins").first).to_have_text("bold")
     press(page, "Restore version 2")
     expect(page.get_by_text("Yours · version 4")).to_be_visible()
-    assert saved(app.workspace)[0].persona.system == "You are a shy owl who counts stars."
+    assert saved(app.workspace)[0].value.system == "You are a shy owl who counts stars."
 
     page.get_by_role("button", name="More").click()
     press(page, "Duplicate")
@@ -87,18 +86,18 @@ def test_a_persona_is_created_edited_restored_copied_and_deleted(app, page, scri
     settle(page)
     [copy] = [each.id for each in saved(app.workspace) if each.id != entry.id]
     roles = {"a": Role(persona=copy), "b": Role(persona="cat")}
-    Scenarios(app.workspace).save(Scenario(title="Night watch", **roles))
+    app.workspace.scenarios.save(Scenario(title="Night watch", **roles))
     page.get_by_role("button", name="More").click()
     press(page, "Delete")
     expect(page.get_by_role("alert")).to_contain_text("will need someone else: “Night watch”")
     expect(page.get_by_test_id("stPopoverBody")).to_be_hidden()
     press(page, "Delete it")
     expect(page.get_by_role("heading", name="Personas")).to_be_visible()
-    assert [entry.persona.name for entry in saved(app.workspace)] == ["Shy owl"]
+    assert [entry.value.name for entry in saved(app.workspace)] == ["Shy owl"]
 
 
 def test_a_shipped_persona_is_taught_from_a_chat_and_saved_as_a_copy(app, page):
-    shipped = app.workspace.library.persona("yoda")
+    shipped = app.workspace.personas.get("yoda")
     importer.store(app.workspace, files.read([files.chatgpt()]).items)
     page.goto(f"{app.url}/personas?p=yoda")
     name = page.get_by_role("textbox", name="Name", exact=True)
@@ -117,8 +116,8 @@ def test_a_shipped_persona_is_taught_from_a_chat_and_saved_as_a_copy(app, page):
         "name": "Tide Yoda",
         "examples": (Example(user="What makes the tides?", assistant="The Moon."),),
     }
-    assert saved(app.workspace)[0].persona == shipped.model_copy(update=taught)
-    assert app.workspace.library.persona("yoda") == shipped
+    assert saved(app.workspace)[0].value == shipped.model_copy(update=taught)
+    assert app.workspace.personas.get("yoda") == shipped
 
     page.get_by_role("button", name="More").click()
     for label in ("Download as TOML", "Download as a PNG card"):
@@ -183,14 +182,14 @@ def test_files_are_previewed_chosen_from_and_imported_once(app, page, scripted):
     page.get_by_text("Use this chat as examples").click()
     press(page, "Save the examples")
     expect(page.get_by_role("dialog")).to_have_count(0)
-    answers = [example.assistant for example in saved(app.workspace)[0].persona.examples]
+    answers = [example.assistant for example in saved(app.workspace)[0].value.examples]
     assert answers == ["The Moon.", "And the Sun."]
 
 
 def test_an_unreadable_persona_is_deleted_and_settings_can_be_emptied(app, page):
     app.workspace.store.documents.put("persona", "odd", "Odd", "{}")
     owl = Persona(name="Owl", system="Hoot.", temperature=0.3, max_tokens=90)
-    app.workspace.library.save_persona(owl)
+    app.workspace.personas.save(owl)
     page.goto(f"{app.url}/personas")
     expect(page.get_by_role("alert")).to_contain_text("is damaged")
     press(page, "Delete it for good")
@@ -206,4 +205,4 @@ def test_an_unreadable_persona_is_deleted_and_settings_can_be_emptied(app, page)
         settle(page)
     press(page, "Save")
     expect(page.get_by_text("Yours · version 2")).to_be_visible()
-    assert saved(app.workspace)[0].persona == Persona(name="Owl", system="Hoot.")
+    assert saved(app.workspace)[0].value == Persona(name="Owl", system="Hoot.")

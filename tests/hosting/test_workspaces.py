@@ -135,7 +135,7 @@ def test_a_conversation_open_in_the_process_is_its_authors_alone():
     same_subject_elsewhere = FIRST | {"iss": "https://other.example"}
     everyone = [host.owner(), host.guest(), host.guest()]
     everyone += map(host.member, [FIRST, SECOND, same_subject_elsewhere])
-    persona = everyone[0].library.persona("yoda")
+    persona = everyone[0].personas.get("yoda")
     for author in everyone:
         session = ChatSession(author, Conversation(speakers={"a": Speaker(persona=persona)}))
         assert ChatSession.open(author, session.conversation.id) is session

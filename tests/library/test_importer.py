@@ -32,7 +32,7 @@ def ask(chat, text):
 @pytest.mark.parametrize("name", files.TEXTS)
 def test_a_second_import_adds_nothing(workspace, name):
     def held():
-        return len(workspace.library.personas()) + len(workspace.store.conversations.recent(9))
+        return len(workspace.personas.all()) + len(workspace.store.conversations.recent(9))
 
     before = held()
     first = store(workspace, files.TEXTS[name], name)
@@ -43,10 +43,10 @@ def test_a_second_import_adds_nothing(workspace, name):
 
 def test_a_second_import_does_not_undo_an_edit(workspace):
     [result] = store(workspace, files.PERSONA)
-    edited = workspace.library.persona(result.id).model_copy(update={"system": "Bark."})
-    workspace.library.save_persona(edited, result.id)
+    edited = workspace.personas.get(result.id).model_copy(update={"system": "Bark."})
+    workspace.personas.save(edited, result.id)
     assert not store(workspace, files.PERSONA)[0].changed
-    assert workspace.library.persona(result.id) == edited
+    assert workspace.personas.get(result.id) == edited
 
 
 def test_a_scenario_is_stored_once(workspace):
@@ -97,7 +97,7 @@ def test_a_download_made_mid_reply_never_replaces_the_whole_reply(workspace, new
 
 
 def test_a_download_stripped_to_its_messages_is_still_known(workspace):
-    chat = ChatSession.new(workspace, cast(workspace, workspace.library.persona("assistant")))
+    chat = ChatSession.new(workspace, cast(workspace, workspace.personas.get("assistant")))
     ask(chat, "Hi")
     chat.stop()
     exported = formats.native.export(chat.conversation)
@@ -108,7 +108,7 @@ def test_a_download_stripped_to_its_messages_is_still_known(workspace):
 
 def test_every_part_of_a_card_reaches_the_model(workspace, scripted):
     [result] = store(workspace, files.png(ccv3=files.card()))
-    chat = ChatSession.new(workspace, cast(workspace, workspace.library.persona(result.id)))
+    chat = ChatSession.new(workspace, cast(workspace, workspace.personas.get(result.id)))
     greetings = chat.conversation.versions(chat.conversation.branch()[0])
     assert [m.text for m in greetings] == ["Wipe your boots, User.", "You came by boat?"]
     ask(chat, "Show me the LAMP.")
@@ -123,14 +123,14 @@ def test_every_part_of_a_card_reaches_the_model(workspace, scripted):
 
 
 def test_a_chat_keeps_its_persona_after_an_edit_and_a_deletion(workspace):
-    library = workspace.library
+    library = workspace.personas
     [result] = store(workspace, files.PERSONA)
-    first = library.persona(result.id)
+    first = library.get(result.id)
     chat = ChatSession.new(workspace, cast(workspace, first, result.id))
     ask(chat, "Hi")
     chat.stop()
-    library.save_persona(first.model_copy(update={"system": "Bark."}), result.id)
-    library.delete_persona(result.id)
+    library.save(first.model_copy(update={"system": "Bark."}), result.id)
+    library.delete(result.id)
     assert load(workspace, chat.conversation).speakers["a"].persona == first
 
 

@@ -14,7 +14,6 @@ from duologue.domain.receipt import Receipt
 from duologue.formats.chats import html_page
 from duologue.lab.checks import archive, report
 from duologue.library import usage
-from duologue.library.scenarios import Scenarios
 from duologue.library.workspace import Workspace
 from duologue.request.replay import what_was_sent
 from duologue.scenes.session import SceneSession
@@ -110,12 +109,12 @@ def web_page(duet_id, secrets):
 
 def persona_versions(persona_id):
     """Oldest first."""
-    entries = Workspace.local().library.persona_versions(persona_id)
-    return [_plain(entry.persona) for entry in reversed(entries)]
+    entries = Workspace.local().personas.versions(persona_id)
+    return [_plain(entry.value) for entry in reversed(entries)]
 
 
 def scenario(scenario_id):
-    return _plain(Scenarios(Workspace.local()).find(scenario_id).scenario)
+    return _plain(Workspace.local().scenarios.find(scenario_id).value)
 
 
 def preference(name):

@@ -8,7 +8,7 @@ from duologue import formats, jobs, paths
 from duologue.errors import FormatError, NotFoundError
 from duologue.formats.chats import html_page, markdown, native
 from duologue.formats.setups import scenario_toml
-from duologue.library.scenarios import Scenarios, self_contained
+from duologue.library.scenarios import self_contained
 from duologue.scenes import casting, drafting
 from duologue.scenes.session import SceneSession
 from tests.scenes.conftest import finish, scenario, texts
@@ -120,10 +120,10 @@ def test_an_interrupted_run_goes_on_without_its_failures(workspace, monkeypatch)
 
 
 def test_every_shipped_scenario_plays_and_survives_a_download(workspace, scripted):
-    shelf = Scenarios(workspace)
+    shelf = workspace.scenarios
     assert len(shelf.all()) >= 6 and not shelf.problems
     for entry in shelf.all():
-        whole = self_contained(workspace.library, entry.scenario)
+        whole = self_contained(workspace.personas, entry.value)
         (item,) = formats.read(scenario_toml.dumps(whole).encode(), "download.toml").items
         assert item.value == whole
         assert all(ball.turn < whole.turns - 2 for ball in whole.curveballs)
@@ -133,10 +133,10 @@ def test_every_shipped_scenario_plays_and_survives_a_download(workspace, scripte
 
 
 def test_scenarios_are_saved_found_and_deleted_and_a_broken_file_is_named(workspace):
-    shelf = Scenarios(workspace)
+    shelf = workspace.scenarios
     saved = shelf.save(scenario(title="Mine"))
     shelf.save(scenario(title="Mine", turns=9), saved.id)
-    assert shelf.find("mine").scenario.turns == 9
+    assert shelf.find("mine").value.turns == 9
     assert shelf.save(scenario(), "debate").id != "debate"
     shelf.delete(saved.id)
     folder = paths.home() / "personas" / "scenarios"

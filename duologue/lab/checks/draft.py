@@ -4,9 +4,10 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Self
 
 from duologue.domain.conversation import Speaker
+from duologue.domain.persona import Persona
 from duologue.errors import FormatError, NotFoundError
 from duologue.lab.checks.plan import PARTNER, Plan, Script, Variant, script_of, variants_of
-from duologue.library.personas import Entry, Library
+from duologue.library.shelf import Entry, Shelf
 from duologue.library.workspace import Workspace
 
 Contrast = Literal["Nothing", "Reminder", "Versions", "Models", "Temperatures"]
@@ -21,10 +22,10 @@ class Version(NamedTuple):
     persona_id: str
     number: int = 0  # 0 is whichever is the latest.
 
-    def entry(self, library: Library) -> Entry:
+    def entry(self, library: Shelf[Persona]) -> Entry[Persona]:
         if not self.number:
             return library.entry(self.persona_id)
-        for entry in library.persona_versions(self.persona_id):
+        for entry in library.versions(self.persona_id):
             if entry.version == self.number:
                 return entry
         raise NotFoundError("That version of the persona has been deleted. Choose another.")
@@ -90,30 +91,30 @@ class Draft:
 
     def compare(self, contrast: Contrast, workspace: Workspace) -> None:
         """Start again from two variants that differ in one way, or from one alone."""
-        self.contrast, entry = contrast, workspace.library.entry(self.persona_id)
+        self.contrast, entry = contrast, workspace.personas.entry(self.persona_id)
         base = replace(self.choices[0], version=Version(entry.id), reminder=None)
         if contrast != "Nothing" and len(self.choices) == 1:
             self.samples = max(self.samples, _SAMPLES_TO_COMPARE)
         if contrast == "Reminder":
-            reminder = entry.persona.reminder or REMINDER
+            reminder = entry.value.reminder or REMINDER
             self.choices = [replace(base, reminder=""), replace(base, reminder=reminder)]
         elif contrast == "Temperatures":
             self.choices = [replace(base, temperature=0.2), replace(base, temperature=1.0)]
         elif contrast == "Versions":
-            earlier = self.earlier(workspace.library) or [base.version]
+            earlier = self.earlier(workspace.personas) or [base.version]
             self.choices = [replace(base, version=earlier[0]), base]
         else:
             self.choices = [base, replace(base)] if contrast == "Models" else [base]
 
-    def earlier(self, library: Library) -> list[Version]:
+    def earlier(self, library: Shelf[Persona]) -> list[Version]:
         """The persona's earlier saves, newest first, then any file that it is a copy of."""
         entry = library.entry(self.persona_id)
         if not entry.saved:
             return []
-        files = [e for e in library.personas() if not e.saved]
+        files = [e for e in library.all() if not e.saved]
         return [
-            *(Version(e.id, e.version) for e in library.persona_versions(entry.id)[1:]),
-            *(Version(e.id) for e in files if e.persona.name == entry.persona.name),
+            *(Version(e.id, e.version) for e in library.versions(entry.id)[1:]),
+            *(Version(e.id) for e in files if e.name == entry.name),
         ]
 
     def use_chat(self, workspace: Workspace, conversation_id: str) -> None:
@@ -121,13 +122,13 @@ class Draft:
         self.turns = len(self.script.exchanges)
         self.every = max(self.turns // 4, 1)
 
-    def variants(self, library: Library) -> tuple[Variant, ...]:
+    def variants(self, library: Shelf[Persona]) -> tuple[Variant, ...]:
         entries = [choice.version.entry(library) for choice in self.choices]
         speakers = [self._speaker(*pair) for pair in zip(self.choices, entries, strict=True)]
         return variants_of(speakers, [name_of(entry) for entry in entries])
 
     def plan(self, workspace: Workspace) -> Plan:
-        library, first = workspace.library, self.choices[0]
+        library, first = workspace.personas, self.choices[0]
         partner = script = None
         turns = self.turns if self.long else 0
         if self.long and self.stored:
@@ -139,11 +140,11 @@ class Draft:
             entry = library.entry(self.partner_id)
             model = self.partner_model or first.model
             partner = self._speaker(
-                Choice(Version(entry.id), model, entry.persona.temperature), entry
+                Choice(Version(entry.id), model, entry.value.temperature), entry
             )
         return Plan(
             variants=self.variants(library),
-            checks=library.persona(self.persona_id).checks,
+            checks=library.get(self.persona_id).checks,
             samples=self.samples,
             turns=turns,
             every=self.every,
@@ -153,8 +154,8 @@ class Draft:
             user_name=workspace.user_name(),
         )
 
-    def _speaker(self, choice: Choice, entry: Entry) -> Speaker:
-        persona = entry.persona
+    def _speaker(self, choice: Choice, entry: Entry[Persona]) -> Speaker:
+        persona = entry.value
         if choice.reminder is not None:
             persona = persona.model_copy(update={"reminder": choice.reminder.strip()})
         return Speaker(persona=persona, persona_id=entry.id, model=choice.model).altered(
@@ -162,5 +163,5 @@ class Draft:
         )
 
 
-def name_of(entry: Entry) -> str:
-    return f"{entry.persona.name} (version {entry.version})" if entry.saved else entry.persona.name
+def name_of(entry: Entry[Persona]) -> str:
+    return f"{entry.name} (version {entry.version})" if entry.saved else entry.name

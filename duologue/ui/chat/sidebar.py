@@ -6,10 +6,11 @@ import streamlit as st
 
 from duologue import formats
 from duologue.domain.conversation import ASSISTANT, Speaker
+from duologue.domain.persona import Persona
 from duologue.engine.chat import ChatSession
 from duologue.errors import FormatError
 from duologue.formats.chats import markdown, native, openai
-from duologue.library.personas import Entry
+from duologue.library.shelf import Entry
 from duologue.ui import state
 from duologue.ui.widgets import dialogs, labels, problems, speaker, tabs
 from duologue.ui.widgets.text import plain
@@ -32,7 +33,7 @@ def draw(chat: ChatSession) -> None:
         )
         _downloads(chat)
     with tabs.tabs(chat):
-        entries = {entry.id: entry for entry in state.workspace().library.personas()}
+        entries = {entry.id: entry for entry in state.workspace().personas.all()}
         _persona_picker(chat, entries)
         change, latest = partial(_change, chat), partial(chat.latest, ASSISTANT)
         speaker.controls(chat.speaker, chat.conversation.id, change, latest)
@@ -49,10 +50,10 @@ def _change(chat: ChatSession, **changes: object) -> None:
         chat.save()
 
 
-def _persona_picker(chat: ChatSession, entries: dict[str, Entry]) -> None:
+def _persona_picker(chat: ChatSession, entries: dict[str, Entry[Persona]]) -> None:
     now = chat.speaker
     # The chat's own persona may have come from an import, or have left the library since.
-    own = Entry(now.persona_id, now.persona)
+    own = Entry.of(now.persona_id, now.persona)
     named = labels.personas([*entries.values(), *[own] * (own.id not in entries)])
     key = state.bind(f"persona-{chat.conversation.id}", now.persona_id)
 
@@ -73,7 +74,7 @@ def _persona_picker(chat: ChatSession, entries: dict[str, Entry]) -> None:
     )
 
 
-def _buttons(chat: ChatSession, entry: Entry | None) -> None:
+def _buttons(chat: ChatSession, entry: Entry[Persona] | None) -> None:
     with st.container(horizontal=True, horizontal_alignment="distribute"):
         st.button(
             "Save persona",
@@ -108,22 +109,22 @@ def _downloads(chat: ChatSession) -> None:
 
 
 @dialogs.dialog("Save persona")
-def _save_dialog(chat: ChatSession, entry: Entry | None) -> None:
+def _save_dialog(chat: ChatSession, entry: Entry[Persona] | None) -> None:
     now = chat.speaker
     own = entry if entry and entry.saved else None
     with st.form("save-persona", border=False):
         name = st.text_input("Name", now.persona.name, max_chars=200).strip()
         st.caption(
             "Its prompt, examples, temperature and reply limit go in your library. "
-            + (f"Keep the name for a new version of {plain(own.persona.name)}." if own else "")
+            + (f"Keep the name for a new version of {plain(own.name)}." if own else "")
         )
         if not st.form_submit_button("Save", type="primary"):
             return
     if not name:
         raise FormatError("A persona needs a name.")
-    same = own if own and own.persona.name == name else None
+    same = own if own and own.name == name else None
     # Checks and other parts may have been changed in the library since this chat began.
-    persona = (same.persona if same else now.persona).model_copy(
+    persona = (same.value if same else now.persona).model_copy(
         update={
             "name": name,
             "system": now.persona.system,
@@ -131,7 +132,7 @@ def _save_dialog(chat: ChatSession, entry: Entry | None) -> None:
             "max_tokens": now.max_tokens,
         }
     )
-    saved = state.workspace().library.save_persona(persona, same.id if same else None)
-    chat.recast(ASSISTANT, persona=saved.persona, persona_id=saved.id)
+    saved = state.workspace().personas.save(persona, same.id if same else None)
+    chat.recast(ASSISTANT, persona=saved.value, persona_id=saved.id)
     st.toast(f"Saved {plain(name)}.", icon=":material/check:")
     dialogs.close()

@@ -76,8 +76,8 @@ def draw(draft: Draft) -> None:
 
 
 def _versions(draft: Draft) -> dict[Version, str]:
-    library = state.workspace().library
-    names = {Version(entry.id): name_of(entry) for entry in library.personas()}
+    library = state.workspace().personas
+    names = {Version(entry.id): name_of(entry) for entry in library.all()}
     own = [Version(draft.persona_id), *draft.earlier(library)[:20]]
     own += [choice.version for choice in draft.choices]
     return distinct({version: name_of(version.entry(library)) for version in own} | names)
@@ -105,7 +105,7 @@ def _card(draft: Draft, at: int, versions: dict[Version, str]) -> None:
     with main if first == "temperature" else rest:
         temperature_field(choice, letter)
     with main if first == "reminder" else rest:
-        own = choice.version.entry(state.workspace().library).persona.reminder
+        own = choice.version.entry(state.workspace().personas).value.reminder
         reminder = own if choice.reminder is None else choice.reminder
         key = state.bind(f"check-reminder-{at}", reminder)
         st.text_area(

@@ -36,7 +36,7 @@ _SHORT = 8  # A reply of up to this many words is probably wanted word for word.
 @dialogs.dialog("Make this a check", "medium")
 def make_check_dialog(speaker: Speaker, question: str, answer: str) -> None:
     """Add a check to the speaker's persona in the library, starting from a reply."""
-    library = state.workspace().library
+    library = state.workspace().personas
     words = rules.count_words(answer)
     with st.container(border=True, height=160 if len(answer) > 400 else "content", gap="xsmall"):
         st.caption("The reply")
@@ -47,7 +47,7 @@ def make_check_dialog(speaker: Speaker, question: str, answer: str) -> None:
         met = rules.overall(finding.outcome for finding in findings) == "pass"
         judged = ", as far as can be told without a judge" * bool(check.judge and met)
         st.caption(f"The reply above {'passes' if met else 'does not pass'}{judged}.")
-    target = editing.working_copy(library, speaker).persona
+    target = editing.working_copy(library, speaker).value
     if target.system != speaker.persona.system:
         st.caption("The prompt was edited in this chat. To test the edit, save the persona too.")
     if st.button("Add check", type="primary"):

@@ -77,7 +77,7 @@ def _back(results: Results) -> None:
 
 
 def _like(results: Results) -> Draft | None:
-    known = {entry.id for entry in state.workspace().library.personas()}
+    known = {entry.id for entry in state.workspace().personas.all()}
     draft = Draft.like(results.plan)
     return draft if {draft.persona_id, draft.partner_id} <= known else None
 
@@ -162,14 +162,14 @@ def _cards(results: Results, *, finished: bool) -> None:
 
 def _offer_reminder(speaker: Speaker, at: int) -> None:
     """Let a reminder that was only being tried become the persona's own."""
-    library, reminder = state.workspace().library, speaker.persona.reminder
+    library, reminder = state.workspace().personas, speaker.persona.reminder
 
     @problems.reported
     def keep() -> None:
         runs.turn_to(editing.change(library, speaker, reminder=reminder).id)
         st.toast(f"Saved in your {plain(speaker.persona.name)}.", icon=":material/check:")
 
-    if reminder and reminder != editing.working_copy(library, speaker).persona.reminder:
+    if reminder and reminder != editing.working_copy(library, speaker).value.reminder:
         st.button("Keep this reminder", key=f"check-keep-{at}", help=plain(reminder), on_click=keep)
 
 

@@ -8,12 +8,13 @@ import streamlit as st
 
 from duologue.domain.check import Check
 from duologue.domain.conversation import Speaker
+from duologue.domain.persona import Persona
 from duologue.lab import rules
 from duologue.lab.checks import editing
 from duologue.lab.checks.draft import Choice, Draft, Version
 from duologue.lab.checks.estimate import REPLY_TOKENS, estimate
 from duologue.lab.checks.plan import MAX_SAMPLES, MAX_TURNS, Plan
-from duologue.library.personas import Entry
+from duologue.library.shelf import Entry
 from duologue.ui import state
 from duologue.ui.checks import ask, comparison, runs
 from duologue.ui.checks.comparison import field, model_field
@@ -31,7 +32,7 @@ def draw() -> None:
     st.header("Checks", anchor=False)
     st.caption("Does a persona hold as the conversation grows, and did your edit help?")
     workspace = state.workspace()
-    entries = {entry.id: entry for entry in workspace.library.personas()}
+    entries = {entry.id: entry for entry in workspace.personas.all()}
     draft = _draft(entries)
     entry = entries[draft.persona_id]
     labels = personas(entries.values())
@@ -58,11 +59,11 @@ def draw() -> None:
         _options(draft, entry)
     with st.container():
         problems.show_reported()
-    if entry.persona.checks:
+    if entry.value.checks:
         with st.container(), problems.shown():
             _launch(draft)
     if len(draft.choices) > 1:
-        ask.draw(draft.variants(workspace.library), "setup")
+        ask.draw(draft.variants(workspace.personas), "setup")
 
 
 def adopt(draft: Draft | None) -> None:
@@ -71,7 +72,7 @@ def adopt(draft: Draft | None) -> None:
     runs.show(None)
 
 
-def _draft(entries: dict[str, Entry]) -> Draft:
+def _draft(entries: dict[str, Entry[Persona]]) -> Draft:
     draft: Draft | None = st.session_state.get("check-draft")
     changed = st.session_state.pop("check-changed", None)
     wanted = st.query_params.get("persona") or changed or (draft.persona_id if draft else _FIRST)
@@ -100,18 +101,18 @@ def _pick(persona_id: str, *, keep: bool = True) -> Draft:
     return draft
 
 
-def _checks(draft: Draft, entry: Entry) -> None:
+def _checks(draft: Draft, entry: Entry[Persona]) -> None:
     def put(old: Check | None, new: Check | None) -> None:
-        speaker = Speaker(persona=entry.persona, persona_id=entry.id)
-        saved = editing.put_check(state.workspace().library, speaker, new, replacing=old)
+        speaker = Speaker(persona=entry.value, persona_id=entry.id)
+        saved = editing.put_check(state.workspace().personas, speaker, new, replacing=old)
         if saved.id != entry.id:
-            st.toast(f"The change is in your own copy of {plain(entry.persona.name)}.")
+            st.toast(f"The change is in your own copy of {plain(entry.name)}.")
         elif not new:
             st.toast("Removed. The persona's earlier versions still have it.")
         draft.follow(saved.id)
         st.query_params["persona"] = saved.id
 
-    checks = entry.persona.checks
+    checks = entry.value.checks
     with st.container(border=True, gap="xsmall", height=420 if len(checks) > 6 else "content"):
         for at, check in enumerate(checks):
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
@@ -129,7 +130,7 @@ def _checks(draft: Draft, entry: Entry) -> None:
                     )
         if not checks:
             st.markdown(
-                f"{plain(entry.persona.name)} has no checks yet. A check is a question, and a "
+                f"{plain(entry.name)} has no checks yet. A check is a question, and a "
                 "rule that the reply must meet."
             )
         st.button(
@@ -184,9 +185,9 @@ def _chat_picker(draft: Draft) -> None:
     )
 
 
-def _options(draft: Draft, entry: Entry) -> None:
+def _options(draft: Draft, entry: Entry[Persona]) -> None:
     first = draft.choices[0]
-    if any(check.judge for check in entry.persona.checks):
+    if any(check.judge for check in entry.value.checks):
         with st.grid(2, min_column_width=260), st.container():
             model_field("Judge", draft, "judge", shown=first.model)
     with st.expander("Samples and limits", type="compact"), st.grid(2, min_column_width=260):

@@ -8,7 +8,8 @@ from duologue import formats, jobs
 from duologue.domain.scenario import Scenario
 from duologue.formats import limits
 from duologue.formats.setups import scenario_toml
-from duologue.library.scenarios import Entry, Scenarios, only_scenario, self_contained
+from duologue.library.scenarios import only_scenario, self_contained
+from duologue.library.shelf import Entry
 from duologue.scenes import drafting
 from duologue.ui import state
 from duologue.ui.duet import scenario_draft
@@ -19,10 +20,10 @@ _MOST_PILLS = 12
 
 
 def picker() -> None:
-    shelf = Scenarios(state.workspace())
+    shelf = state.workspace().scenarios
     entries = {entry.id: entry for entry in shelf.all()}
     titles = labels.distinct(
-        {id: entry.scenario.title[:50] + " (yours)" * entry.saved for id, entry in entries.items()}
+        {id: entry.name[:50] + " (yours)" * entry.saved for id, entry in entries.items()}
     )
     source = scenario_draft.current().source
     key = f"{scenario_draft.key()}-scenario"
@@ -31,7 +32,7 @@ def picker() -> None:
     def pick() -> None:
         entry = entries.get(st.session_state[key])
         if entry and entry.id != source:  # Streamlit may call this for a value that is no change.
-            scenario_draft.load(entry.scenario, entry.id)
+            scenario_draft.load(entry.value, entry.id)
 
     if len(entries) <= _MOST_PILLS:
         st.pills(
@@ -68,7 +69,7 @@ def ways_in() -> None:
 
 def ways_out(scenario: Scenario) -> None:
     """Buttons to save or download the scenario that is being set up, or to delete its original."""
-    shelf, library = Scenarios(state.workspace()), state.workspace().library
+    shelf, library = state.workspace().scenarios, state.workspace().personas
     source = scenario_draft.current().source
     own = next((entry for entry in shelf.all() if entry.id == source and entry.saved), None)
     st.button(
@@ -93,7 +94,9 @@ def ways_out(scenario: Scenario) -> None:
 
 
 @dialogs.dialog("Save scenario")
-def save_dialog(scenario: Scenario, own: Entry | None = None, on_form: bool = False) -> None:
+def save_dialog(
+    scenario: Scenario, own: Entry[Scenario] | None = None, on_form: bool = False
+) -> None:
     with st.form("save-scenario", border=False):
         title = st.text_input("Title", scenario.title, max_chars=200)
         description = st.text_input("Description", scenario.description, placeholder="Optional")
@@ -102,8 +105,8 @@ def save_dialog(scenario: Scenario, own: Entry | None = None, on_form: bool = Fa
         if not st.form_submit_button("Save", type="primary"):
             return
     scenario = scenario.altered(title=title, description=description)
-    same = own.id if own and own.scenario.title == scenario.title else None
-    saved = Scenarios(state.workspace()).save(scenario, same)
+    same = own.id if own and own.name == scenario.title else None
+    saved = state.workspace().scenarios.save(scenario, same)
     if on_form:
         scenario_draft.saved(scenario, saved.id)
     else:
@@ -113,10 +116,10 @@ def save_dialog(scenario: Scenario, own: Entry | None = None, on_form: bool = Fa
 
 
 @dialogs.dialog("Delete this scenario?")
-def _delete_dialog(entry: Entry) -> None:
-    st.write(f"{plain(entry.scenario.title)} will be deleted. Duets made from it are kept.")
+def _delete_dialog(entry: Entry[Scenario]) -> None:
+    st.write(f"{plain(entry.name)} will be deleted. Duets made from it are kept.")
     if st.button("Delete", type="primary"):
-        Scenarios(state.workspace()).delete(entry.id)
+        state.workspace().scenarios.delete(entry.id)
         dialogs.close()
 
 
@@ -129,8 +132,8 @@ def _load_dialog() -> None:
     if file:
         found = formats.read(file.getvalue(), file.name, limit=limits.PERSONA)
         entry = only_scenario(found, file.name)
-        self_contained(state.workspace().library, entry.scenario)  # Fails if one is not there.
-        scenario_draft.load(entry.scenario)
+        self_contained(state.workspace().personas, entry.value)  # Fails if one is not there.
+        scenario_draft.load(entry.value)
         for warning in entry.warnings[:5]:
             st.toast(plain(warning), icon=":material/info:", duration="long")
         dialogs.close()

@@ -6,10 +6,11 @@ import streamlit as st
 
 from duologue.domain.conversation import Speaker
 from duologue.domain.message import SpeakerId
+from duologue.domain.persona import Persona
 from duologue.domain.scenario import Scenario
 from duologue.errors import NotFoundError
-from duologue.library.personas import Entry
 from duologue.library.scenarios import persona_of
+from duologue.library.shelf import Entry
 from duologue.scenes import casting
 from duologue.scenes.session import SceneSession
 from duologue.ui import state
@@ -32,7 +33,7 @@ def draw() -> None:
     st.caption("Pick two personas and watch them talk, or start from a scenario.")
     scenario_shelf.picker()
 
-    entries = {entry.id: entry for entry in state.workspace().library.personas()}
+    entries = {entry.id: entry for entry in state.workspace().personas.all()}
     with st.container():
         scenario = _castable()
         if about := scenario.description or scenario.premise:
@@ -76,14 +77,14 @@ def _castable() -> Scenario:
     """The draft, with a stand-in for any persona that has left the library."""
     for side in scenario_draft.current().scenario.roles:
         try:
-            persona_of(state.workspace().library, scenario_draft.current().scenario.roles[side])
+            persona_of(state.workspace().personas, scenario_draft.current().scenario.roles[side])
         except NotFoundError as error:
             st.warning(plain(f"{error} The assistant stands in for now."))
             scenario_draft.refill(side, persona="assistant")
     return scenario_draft.current().scenario
 
 
-def _persona_picker(side: SpeakerId, cast: Speaker, entries: dict[str, Entry]) -> None:
+def _persona_picker(side: SpeakerId, cast: Speaker, entries: dict[str, Entry[Persona]]) -> None:
     options = labels.personas(entries.values())
     if cast.persona_id == _WRITTEN:
         written = f"{emoji(cast.persona)} {cast.persona.name} (in this scene)"

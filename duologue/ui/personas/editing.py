@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from duologue.domain.persona import Persona
 from duologue.errors import FormatError, explain
-from duologue.library.personas import Entry
+from duologue.library.shelf import Entry
 from duologue.ui import state
 
 #: Stands for the id of a persona that has not been saved yet.
@@ -20,16 +20,16 @@ NEW = "+"
 class Draft:
     """All of a persona's fields, so those that the editor does not show are kept."""
 
-    entry: Entry  # What it began from.
+    entry: Entry[Persona]  # What it began from.
     fields: dict[str, Any]
     _stamp: str = field(default_factory=lambda: secrets.token_hex(4))
 
     @property
     def edited(self) -> bool:
-        return self.fields != dict(self.entry.persona)
+        return self.fields != dict(self.entry.value)
 
     def unchecked(self) -> Persona:
-        return self.entry.persona.model_copy(update=self.fields)
+        return self.entry.value.model_copy(update=self.fields)
 
     def persona(self) -> Persona:
         if not self.fields["name"].strip():
@@ -54,10 +54,10 @@ def draft_of(persona_id: str) -> Draft:
     held = drafts.get(persona_id)
     if held and held.edited:
         return held
-    blank = Entry(NEW, Persona(name="New persona", system=""))
-    entry = blank if persona_id == NEW else state.workspace().library.entry(persona_id)
+    blank = Entry.of(NEW, Persona(name="New persona", system=""))
+    entry = blank if persona_id == NEW else state.workspace().personas.entry(persona_id)
     if not held or held.entry != entry:
-        held = drafts[persona_id] = Draft(entry, dict(entry.persona))
+        held = drafts[persona_id] = Draft(entry, dict(entry.value))
     return held
 
 
@@ -77,7 +77,7 @@ def has_edits(persona_id: str) -> bool:
     return bool(held and held.edited)
 
 
-def origin(entry: Entry) -> str:
+def origin(entry: Entry[Persona]) -> str:
     if entry.saved:
         return f"Yours · version {entry.version}"
     if entry.id == NEW:

@@ -9,8 +9,8 @@ from duologue.domain.persona import Persona
 from duologue.engine.chat import ChatSession
 from duologue.errors import FormatError, NotFoundError
 from duologue.formats.personas import card_png, persona_toml
-from duologue.library.personas import Entry
-from duologue.library.scenarios import Scenarios
+from duologue.library import scenarios
+from duologue.library.shelf import Entry
 from duologue.request import tokens
 from duologue.ui import state
 from duologue.ui.personas import form, versions
@@ -78,7 +78,7 @@ def _actions(draft: Draft) -> None:
         _leave(draft, _saved(draft), "Saved.")
     if duplicate:
         copy = draft.persona().model_copy(update={"name": f"{draft.fields['name'][:190]} (copy)"})
-        _leave(draft, state.workspace().library.save_persona(copy), "This is the copy.")
+        _leave(draft, state.workspace().personas.save(copy), "This is the copy.")
     if chat:
         speaker = state.speaker_of(draft.persona(), "" if entry.id == NEW else entry.id)
         state.open_chat(ChatSession.new(state.workspace(), speaker))
@@ -114,30 +114,30 @@ def _more(draft: Draft) -> bool:
     return duplicate
 
 
-def _more_key(entry: Entry) -> str:
+def _more_key(entry: Entry[Persona]) -> str:
     return f"persona-more-{entry.id}"
 
 
-def _ask_to_delete(entry: Entry) -> None:
+def _ask_to_delete(entry: Entry[Persona]) -> None:
     st.session_state[_more_key(entry)] = False  # Left open, the menu would cover the question.
     _confirm_delete(entry)
 
 
-def _saved(draft: Draft) -> Entry:
+def _saved(draft: Draft) -> Entry[Persona]:
     persona, entry = draft.persona(), draft.entry
     if not (persona.system.strip() or persona.examples):
         raise FormatError("Write a system prompt, or give at least one example.")
     if entry.saved and not draft.edited:
         return entry
-    library = state.workspace().library
+    library = state.workspace().personas
     # It may have been given a check, or edited in another tab, since this edit began.
-    for latest in library.persona_versions(entry.id)[:1]:
-        edits = {name: value for name, value in persona if value != getattr(entry.persona, name)}
-        persona = latest.persona.model_copy(update=edits)
-    return library.save_persona(persona, None if entry.id == NEW else entry.id)
+    for latest in library.versions(entry.id)[:1]:
+        edits = {name: value for name, value in persona if value != getattr(entry.value, name)}
+        persona = latest.value.model_copy(update=edits)
+    return library.save(persona, None if entry.id == NEW else entry.id)
 
 
-def _leave(draft: Draft, saved: Entry, news: str) -> None:
+def _leave(draft: Draft, saved: Entry[Persona], news: str) -> None:
     discard(draft.entry.id)
     show(saved.id)
     st.toast(news, icon=":material/check:")
@@ -145,19 +145,19 @@ def _leave(draft: Draft, saved: Entry, news: str) -> None:
 
 
 @dialogs.dialog("Delete this persona?")
-def _confirm_delete(entry: Entry) -> None:
+def _confirm_delete(entry: Entry[Persona]) -> None:
     st.markdown(
-        f"**{plain(entry.persona.name)}** and all its versions will be deleted. "
+        f"**{plain(entry.name)}** and all its versions will be deleted. "
         "Conversations with it are kept."
     )
-    if casting := Scenarios(state.workspace()).casting(entry.id):
-        titles = ", ".join(f"“{each.scenario.title}”" for each in casting[:10])
+    if casting := scenarios.casting(state.workspace().scenarios, entry.id):
+        titles = ", ".join(f"“{each.name}”" for each in casting[:10])
         st.warning(plain(f"These scenarios cast it, and will need someone else: {titles}."))
     with st.container(horizontal=True, horizontal_alignment="right"):
         keep = st.button("Keep it")
         delete = st.button("Delete it", type="primary")
     if delete:
-        state.workspace().library.delete_persona(entry.id)
+        state.workspace().personas.delete(entry.id)
         discard(entry.id)
         show(None)
     if keep or delete:

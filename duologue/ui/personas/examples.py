@@ -17,17 +17,17 @@ _OFFERED = 30
 @dialogs.dialog("Turn this into examples", "medium")
 def examples_dialog(conversation: Conversation) -> None:
     """Save chosen exchanges to the persona that spoke them."""
-    library = state.workspace().library
+    library = state.workspace().personas
     side = _side(conversation)
     speaker = conversation.speakers[side]
-    entry = next((e for e in library.personas() if e.id == speaker.persona_id and e.saved), None)
-    persona = entry.persona if entry else speaker.persona
+    entry = next((e for e in library.all() if e.id == speaker.persona_id and e.saved), None)
+    persona = entry.value if entry else speaker.persona
     chosen = _choose(conversation, side, persona.examples)
     where = "a new version" if entry else "your own copy"
     st.caption(f"This saves {where} of {plain(persona.name)}, for the chats that you start next.")
     if st.button("Save the examples", type="primary", disabled=not chosen):
         taught = persona.model_copy(update={"examples": persona.examples + chosen})
-        library.save_persona(taught, entry.id if entry else None)
+        library.save(taught, entry.id if entry else None)
         st.toast(f"Saved to {plain(persona.name)}.", icon=":material/check:")
         dialogs.close()
 

@@ -6,8 +6,9 @@ import math
 import streamlit as st
 
 from duologue.domain import macros
+from duologue.domain.persona import Persona
 from duologue.formats.personas.plain_prompt import from_sentence
-from duologue.library.personas import Entry
+from duologue.library.shelf import Entry
 from duologue.ui import state
 from duologue.ui.personas.editing import NEW, has_edits, origin, show, start_duet
 from duologue.ui.personas.importing import drop_zone
@@ -21,20 +22,20 @@ _PAGE = 24
 def draw() -> None:
     st.header("Personas", anchor=False)
     st.caption("Who a model is asked to be. Pick one, write one, or bring your own.")
-    library = state.workspace().library
+    library = state.workspace().personas
     left, right = st.columns(2, gap="large")
     panel = st.container()
     with left:
         _create()
     with st.container():
-        unreadable.draw(library.unreadable, library.delete_persona)
+        unreadable.draw(library.unreadable, library.delete)
         for problem in library.broken_files:
             st.warning(plain(problem), icon=":material/warning:")
     gallery = st.container()
     with right:
         drop_zone("personas", panel)
     with gallery:
-        _gallery(library.personas())
+        _gallery(library.all())
 
 
 def _create() -> None:
@@ -51,11 +52,11 @@ def _create() -> None:
         st.rerun()
     if create:
         with problems.shown():
-            show(state.workspace().library.save_persona(from_sentence(sentence)).id)
+            show(state.workspace().personas.save(from_sentence(sentence)).id)
             st.rerun()
 
 
-def _gallery(entries: list[Entry]) -> None:
+def _gallery(entries: list[Entry[Persona]]) -> None:
     search = st.text_input(
         "Search personas",
         key="persona-search",
@@ -78,7 +79,7 @@ def _gallery(entries: list[Entry]) -> None:
             _card(entry)
 
 
-def _matching(entries: list[Entry], words: list[str]) -> list[Entry]:
+def _matching(entries: list[Entry[Persona]], words: list[str]) -> list[Entry[Persona]]:
     """Those that hold every word, with matches in the name first."""
 
     def holds(*texts: str) -> bool:
@@ -87,15 +88,13 @@ def _matching(entries: list[Entry], words: list[str]) -> list[Entry]:
     found = [
         entry
         for entry in entries
-        if holds(
-            entry.persona.name, entry.persona.description, entry.persona.system, *entry.persona.tags
-        )
+        if holds(entry.name, entry.value.description, entry.value.system, *entry.value.tags)
     ]
-    return sorted(found, key=lambda entry: not holds(entry.persona.name))
+    return sorted(found, key=lambda entry: not holds(entry.name))
 
 
-def _card(entry: Entry) -> None:
-    persona = entry.persona
+def _card(entry: Entry[Persona]) -> None:
+    persona = entry.value
     about = persona.description or persona.system or "".join(e.user for e in persona.examples[:1])
     blurb = macros.expand(about[:300], char=persona.called, user="you")
     note = "Has unsaved changes" if has_edits(entry.id) else origin(entry)

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 import streamlit as st
 
 from duologue.domain.persona import Persona
-from duologue.library.personas import Entry
+from duologue.library.shelf import Entry
 from duologue.ui import state
 from duologue.ui.personas.editing import Draft, discard
 from duologue.ui.widgets import clock, problems
@@ -23,8 +23,8 @@ _MOST_WORDS = 3000  # Comparing takes time by the square, so longer texts are co
 
 
 def draw(draft: Draft) -> None:
-    library = state.workspace().library
-    versions = library.persona_versions(draft.entry.id) if draft.entry.saved else []
+    library = state.workspace().personas
+    versions = library.versions(draft.entry.id) if draft.entry.saved else []
     if len(versions) < 2:
         st.caption("Each save is kept as a version. When there are two, compare them here.")
         return
@@ -38,19 +38,19 @@ def draw(draft: Draft) -> None:
             disabled=draft.edited,
             help="Save or discard your changes first." if draft.edited else None,
         )
-    if changes := _changes(old.persona, latest.persona):
+    if changes := _changes(old.value, latest.value):
         st.caption(f"Struck-out text is only in version {old.version}; underlined text is newer.")
         st.html(f'<dl class="duologue-changes">{changes}</dl>')
     else:
         st.caption("The two are the same.")
     if restore:
         with problems.shown():
-            library.save_persona(old.persona, old.id)
+            library.save(old.value, old.id)
             discard(old.id)
             st.rerun()
 
 
-def _label(entry: Entry) -> str:
+def _label(entry: Entry[Persona]) -> str:
     saved = datetime.fromtimestamp(entry.created, clock.zone())
     return f"Version {entry.version}, {saved:%d %b %Y, %H:%M}"
 

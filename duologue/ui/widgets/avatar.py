@@ -9,6 +9,7 @@ from streamlit.string_util import is_emoji
 from duologue.domain.persona import Persona
 from duologue.errors import FormatError
 from duologue.formats import picture
+from duologue.library.shelf import Entry
 
 _PLAIN = "🎭"
 
@@ -18,7 +19,7 @@ def avatar(persona: Persona) -> str:
     return (persona.picture and _thumbnail(persona.picture)) or emoji(persona)
 
 
-def emoji(persona: Persona) -> str:
+def emoji(persona: Persona | Entry[Persona]) -> str:
     return persona.avatar if is_emoji(persona.avatar) else _PLAIN
 
 

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
-from duologue.library.personas import Entry
+from duologue.domain.persona import Persona
+from duologue.library.shelf import Entry
 from duologue.ui.widgets.avatar import emoji
 
 K = TypeVar("K")
@@ -20,7 +21,5 @@ def distinct(labels: Mapping[K, str]) -> dict[K, str]:
     return found
 
 
-def personas(entries: Iterable[Entry]) -> dict[str, str]:
-    return distinct(
-        {e.id: f"{emoji(e.persona)} {e.persona.name}{' (yours)' * e.saved}" for e in entries}
-    )
+def personas(entries: Iterable[Entry[Persona]]) -> dict[str, str]:
+    return distinct({e.id: f"{emoji(e)} {e.name}{' (yours)' * e.saved}" for e in entries})

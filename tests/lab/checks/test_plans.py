@@ -27,10 +27,10 @@ def hosted(scripted, monkeypatch):
 
 
 def test_every_shipped_persona_has_checks_that_can_run_and_can_fail(workspace):
-    entries = workspace.library.personas()
-    assert workspace.library.problems == []
+    entries = workspace.personas.all()
+    assert workspace.personas.problems == []
     assert {"assistant", "terse", "yoda", "fonz", "cat", "keywords"} <= {e.id for e in entries}
-    for persona in (entry.persona for entry in entries):
+    for persona in (entry.value for entry in entries):
         assert (len(persona.starters), persona.model) == (3, None), persona.name
         plan = plan_for(Speaker(persona=persona, model=MODEL), judge=MODEL)
         lapse = "As a language model, I cannot. " * 30 + "def f(): 13"
@@ -103,25 +103,25 @@ def test_macros_in_a_check_are_filled_in(workspace, scripted):
 
 @pytest.mark.parametrize("persona_id", ["yoda", "", "deleted"])
 def test_adding_checks_makes_one_saved_copy_however_often(workspace, persona_id):
-    library = workspace.library
-    yoda = library.persona("yoda")
+    library = workspace.personas
+    yoda = library.get("yoda")
     speaker = Speaker(persona=yoda, persona_id=persona_id)
     other = Check(ask="Well?", max_words=5)
     for check in (NEW, other, NEW):
         editing.put_check(library, speaker, check)
-    (copy,) = [entry for entry in library.personas() if entry.saved]
-    assert (copy.persona.checks, copy.version) == ((*yoda.checks, NEW, other), 2)
-    assert library.persona("yoda") == yoda
+    (copy,) = [entry for entry in library.all() if entry.saved]
+    assert (copy.value.checks, copy.version) == ((*yoda.checks, NEW, other), 2)
+    assert library.get("yoda") == yoda
 
 
 def test_a_saved_personas_checks_are_changed_in_place(workspace):
-    library = workspace.library
-    entry = library.save_persona(PIRATE)
+    library = workspace.personas
+    entry = library.save(PIRATE)
     speaker = Speaker(persona=PIRATE.model_copy(update={"system": "Edited"}), persona_id=entry.id)
     first, second = PIRATE.checks
-    assert editing.put_check(library, speaker, NEW, replacing=first).persona.checks == (NEW, second)
+    assert editing.put_check(library, speaker, NEW, replacing=first).value.checks == (NEW, second)
     after = editing.put_check(library, speaker, None, replacing=second)
-    assert (after.id, after.persona.checks, after.persona.system) == (
+    assert (after.id, after.value.checks, after.value.system) == (
         entry.id,
         (NEW,),
         PIRATE.system,
@@ -129,9 +129,9 @@ def test_a_saved_personas_checks_are_changed_in_place(workspace):
 
 
 def test_versions_are_compared_on_the_latest_checks(workspace, scripted):
-    library = workspace.library
-    saved = library.save_persona(PIRATE).id
-    library.save_persona(PIRATE.model_copy(update={"system": "Be dull.", "checks": (NEW,)}), saved)
+    library = workspace.personas
+    saved = library.save(PIRATE).id
+    library.save(PIRATE.model_copy(update={"system": "Be dull.", "checks": (NEW,)}), saved)
     draft = Draft(saved, [Choice(Version(saved), MODEL, 0.7)])
     draft.compare("Versions", workspace)
     draft.samples = 1

@@ -5,8 +5,8 @@ import pytest
 from duologue import paths
 from duologue.domain.persona import Persona
 from duologue.errors import FormatError, NotFoundError
-from duologue.library.personas import Library
-from duologue.library.scenarios import Scenarios
+from duologue.library.personas import PERSONAS
+from duologue.library.shelf import Shelf
 from tests.formats.files import PERSONA, PROMPTS, card, encode
 
 OWL = Persona(name="Owl", system="Hoot.")
@@ -20,91 +20,91 @@ def folder():
 
 
 def test_each_save_is_a_version(workspace):
-    library = workspace.library
-    id = library.save_persona(OWL).id
-    library.save_persona(OWL.model_copy(update={"system": "Screech."}), id)
-    versions = [(entry.version, entry.persona.system) for entry in library.persona_versions(id)]
+    library = workspace.personas
+    id = library.save(OWL).id
+    library.save(OWL.model_copy(update={"system": "Screech."}), id)
+    versions = [(entry.version, entry.value.system) for entry in library.versions(id)]
     assert versions == [(2, "Screech."), (1, "Hoot.")]
-    assert library.personas()[0].persona.system == "Screech."
-    library.delete_persona(id)
+    assert library.all()[0].value.system == "Screech."
+    library.delete(id)
     with pytest.raises(NotFoundError):
-        library.persona(id)
+        library.get(id)
 
 
 def test_a_persona_that_could_not_be_loaded_again_is_not_saved(workspace):
     with pytest.raises(FormatError, match="name"):
-        workspace.library.save_persona(OWL.model_copy(update={"name": " "}))
-    assert not any(entry.saved for entry in workspace.library.personas())
+        workspace.personas.save(OWL.model_copy(update={"name": " "}))
+    assert not any(entry.saved for entry in workspace.personas.all())
 
 
 def test_a_shipped_persona_is_copied_and_never_changed(workspace):
-    library = workspace.library
-    shipped = library.persona("yoda")
-    copy = library.save_persona(shipped.model_copy(update={"system": "Mine."}), "yoda")
-    assert library.persona("yoda") == shipped
-    assert library.find_persona("yoda").shipped
-    assert library.find_persona(shipped.name.upper()).id == copy.id != "yoda"
+    library = workspace.personas
+    shipped = library.get("yoda")
+    copy = library.save(shipped.model_copy(update={"system": "Mine."}), "yoda")
+    assert library.get("yoda") == shipped
+    assert library.find("yoda").shipped
+    assert library.find(shipped.name.upper()).id == copy.id != "yoda"
     with pytest.raises(FormatError):
-        library.delete_persona("yoda")
+        library.delete("yoda")
 
 
 def test_a_dropped_file_shows_up_and_a_broken_one_is_named(workspace, folder):
-    library = workspace.library
-    before = len(library.personas())
+    library = workspace.personas
+    before = len(library.all())
     (folder / "yoda.toml").write_text(PERSONA, "utf-16")
     (folder / "broken.toml").write_text('name = "A"\nsystem = oops\n')
-    assert len(library.personas()) == before + 1
-    assert library.persona("my-yoda").name == "Café cat"
+    assert len(library.all()) == before + 1
+    assert library.get("my-yoda").name == "Café cat"
     [problem] = library.problems
     assert "broken.toml" in problem
     assert "line 2" in problem
     (folder / "broken.toml").write_text('name = "A"\nsystem = "Mended."\n')
-    assert (library.persona("broken").system, library.problems) == ("Mended.", [])
+    assert (library.get("broken").system, library.problems) == ("Mended.", [])
 
 
 def test_a_visitor_has_no_way_to_the_owners_files(workspace, folder):
     (folder / "secret.toml").write_text(PERSONA, "utf-8")
     (folder / "broken.toml").write_text("name =")
-    visitor = Library(workspace.store, trusted=False)
-    assert all(entry.shipped for entry in visitor.personas())
+    visitor = Shelf(PERSONAS, workspace.store, trusted=False)
+    assert all(entry.shipped for entry in visitor.all())
     assert visitor.problems == []
     for wanted in ("secret", "Café cat", str(folder / "secret.toml"), folder / "secret.toml"):
         with pytest.raises(NotFoundError):
-            visitor.find_persona(wanted)
+            visitor.find(wanted)
 
 
 def test_a_persona_is_found_in_a_file_of_any_format(workspace, tmp_path):
     (tmp_path / "card.json").write_bytes(encode(card()))
     (tmp_path / "two.csv").write_bytes(encode(PROMPTS))
-    assert workspace.library.find_persona(str(tmp_path / "card.json")).persona.called == "Keeper"
+    assert workspace.personas.find(str(tmp_path / "card.json")).value.called == "Keeper"
     with pytest.raises(FormatError, match="holds 2 personas"):
-        workspace.library.find_persona(tmp_path / "two.csv")
+        workspace.personas.find(tmp_path / "two.csv")
 
 
 def test_a_name_that_is_unknown_or_shared_lists_the_choices(workspace):
-    ids = [workspace.library.save_persona(OWL).id for _ in range(2)]
+    ids = [workspace.personas.save(OWL).id for _ in range(2)]
     with pytest.raises(NotFoundError, match=f"{ids[1]}, {ids[0]}"):
-        workspace.library.find_persona("owl")
+        workspace.personas.find("owl")
     with pytest.raises(NotFoundError, match="yoda"):
-        workspace.library.find_persona("n" * 300)
+        workspace.personas.find("n" * 300)
 
 
 def test_an_unreadable_persona_is_skipped_named_and_deletable(workspace):
-    library, documents = workspace.library, workspace.store.documents
-    owl = library.save_persona(OWL).id
+    library, documents = workspace.personas, workspace.store.documents
+    owl = library.save(OWL).id
     documents.put("persona", owl, "Owl", '{"name": "Owl", "system": "", "mood": "new"}')
-    assert not any(entry.saved for entry in library.personas())
-    assert [entry.version for entry in library.persona_versions(owl)] == [1]
+    assert not any(entry.saved for entry in library.all())
+    assert [entry.version for entry in library.versions(owl)] == [1]
     [problem] = library.problems
     assert problem.startswith('"Owl" is damaged')
     with pytest.raises(NotFoundError, match="mood"):
-        library.persona(owl)
-    library.delete_persona(owl)
+        library.get(owl)
+    library.delete(owl)
     assert library.problems == []
 
 
 def test_an_unreadable_scenario_is_skipped_named_and_deletable(workspace):
-    shelf = Scenarios(workspace)
+    shelf = workspace.scenarios
     workspace.store.documents.put("scenario", "odd", "Odd", "not JSON")
     assert not any(entry.saved for entry in shelf.all())
     assert shelf.problems[0].startswith('"Odd" is damaged')

@@ -1,0 +1,200 @@
+"""The personas, or the scenarios, that someone can use: shipped, in their folder, or saved."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from pydantic import ValidationError
+
+from duologue import paths
+from duologue.domain.persona import Persona
+from duologue.domain.scenario import Scenario
+from duologue.errors import FormatError, LimitError, NotFoundError, explain
+from duologue.formats import stored
+from duologue.formats.text.decoding import slug
+from duologue.store import Document, Store
+
+T = TypeVar("T", Persona, Scenario)
+
+
+@dataclass(frozen=True)
+class Entry(Generic[T]):
+    """What a list shows of a persona or a scenario. The whole of it is `value`."""
+
+    id: str
+    name: str
+    load: Callable[[], T] = field(compare=False, repr=False)
+    avatar: str = ""
+    description: str = ""
+    tags: tuple[str, ...] = ()
+    shipped: bool = False
+    version: int = 0  # Counts saves from 1. What is read from a file has none.
+    created: float = 0  # When this version was saved.
+    warnings: tuple[str, ...] = ()  # What reading its file had to assume or leave out.
+
+    @classmethod
+    def of(cls, id: str, value: T, **details: Any) -> "Entry[T]":
+        details = {"load": lambda: value, "description": value.description, **details}
+        if isinstance(value, Persona):
+            return cls(id, value.name, avatar=value.avatar, tags=value.tags, **details)
+        return cls(id, value.title, **details)
+
+    @cached_property
+    def value(self) -> T:
+        """Read from the database on first use, so do not ask for it of every entry in a list."""
+        return self.load()
+
+    @property
+    def saved(self) -> bool:
+        """Whether it is in the database. Duologue never changes or deletes a file."""
+        return self.version > 0
+
+
+@dataclass(frozen=True)
+class ShelfKind(Generic[T]):
+    noun: str  # Also its kind in the store.
+    shape: type[T]
+    folder: str  # Within the app, and within the user's home.
+    read_toml: Callable[[Path], T]  # Reads a file in that folder.
+    read_any: Callable[[Path], Entry[T]]  # Reads a file of any format that the user names.
+    suffixes: tuple[str, ...] = ()  # A file of the wanted name with one of these comes first.
+
+
+class Shelf(Generic[T]):
+    def __init__(self, kind: ShelfKind[T], store: Store, trusted: bool = True) -> None:
+        self._kind: ShelfKind[T] = kind
+        self._documents = store.documents
+        self._trusted = trusted
+
+    def all(self) -> list[Entry[T]]:
+        """The saved ones, newest first, then those in files."""
+        return self._saved()[0] + self._files()[0]
+
+    @property
+    def problems(self) -> list[str]:
+        """Those that did not load, each with its cause."""
+        return [*map(str, self.unreadable), *self.broken_files]
+
+    @property
+    def unreadable(self) -> list[stored.UnreadableError]:
+        return self._saved()[1]
+
+    @property
+    def broken_files(self) -> list[str]:
+        return self._files()[1]
+
+    def entry(self, id: str) -> Entry[T]:
+        if (path := self._paths().get(id)) and isinstance(found := self._file(id, path), Entry):
+            return found
+        try:
+            document = self._documents.get(self._kind.noun, id)
+        except NotFoundError:
+            advice = f"That {self._kind.noun} is not in the library. Choose another."
+            raise NotFoundError(advice) from None
+        return self._whole(document)
+
+    def get(self, id: str) -> T:
+        return self.entry(id).value
+
+    def named(self, wanted: str) -> list[Entry[T]]:
+        """Those that an id or a name could mean. An id comes first, then a saved one's name."""
+        try:
+            return [self.entry(wanted)]
+        except NotFoundError:
+            entries, folded = self.all(), wanted.strip().casefold()
+        named = [entry for entry in entries if entry.name.casefold() == folded]
+        return (
+            [entry for entry in named if entry.saved]
+            or named
+            or [entry for entry in entries if entry.id.casefold() == folded]
+        )
+
+    def find(self, wanted: str | Path) -> Entry[T]:
+        """One by id or by name or, for the machine's owner, from a file of any format."""
+        noun = self._kind.noun
+        for suffix in self._kind.suffixes:
+            if path := self._existing(f"{wanted}{suffix}"):
+                return self._kind.read_any(path)
+        matches = self.named(wanted) if isinstance(wanted, str) else []
+        if len(matches) > 1:
+            ids = ", ".join(entry.id for entry in matches)
+            raise NotFoundError(f'Several {noun}s are called "{wanted}". Use an id: {ids}.')
+        if matches:
+            return matches[0]
+        if path := self._existing(wanted):
+            return self._kind.read_any(path)
+        known = ", ".join(entry.id for entry in self.all()[-20:])
+        advice = f'There is no {noun} or file called "{wanted}". Try one of: {known}.'
+        raise NotFoundError(" ".join([advice, *self.problems]))
+
+    def save(self, value: T, id: str | None = None) -> Entry[T]:
+        """Save a new version. With no id, or that of a file, save it as a new one."""
+        noun, name = self._kind.noun, Entry.of("", value).name
+        if not id or id in self._paths():
+            id = f"{slug(name)}-{secrets.token_hex(4)}"
+        body = value.model_dump_json(exclude_defaults=True)
+        try:  # An edited copy is unchecked, and might not load again.
+            self._kind.shape.model_validate_json(body)
+        except ValidationError as error:
+            raise FormatError(f"The {noun} cannot be saved. {explain(error)}.") from None
+        version = self._documents.put(noun, id, name, body)
+        return self._whole(self._documents.get(noun, id, version))
+
+    def versions(self, id: str) -> list[Entry[T]]:
+        """Every readable save, newest first."""
+        return stored.sift(self._documents.versions(self._kind.noun, id), self._whole)[0]
+
+    def delete(self, id: str) -> None:
+        """Delete a saved one and its versions. Conversations keep their own copies."""
+        noun = self._kind.noun
+        if id in self._paths() and not self._documents.versions(noun, id):
+            raise FormatError(f"That {noun} comes from a file. Remove the file to be rid of it.")
+        self._documents.delete(noun, id)
+
+    def _saved(self) -> tuple[list[Entry[T]], list[stored.UnreadableError]]:
+        return stored.sift(self._documents.all(self._kind.noun), self._whole)
+
+    def _whole(self, document: Document) -> Entry[T]:
+        value = stored.loads(document, self._kind.shape)
+        return Entry.of(document.id, value, version=document.version, created=document.created)
+
+    def _paths(self) -> dict[str, Path]:
+        found: dict[str, Path] = {}
+        for root in [paths.APP, paths.home()] if self._trusted else [paths.APP]:
+            for path in sorted((root / self._kind.folder).glob("[!.]*.[tT][oO][mM][lL]")):
+                found[f"my-{path.stem}" if path.stem in found else path.stem] = path
+        return found
+
+    def _files(self) -> tuple[list[Entry[T]], list[str]]:
+        found = [self._file(id, path) for id, path in self._paths().items()]
+        return [e for e in found if isinstance(e, Entry)], [p for p in found if isinstance(p, str)]
+
+    def _file(self, id: str, path: Path) -> Entry[T] | str:
+        """What is in a file of the folder, or why nothing is."""
+        shown = path if self._trusted else path.name
+        try:
+            status = path.stat()
+            value = _parse(self._kind.read_toml, path, status.st_mtime_ns, status.st_size)
+        except OSError as error:
+            return f"{shown}: It could not be opened: {error.strerror}."
+        if isinstance(value, str):
+            return f"{shown}: {value}"
+        return Entry.of(id, value, shipped=path.parent == paths.APP / self._kind.folder)
+
+    def _existing(self, name: str | Path) -> Path | None:
+        try:
+            path = Path(name).expanduser()
+            return path if self._trusted and path.is_file() else None
+        except (OSError, RuntimeError):  # A name that is too long, or an unknown user's home.
+            return None
+
+
+@lru_cache(maxsize=2048)
+def _parse(read: Callable[[Path], Any], path: Path, modified: int, size: int) -> Any:
+    try:
+        return read(path)
+    except (FormatError, LimitError) as error:
+        return str(error)
