@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from duologue.domain import upgrade
-from duologue.domain.base import Frozen
+from duologue.domain.cue import Cue
 from duologue.domain.parts import Part, Text, Thinking
 from duologue.domain.receipt import Receipt
 
@@ -32,6 +32,7 @@ Label = Literal[
     "history",  # What one speaker remembers from before.
     "curveball",
     "director",  # Typed during the run: a line, narration or a whisper.
+    "tool",  # The model called tools, and goes on in the next message.
     "blank",  # A turn in which the model said nothing.
     # These are notes.
     "nudge",
@@ -46,19 +47,9 @@ Label = Literal[
 #: "failed" means that no text came.
 Status = Literal["complete", "length", "stopped", "interrupted", "failed"]
 
-Ending = Literal["turns", "outcome", "budget", "stuck", "stopped", "failed"]
-
 
 def new_id() -> str:
     return secrets.token_hex(12)
-
-
-class Cue(Frozen):
-    """What a scene reads back from a message, so that it never has to read the words."""
-
-    curveball: int | None = None  # Its place among the scenario's.
-    ending: Ending | None = None
-    why: str = ""  # The reason for an early ending, for the note that will end the scene.
 
 
 class Message(BaseModel):

@@ -2,7 +2,8 @@
 
 from duologue.domain import captions
 from duologue.domain.conversation import Conversation
-from duologue.domain.message import NARRATOR, Cue, Ending, Label, Message, SpeakerId
+from duologue.domain.cue import Cue, Ending
+from duologue.domain.message import NARRATOR, Label, Message, SpeakerId
 from duologue.domain.parts import text_parts
 from duologue.domain.scenario import Scenario
 from duologue.errors import FormatError

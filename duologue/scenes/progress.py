@@ -6,7 +6,8 @@ Nothing else holds a run's place, so a new branch, a reload and a restart all go
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from duologue.domain.message import Ending, Label, Message, SpeakerId
+from duologue.domain.cue import Ending
+from duologue.domain.message import Label, Message, SpeakerId
 from duologue.domain.scenario import Scenario
 
 #: The labels of what a model writes.

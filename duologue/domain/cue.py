@@ -1,0 +1,15 @@
+"""What a message means to the scene that it is in."""
+
+from typing import Literal
+
+from duologue.domain.base import Frozen
+
+Ending = Literal["turns", "outcome", "budget", "stuck", "stopped", "failed"]
+
+
+class Cue(Frozen):
+    """What a scene reads back from a message, so that it never has to read the words."""
+
+    curveball: int | None = None  # Its place among the scenario's.
+    ending: Ending | None = None
+    why: str = ""  # The reason for an early ending, for the note that will end the scene.
