@@ -1,8 +1,8 @@
 """Everything that is kept: in SQLite by default, or in PostgreSQL, with an owner on every row."""
 
 from duologue.store.database import Database, Store
-from duologue.store.documents import Document
+from duologue.store.documents import Document, Summary
 from duologue.store.ledger import Call, Totals
 from duologue.store.search import Listing
 
-__all__ = ["Call", "Database", "Document", "Listing", "Store", "Totals"]
+__all__ = ["Call", "Database", "Document", "Listing", "Store", "Summary", "Totals"]

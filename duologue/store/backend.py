@@ -7,7 +7,7 @@ import threading
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -40,6 +40,9 @@ class Backend:
 
     def lock(self, db: sa.Connection, name: str) -> None:
         """Keep other writers who ask for this name waiting until the transaction ends."""
+
+    def copy_before(self, revision: str) -> None:
+        """Keep the database as it is before a migration, where that is ours to do."""
 
     def deleting(self) -> AbstractContextManager[None]:
         """Goes around a write that deletes text, and then clears away what it left behind."""
@@ -105,6 +108,23 @@ class SQLite(Backend):
                         raise
                     time.sleep(0.02)
 
+    def copy_before(self, revision: str) -> None:
+        if not self._file:
+            return
+        copy = self._file.with_name(f"{self._file.name}.before-{revision}")
+        partial = copy.with_name(f"{copy.name}.partial")
+        try:
+            partial.unlink(missing_ok=True)
+            partial.touch(mode=0o600)
+            with closing(self._connect()) as source, closing(sqlite3.connect(partial)) as target:
+                target.execute("PRAGMA journal_mode=OFF")
+                source.backup(target)
+            partial.replace(copy)
+        except OSError:
+            raise StoreError(faults.DISK.format(place=self.place)) from None
+        finally:
+            partial.unlink(missing_ok=True)
+
     def cap(self, size: int) -> None:
         """Limit a database in memory to this many bytes."""
         self._size = size
@@ -127,6 +147,8 @@ class SQLite(Backend):
             self._scrub()
 
     def _scrub(self) -> None:
+        for copy in self._file.parent.glob(f"{self._file.name}.before-*") if self._file else ():
+            copy.unlink(missing_ok=True)
         try:
             with self._transaction("") as db:
                 # The index only marks terms as deleted, until it is rewritten.
@@ -215,7 +237,7 @@ def _dialect(name: str) -> Any:
     return importlib.import_module(f"sqlalchemy.dialects.{name}")
 
 
-class Part:
+class OwnerTables:
     """One owner's view of some of the tables."""
 
     def __init__(self, backend: Backend, owner: str) -> None:

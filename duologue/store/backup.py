@@ -1,7 +1,9 @@
 """Writing all of one owner's work to one file, a conversation at a time. Keys are not in it,
 because they are never in the database."""
 
+import base64
 import gzip
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import IO
@@ -9,9 +11,17 @@ from typing import IO
 import sqlalchemy as sa
 
 from duologue.errors import StoreError
+from duologue.store.blobs import CONTENT, in_use
 from duologue.store.database import Store
 from duologue.store.records import VERSION, Header, SavedCall
-from duologue.store.tables import conversations, documents, ledger, preferences
+from duologue.store.tables import (
+    blobs,
+    conversations,
+    document_blobs,
+    documents,
+    ledger,
+    preferences,
+)
 from duologue.store.tree import Tree
 from duologue.store.values import to_json
 
@@ -36,18 +46,27 @@ def back_up(store: Store, file: IO[bytes], progress: Progress = lambda share: No
             except StoreError:
                 damaged.append(head.title)
                 continue
-            print(to_json({"conversation": {"updated": head.updated, "whole": whole}}), file=lines)
+            listed = {"updated": head.updated, "pinned": head.pinned, "experiment": head.experiment}
+            print(to_json({"conversation": {**listed, "whole": whole}}), file=lines)
         for record in _other_records(db, store.owner):
             print(to_json(record), file=lines)
     return damaged
 
 
 def _other_records(db: sa.Connection, owner: str) -> Iterator[object]:
+    files = sa.select(blobs.c.data).filter_by(owner=owner, part=CONTENT)
+    used = files.where(in_use(owner, blobs.c.key)).execution_options(yield_per=1)
+    for data in db.scalars(used):
+        yield {"blob": base64.b64encode(data).decode()}
+
+    keys = defaultdict(list)
+    for use in db.execute(document_blobs.select().filter_by(owner=owner)):
+        keys[use.kind, use.id].append(use.blob)
     saved = documents.select().filter_by(owner=owner).order_by(*documents.primary_key)
     rows = db.execute(saved.execution_options(yield_per=20))
     for (kind, id), group in groupby(rows, key=lambda row: (row.kind, row.id)):
         versions = [{"name": row.name, "created": row.created, "body": row.body} for row in group]
-        yield {"document": {"kind": kind, "id": id, "versions": versions}}
+        yield {"document": {"kind": kind, "id": id, "versions": versions, "blobs": keys[kind, id]}}
 
     plain = (ledger.c[name] for name in SavedCall.model_fields if name != "conversation")
     calls = (

@@ -2,7 +2,7 @@
 a holder of a copy can tell whether anyone else has written."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,11 +12,11 @@ from duologue.domain.conversation import Conversation
 from duologue.domain.message import Message
 from duologue.domain.persona import Persona
 from duologue.errors import NotFoundError, StoreError
-from duologue.store import documents, ledger, search, tables
-from duologue.store.backend import Part
+from duologue.store import deletion, search, tables
+from duologue.store.backend import OwnerTables
 from duologue.store.search import LISTED, Listing
 from duologue.store.tables import conversations
-from duologue.store.tree import Tree
+from duologue.store.tree import Tree, names
 
 _GONE = "There is no such conversation. It may have been deleted."
 
@@ -24,32 +24,36 @@ _GONE = "There is no such conversation. It may have been deleted."
 _THIS = sa.and_(
     conversations.c.owner == sa.bindparam("whose"), conversations.c.id == sa.bindparam("which")
 )
-_FIND = sa.select(*conversations.c["number", "revision"]).where(_THIS)
+_FIND = sa.select(*conversations.c["number", "revision", "experiment"]).where(_THIS)
 _ADVANCE = (
     conversations.update()
     .where(_THIS)
     .values(revision=conversations.c.revision + 1)
-    .returning(*conversations.c["number", "revision"])
+    .returning(*conversations.c["number", "revision", "experiment"])
 )
 
 
-class Conversations(Part):
+class Conversations(OwnerTables):
     def create(self, conversation: Conversation) -> int:
         """Store a new conversation whole. Returns its revision."""
         if not self.create_many([conversation]):
             raise StoreError("A conversation with this id is already stored. Open that one.")
         return 1
 
-    def create_many(self, batch: Iterable[Conversation]) -> list[str]:
+    def create_many(self, batch: Iterable[Conversation], *, experiment: str = "") -> list[str]:
         """Store those whose ids are new, in one transaction, and return those ids.
 
         Other writers wait meanwhile, so pass a large import a few megabytes at a time.
+        Those of an `experiment`, which is a document's id, are in no list or search but its own.
         """
         ready = list(batch)
         with self._backend.write() as db:
-            planted = [(Tree.plant(db, self._owner, whole), whole) for whole in ready]
-            new = {tree.number: whole for tree, whole in planted if tree}
-            search.add_whole(db, self._owner, new)
+            if experiment:
+                self._require_experiment(db, experiment)
+            trees = [Tree.plant(db, self._owner, whole, experiment=experiment) for whole in ready]
+            new = {tree.number: whole for tree, whole in zip(trees, ready, strict=True) if tree}
+            if not experiment:
+                search.add_whole(db, self._owner, new)
         return [whole.id for whole in new.values()]
 
     def exists(self, id: str) -> bool:
@@ -76,6 +80,8 @@ class Conversations(Part):
         """Write only these messages (parents first), prompts and fields. Returns the revision."""
         batch = {message.id: message for message in messages}
         head = {name: fields[name] for name in ("title", "tip") if name in fields}
+        if "speakers" in fields:
+            head["personas"] = names(fields["speakers"])
         if batch:
             head["updated"] = time.time()
         with self._change(id, **head) as (tree, revision):
@@ -101,27 +107,52 @@ class Conversations(Part):
             tree.require([tip])
         return revision
 
-    def delete(self, id: str) -> None:
-        """Delete a conversation and what quotes it. The ledger keeps its counts, with no name."""
-        with self._backend.deleting(), self._change(id) as (tree, _):
-            self._backend.lock(tree.db, f"documents of {self._owner}")
-            documents.delete_quoting(tree.db, self._owner, id)
-            ledger.anonymise(tree.db, tree.number)
-            tree.db.execute(conversations.delete().filter_by(number=tree.number))
+    def set_pinned(self, ids: Collection[str], pinned: bool) -> None:
+        """Pin conversations to the top of History, or unpin them."""
+        these = conversations.update().filter_by(owner=self._owner)
+        with self._backend.write() as db:
+            db.execute(these.where(conversations.c.id.in_(ids)).values(pinned=pinned))
 
-    def recent(self, limit: int, offset: int = 0, kind: str | None = None) -> list[Listing]:
-        """The conversations with the newest messages first."""
-        query = sa.select(*LISTED).filter_by(owner=self._owner).limit(limit).offset(offset)
+    def delete(self, id: str) -> None:
+        if not self.delete_many([id]):
+            raise NotFoundError(_GONE)
+
+    def delete_many(self, ids: Collection[str]) -> int:
+        """Delete conversations, their files and what quotes them. Returns how many there were."""
+        which = conversations.c.id.in_(ids)
+        with self._backend.deleting(), self._backend.write() as db:
+            self._backend.lock(db, self._owner)
+            # Wait for saves in progress, so that nothing is added to what is being deleted.
+            mine = sa.select(conversations.c.number).filter_by(owner=self._owner)
+            db.execute(mine.where(which).with_for_update()).all()
+            return deletion.delete_conversations(db, self._owner, which)
+
+    def recent(
+        self,
+        limit: int,
+        offset: int = 0,
+        kind: str | None = None,
+        *,
+        pinned: bool | None = None,
+        experiment: str = "",
+    ) -> list[Listing]:
+        """The conversations with the newest messages first: History's, or an experiment's."""
+        wanted = {"owner": self._owner, "experiment": experiment, "kind": kind, "pinned": pinned}
+        query = sa.select(*LISTED).filter_by(**{k: v for k, v in wanted.items() if v is not None})
         query = query.order_by(conversations.c.updated.desc(), conversations.c.number.desc())
         with self._backend.read() as db:
-            return [
-                Listing(*row) for row in db.execute(query.filter_by(kind=kind) if kind else query)
-            ]
+            return [search.listing(row) for row in db.execute(query.limit(limit).offset(offset))]
 
     def search(self, text: str, limit: int) -> list[Listing]:
         """Conversations whose title and messages have a word starting with each word given."""
         with self._backend.read() as db:
             return search.find(db, self._owner, text, limit)
+
+    def _require_experiment(self, db: sa.Connection, id: str) -> None:
+        self._backend.lock(db, self._owner)
+        key = {"owner": self._owner, "kind": deletion.EXPERIMENT, "id": id}
+        if db.scalar(sa.select(tables.documents.c.id).filter_by(**key).limit(1)) is None:
+            raise NotFoundError("That experiment has been deleted.")
 
     @contextmanager
     def _change(self, id: str, **head: object) -> Iterator[tuple[Tree, int]]:
@@ -135,4 +166,4 @@ class Conversations(Part):
         row = db.execute(by, {"whose": self._owner, "which": id, **head}).first()
         if row is None:
             raise NotFoundError(_GONE)
-        return Tree(db, self._owner, row.number, id), row.revision
+        return Tree(db, self._owner, row.number, id, row.experiment), row.revision

@@ -7,6 +7,7 @@ from pathlib import Path
 from duologue import paths
 from duologue.store import schema
 from duologue.store.backend import Backend, PostgreSQL, SQLite
+from duologue.store.blobs import Blobs
 from duologue.store.conversations import Conversations
 from duologue.store.documents import Documents, Preferences
 from duologue.store.ledger import Ledger
@@ -27,6 +28,7 @@ class Store:
         self.conversations = Conversations(backend, owner)
         self.usage = Ledger(backend, owner)
         self.documents = Documents(backend, owner)
+        self.blobs = Blobs(backend, owner)
         self.preferences = Preferences(backend, owner)
 
 

@@ -1,16 +1,17 @@
 """What an owner keeps besides conversations: versioned documents, and preferences."""
 
 import time
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from duologue.errors import NotFoundError
-from duologue.store.backend import Part, upsert
-from duologue.store.tables import conversations, documents, preferences
-
-#: A row of this kind says that the documents with its id quote the conversation in its body.
-SOURCE = "source"
+from duologue.errors import NotFoundError, StoreError
+from duologue.store.backend import OwnerTables, upsert
+from duologue.store.blobs import keep_for_now
+from duologue.store.deletion import SOURCE, delete_documents
+from duologue.store.tables import conversations, document_blobs, documents, preferences
 
 
 class Document(NamedTuple):
@@ -21,27 +22,49 @@ class Document(NamedTuple):
     body: str
 
 
-class Documents(Part):
-    """Personas, scenarios and check runs, each as JSON under a kind and an id."""
+class Summary(NamedTuple):
+    """A document as a list shows it."""
+
+    id: str
+    name: str
+    version: int
+    created: float
+    summary: str
+
+
+class Documents(OwnerTables):
+    """Personas, scenarios, check runs and experiments, each as JSON under a kind and an id."""
 
     def put(
-        self, kind: str, id: str, name: str, body: str, *, versioned: bool = True, source: str = ""
+        self,
+        kind: str,
+        id: str,
+        name: str,
+        body: str,
+        *,
+        versioned: bool = True,
+        source: str = "",
+        blobs: Iterable[str] = (),
     ) -> int:
         """Add a version, numbered from 1, or overwrite the latest. Returns its number.
 
         `source` is a conversation that it quotes. Deleting that deletes all that has this id.
+        `blobs` are the keys of the files that it refers to, which are kept as long as it is.
         """
         key = {"owner": self._owner, "kind": kind, "id": id}
         with self._backend.write() as db:
-            self._backend.lock(db, f"documents of {self._owner}")
+            self._backend.lock(db, self._owner)
             if source:
                 self._tie(db, id, source)
             latest = db.scalar(sa.select(sa.func.max(documents.c.version)).filter_by(**key)) or 0
             version = latest + 1 if versioned else max(latest, 1)
-            db.execute(
-                upsert(db, documents, (*key, "version"), "name", "created", "body"),
-                {**key, "version": version, "name": name, "created": time.time(), "body": body},
-            )
+            values = {"name": name, "created": time.time(), "summary": None, "body": body}
+            statement = upsert(db, documents, (*key, "version"), *values)
+            db.execute(statement, {**key, "version": version, **values})
+            if version == latest == 1:  # No earlier version is left to need its files.
+                dropped = document_blobs.delete().filter_by(**key).returning(document_blobs.c.blob)
+                keep_for_now(db, self._owner, db.scalars(dropped).all())
+            refer(db, key, blobs)
         return version
 
     def get(self, kind: str, id: str, version: int | None = None) -> Document:
@@ -55,23 +78,57 @@ class Documents(Part):
 
     def all(self, kind: str) -> list[Document]:
         """The latest version of each, with the last saved first."""
-        latest = (
-            sa.select(documents.c.id, sa.func.max(documents.c.version))
-            .filter_by(owner=self._owner, kind=kind)
-            .group_by(documents.c.id)
-        )
-        query = self._select(kind).where(sa.tuple_(documents.c.id, documents.c.version).in_(latest))
-        return sorted(self._fetch(query), key=lambda document: document.created, reverse=True)
+        return self._fetch(self._latest(kind, Document._fields))
+
+    def summaries(self, kind: str, summarise: Callable[[Document], str]) -> list[Summary]:
+        """As `all`, with a few words in place of each body. A version is summarised only once."""
+        with self._backend.read() as db:
+            found = [Summary(*row) for row in db.execute(self._latest(kind, Summary._fields))]
+        new = {row.id: "" for row in found if row.summary is None}
+        ids = list(new)
+        for at in range(0, len(ids), 100):
+            query = self._latest(kind, Document._fields)
+            batch = self._fetch(query.where(documents.c.id.in_(ids[at : at + 100])))
+            new |= {document.id: summarise(document) for document in batch}
+            self._keep_summaries(kind, batch, new)
+        return [row._replace(summary=new[row.id]) if row.id in new else row for row in found]
+
+    def stamp(self, kind: str) -> tuple[object, ...]:
+        """A value that changes whenever a document of this kind is put or deleted."""
+        query = sa.select(sa.func.count(), sa.func.max(documents.c.created))
+        with self._backend.read() as db:
+            return tuple(db.execute(query.filter_by(owner=self._owner, kind=kind)).one())
 
     def versions(self, kind: str, id: str) -> list[Document]:
         """Every version, newest first."""
         return self._fetch(self._select(kind).filter_by(id=id).order_by(documents.c.version.desc()))
 
     def delete(self, kind: str, id: str, *, also: tuple[str, ...] = ()) -> None:
-        """Remove every version for good, if there are any, and those of the `also` kinds."""
-        named = documents.delete().filter_by(owner=self._owner, id=id)
+        """Remove every version for good, if there are any, and those of the `also` kinds.
+
+        Their files go too, and so do the conversations of an "experiment".
+        """
         with self._backend.deleting(), self._backend.write() as db:
-            db.execute(named.where(documents.c.kind.in_([kind, *also, SOURCE])))
+            self._backend.lock(db, self._owner)
+            delete_documents(db, self._owner, id, (kind, *also))
+
+    def _keep_summaries(self, kind: str, batch: list[Document], texts: dict[str, str]) -> None:
+        this = documents.update().filter_by(
+            owner=self._owner, kind=kind, id=sa.bindparam("which"), created=sa.bindparam("saved")
+        )
+        rows = [{"which": d.id, "saved": d.created, "summary": texts[d.id]} for d in batch]
+        if rows:
+            with suppress(StoreError), self._backend.write() as db:  # A full disk still lists.
+                db.execute(this, rows)
+
+    def _latest(self, kind: str, columns: tuple[str, ...]) -> sa.Select[*tuple[Any, ...]]:
+        later = documents.alias()
+        replaced = sa.exists().where(
+            *(later.c[name] == documents.c[name] for name in ("owner", "kind", "id")),
+            later.c.version > documents.c.version,
+        )
+        query = sa.select(*documents.c[columns]).filter_by(owner=self._owner, kind=kind)
+        return query.where(~replaced).order_by(documents.c.created.desc())
 
     def _tie(self, db: sa.Connection, id: str, source: str) -> None:
         find = sa.select(conversations.c.number).filter_by(owner=self._owner, id=source)
@@ -89,14 +146,13 @@ class Documents(Part):
             return [Document(*row) for row in db.execute(query)]
 
 
-def delete_quoting(db: sa.Connection, owner: str, conversation_id: str) -> None:
-    """Delete the documents that were put with this conversation as their source."""
-    tied = sa.select(documents.c.id).filter_by(owner=owner, kind=SOURCE, body=conversation_id)
-    ids = db.scalars(tied).all()
-    db.execute(documents.delete().filter_by(owner=owner).where(documents.c.id.in_(ids)))
+def refer(db: sa.Connection, document: dict[str, str], keys: Iterable[str]) -> None:
+    """Note the blobs of a document, which is given by its owner, kind and id."""
+    if rows := [{**document, "blob": key} for key in set(keys)]:
+        db.execute(upsert(db, document_blobs, (*document, "blob")), rows)
 
 
-class Preferences(Part):
+class Preferences(OwnerTables):
     """Small choices, such as the last model used. They go into backups: keep no key here."""
 
     def get(self, key: str) -> str | None:

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from duologue.domain.message import Message
 from duologue.domain.receipt import Receipt, Usage
-from duologue.store.backend import Part, insert, upsert
+from duologue.store.backend import OwnerTables, insert, upsert
 from duologue.store.tables import charges, conversations, ledger
 
 
@@ -38,6 +38,7 @@ class Call(NamedTuple):
     estimated: bool
     cost: float | None
     imported: bool  # Made in another app, so not spent here.
+    cache_write_tokens: int = 0
 
 
 _MEASURES = ("model", "cost", *(name for name in Usage.model_fields if name in ledger.c))
@@ -56,7 +57,7 @@ _TOTALS = (
 )
 
 
-class Ledger(Part):
+class Ledger(OwnerTables):
     def record(self, id: str, name: str, kind: str, receipt: Receipt) -> None:
         """Count a call made outside any conversation. The same id again replaces its counts."""
         if receipt.usage:
@@ -127,12 +128,6 @@ def count(
             db.execute(ledger.delete().filter_by(owner=owner, id=entry))
     if rows:
         db.execute(upsert(db, ledger, ("owner", "id"), "conversation", "name", *_MEASURES), rows)
-
-
-def anonymise(db: sa.Connection, number: int) -> None:
-    """Cut a conversation's entries loose from it, and drop those that were not spent here."""
-    db.execute(ledger.delete().filter_by(conversation=number, imported=True))
-    db.execute(ledger.update().filter_by(conversation=number).values(conversation=None, name=""))
 
 
 def _entry(*ids: str) -> str:

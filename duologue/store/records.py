@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Base64Bytes, BaseModel, Field
 
 from duologue.domain.base import Frozen
 from duologue.domain.conversation import Conversation
@@ -22,6 +22,8 @@ class Header(BaseModel, defer_build=True):
 class SavedConversation(Frozen):
     updated: Number
     whole: Conversation
+    pinned: bool = False
+    experiment: Key = ""
 
 
 class SavedVersion(Frozen):
@@ -34,6 +36,7 @@ class SavedDocument(Frozen):
     kind: Key
     id: Key
     versions: list[SavedVersion]
+    blobs: tuple[Key, ...] = ()
 
 
 class SavedCall(Frozen):
@@ -50,11 +53,13 @@ class SavedCall(Frozen):
     estimated: bool
     cost: Number | None
     imported: bool
+    cache_write_tokens: Count = 0
 
 
 class Record(Frozen):
     """A line after the header. It has one of these; calls come after their conversations."""
 
+    blob: Base64Bytes | None = None
     conversation: SavedConversation | None = None
     document: SavedDocument | None = None
     calls: tuple[SavedCall, ...] = ()

@@ -9,11 +9,12 @@ import sqlalchemy as sa
 from pydantic import ValidationError
 
 from duologue.errors import FormatError, explain
-from duologue.store import search
+from duologue.store import blobs, search
 from duologue.store.backend import upsert
 from duologue.store.backup import SUFFIX, Progress
 from duologue.store.database import Store
-from duologue.store.documents import SOURCE
+from duologue.store.deletion import SOURCE
+from duologue.store.documents import refer
 from duologue.store.records import (
     VERSION,
     Header,
@@ -59,7 +60,7 @@ def restore(
         while len(result.problems) < PROBLEM_LIMIT and (batch := lines.readlines(_BATCH)):
             records = _parse(batch, result.problems)
             with store.backend.write() as db:
-                store.backend.lock(db, f"documents of {store.owner}")
+                store.backend.lock(db, store.owner)
                 for record in records:
                     _add(db, store.owner, record, result)
             progress(lines.tell() / size)
@@ -109,9 +110,13 @@ def _parse(lines: list[bytes], problems: list[str]) -> list[Record]:
 
 
 def _add(db: sa.Connection, owner: str, record: Record, result: Restored) -> None:
+    if record.blob is not None:
+        blobs.add(db, owner, record.blob)
     if saved := record.conversation:
-        if tree := Tree.plant(db, owner, saved.whole, saved.updated):
-            search.add_whole(db, owner, {tree.number: saved.whole})
+        whole = saved.whole
+        if tree := Tree.plant(db, owner, whole, saved.updated, saved.pinned, saved.experiment):
+            if not saved.experiment:
+                search.add_whole(db, owner, {tree.number: whole})
             result.conversations += 1
         elif _complete(db, owner, saved):
             result.completed += 1
@@ -133,7 +138,7 @@ def _complete(db: sa.Connection, owner: str, saved: SavedConversation) -> bool:
     whole = saved.whole
     this = conversations.select().filter_by(owner=owner, id=whole.id)
     head = db.execute(this.with_for_update()).one()
-    tree = Tree(db, owner, head.number, head.id)
+    tree = Tree(db, owner, head.number, head.id, head.experiment)
     missing = tree.lacks(whole.messages.values())
     if not missing or head.kind != whole.kind:
         return False
@@ -154,6 +159,7 @@ def _complete(db: sa.Connection, owner: str, saved: SavedConversation) -> bool:
 def _add_versions(db: sa.Connection, owner: str, saved: SavedDocument) -> bool:
     """Where both have versions, they are put in order of time, so the latest stays the latest."""
     key = {"owner": owner, "kind": saved.kind, "id": saved.id}
+    refer(db, key, saved.blobs)
     stored = sa.select(*documents.c["name", "created", "body"]).filter_by(**key)
     rows = db.execute(stored.order_by(documents.c.version))
     present = [SavedVersion(**row._asdict()) for row in rows]

@@ -33,11 +33,14 @@ def migrate(backend: Backend) -> None:
     known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
     with backend.write() as db:
         backend.lock(db, "schema")  # Processes that start together take turns.
-        if _version(db) not in {None, *known}:
+        version = _version(db)
+        if version not in {None, *known}:
             raise StoreError(
                 f"A newer release of Duologue has written to {backend.place}. "
                 "Upgrade Duologue to open it. Nothing has been changed."
             )
+        if version not in {None, tables.HEAD}:
+            backend.copy_before(tables.HEAD)
         config.attributes["connection"] = db
         command.upgrade(config, "head")
 

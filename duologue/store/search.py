@@ -1,6 +1,7 @@
 """The search index. A search reads a bounded number of matches, however much is stored."""
 
 import hashlib
+import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, Literal, NamedTuple
@@ -44,11 +45,18 @@ class Listing(NamedTuple):
     kind: Literal["chat", "duet"]
     title: str
     updated: float
+    personas: tuple[str, ...] = ()  # The speakers' names.
+    pinned: bool = False
     snippet: str = ""
     match: str = TITLE  # The id of the message that the snippet is from.
 
 
-LISTED = conversations.c["id", "kind", "title", "updated"]
+LISTED = conversations.c["id", "kind", "title", "updated", "personas", "pinned"]
+
+
+def listing(row: sa.Row[Any], snippet: str = "", match: str = TITLE) -> Listing:
+    personas = tuple(json.loads(row.personas))
+    return Listing(row.id, row.kind, row.title, row.updated, personas, row.pinned, snippet, match)
 
 
 def add(db: sa.Connection, owner: str, number: int, texts: Mapping[str, str]) -> None:
@@ -74,7 +82,7 @@ def _add(db: sa.Connection, owner: str, texts: Iterable[tuple[int, str, str]]) -
             line = " ".join([tag, *found[at : at + _TERMS_PER_PASSAGE]])
             rows.append({"owner": owner, "conversation": number, "message": message, "terms": line})
     if rows:
-        db.execute(_ADD, rows)
+        db.execute(_ADD, rows).all()  # Unread, a statement that fails at its end does so silently.
 
 
 def remove(db: sa.Connection, number: int, message_ids: Collection[str]) -> None:
@@ -92,7 +100,7 @@ def find(db: sa.Connection, owner: str, text: str, limit: int) -> list[Listing]:
     together = _look_up(db, owner, starts)
     if len(together) == RESULT_LIMIT:
         # The index gives the last stored, and an import may have stored the newest first.
-        mine = sa.select(conversations.c.number).filter_by(owner=owner)
+        mine = sa.select(conversations.c.number).filter_by(owner=owner, experiment="")
         recent = mine.order_by(conversations.c.updated.desc()).limit(RESULT_LIMIT)
         together |= _read_through(db, db.scalars(recent).all(), starts)
     listings = _describe(db, together, limit, starts[0])
@@ -153,7 +161,7 @@ def _describe(db: sa.Connection, found: Matches, limit: int, term: str) -> list[
         match = found[row.number]
         body = db.scalar(_BODY, {"conversation": row.number, "id": match})
         snippet = terms.excerpt(Message.model_validate_json(body).text, term) if body else ""
-        listings.append(Listing(row.id, row.kind, row.title, row.updated, snippet, match))
+        listings.append(listing(row, snippet, match))
     return listings
 
 

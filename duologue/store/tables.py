@@ -8,6 +8,7 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -17,7 +18,7 @@ from sqlalchemy import (
 from duologue.store.values import AnyText
 
 #: The newest migration.
-HEAD = "0001"
+HEAD = "0002"
 
 metadata = MetaData()
 
@@ -46,8 +47,12 @@ conversations = Table(
     Column("tip", AnyText),
     Column("updated", Double, nullable=False),
     Column("revision", BigInteger, nullable=False),
+    Column("personas", Text, nullable=False),  # The speakers' names, as JSON.
+    Column("pinned", Boolean, nullable=False),
+    Column("experiment", AnyText, nullable=False),  # Empty for those in History.
     UniqueConstraint("owner", "id", name="conversations_by_id"),
-    Index("conversations_by_time", "owner", "updated", "number"),
+    Index("conversations_by_time", "owner", "experiment", "updated", "number"),
+    Index("conversations_by_pin", "pinned", "owner", "experiment", "updated", "number"),
 )
 
 #: A row of JSON for each other field of a conversation, so that writers need not clash.
@@ -130,6 +135,7 @@ ledger = Table(
     Column("estimated", Boolean, nullable=False),
     Column("cost", Double),
     Column("imported", Boolean, nullable=False),
+    Column("cache_write_tokens", Integer, nullable=False),
     # It has all that a conversation's totals need, so they are added up without the table.
     Index(
         "ledger_by_conversation",
@@ -154,7 +160,47 @@ documents = Table(
     Column("version", Integer, primary_key=True),
     Column("name", AnyText, nullable=False),
     Column("created", Double, nullable=False),
+    Column("summary", AnyText),  # What a list needs of the body, once a list has asked.
     Column("body", AnyText, nullable=False),
+    Index("documents_by_time", "owner", "kind", "created"),
+)
+
+blobs = Table(
+    "blobs",
+    metadata,
+    _owner(primary_key=True),
+    Column("key", AnyText, primary_key=True),
+    Column("part", AnyText, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
+#: Blobs that came lately, and that nothing may refer to yet.
+uploads = Table(
+    "uploads",
+    metadata,
+    _owner(primary_key=True),
+    Column("blob", AnyText, primary_key=True),
+    Column("created", Double, nullable=False),
+)
+
+message_blobs = Table(
+    "message_blobs",
+    metadata,
+    _owner(),
+    _conversation(primary_key=True),
+    Column("message", AnyText, primary_key=True),
+    Column("blob", AnyText, primary_key=True),
+    Index("message_blobs_by_blob", "owner", "blob"),
+)
+
+document_blobs = Table(
+    "document_blobs",
+    metadata,
+    _owner(primary_key=True),
+    Column("kind", AnyText, primary_key=True),
+    Column("id", AnyText, primary_key=True),
+    Column("blob", AnyText, primary_key=True),
+    Index("document_blobs_by_blob", "owner", "blob"),
 )
 
 preferences = Table(

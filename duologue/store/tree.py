@@ -9,13 +9,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from duologue.domain.conversation import Conversation
+from duologue.domain.conversation import Conversation, Speaker
 from duologue.domain.message import Message
+from duologue.domain.parts import File
 from duologue.domain.persona import Persona
 from duologue.errors import NotFoundError, StoreError
-from duologue.store import ledger, search
+from duologue.store import blobs, ledger, search
 from duologue.store.backend import upsert
-from duologue.store.tables import conversations, fields, messages, prompts
+from duologue.store.tables import conversations, fields, message_blobs, messages, prompts
 from duologue.store.values import to_json
 
 #: Fields of a Conversation that have a column or a table of their own.
@@ -32,21 +33,29 @@ class Tree:
     owner: str
     number: int
     id: str
+    experiment: str = ""  # If it has one, it is left out of History and its search.
 
     @classmethod
     def plant(
-        cls, db: sa.Connection, owner: str, whole: Conversation, updated: float | None = None
+        cls,
+        db: sa.Connection,
+        owner: str,
+        whole: Conversation,
+        updated: float | None = None,
+        pinned: bool = False,
+        experiment: str = "",
     ) -> "Tree | None":
         """Write a whole conversation, unless the owner has its id. The caller indexes it."""
         if updated is None:
             times = (message.created for message in whole.messages.values())
             updated = min(max(times, default=whole.created), time.time())
         head = {name: getattr(whole, name) for name in ("id", "kind", "title", "tip")}
+        head |= {"personas": names(whole.speakers), "pinned": pinned, "experiment": experiment}
         new = upsert(db, conversations, ("owner", "id")).returning(conversations.c.number)
         number = db.scalar(new, {**head, "owner": owner, "updated": updated, "revision": 1})
         if number is None:
             return None
-        tree = cls(db, owner, number, whole.id)
+        tree = cls(db, owner, number, whole.id, experiment)
         tree.put_fields(dict(whole))
         tree.put_prompts(whole.prompts)
         tree._write_messages(whole.messages.values(), live=False)
@@ -103,11 +112,21 @@ class Tree:
             self._row(id=m.id, parent=m.parent, pinned=m.pinned, body=to_json(m)) for m in batch
         ]
         self.db.execute(upsert(self.db, messages, ("conversation", "id"), "body"), rows)
+        files = [
+            self._row(message=message.id, blob=part.blob)
+            for message in batch
+            for part in message.parts
+            if type(part) is File
+        ]
+        if files:
+            by = ("conversation", "message", "blob")
+            self.db.execute(upsert(self.db, message_blobs, by), files)
         ledger.count(self.db, self.owner, self.number, self.id, batch, live=live)
 
     def reindex(self, texts: Mapping[str, str]) -> None:
-        search.remove(self.db, self.number, texts)
-        search.add(self.db, self.owner, self.number, texts)
+        if not self.experiment:
+            search.remove(self.db, self.number, texts)
+            search.add(self.db, self.owner, self.number, texts)
 
     def lacks(self, others: Iterable[Message]) -> list[Message]:
         """Those that are not here, or are here only as they stood earlier in their writing."""
@@ -133,6 +152,11 @@ class Tree:
             delete = messages.delete().filter_by(conversation=self.number, id=sa.bindparam("gone"))
             self.db.execute(delete, [{"gone": id} for id in ids])
             search.remove(self.db, self.number, ids)
+            files = [row for row in self._rows(message_blobs, "message", "blob") if row[0] in ids]
+            for message, _ in files:
+                unused = message_blobs.delete().filter_by(conversation=self.number, message=message)
+                self.db.execute(unused)
+            blobs.release(self.db, self.owner, [key for _, key in files])
 
     def _row(self, **values: object) -> dict[str, object]:
         return {"owner": self.owner, "conversation": self.number, **values}
@@ -140,6 +164,11 @@ class Tree:
     def _rows(self, table: sa.Table, *columns: str) -> Sequence[Any]:
         query = sa.select(*table.c[columns]).filter_by(conversation=self.number)
         return self.db.execute(query).all()
+
+
+def names(speakers: Mapping[str, Speaker]) -> str:
+    """The speakers' names, for the column that lists read."""
+    return to_json([speaker.persona.name for speaker in speakers.values()])
 
 
 def _carries_on(message: Message, stored_body: str) -> bool:

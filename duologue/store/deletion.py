@@ -1,0 +1,53 @@
+"""What goes with what. Each of these runs in a transaction that holds the owner's lock."""
+
+from collections.abc import Collection
+
+import sqlalchemy as sa
+
+from duologue.store import blobs
+from duologue.store.tables import conversations, document_blobs, documents, ledger, message_blobs
+
+#: A document of this kind says that those with its id quote the conversation in its body.
+SOURCE = "source"
+
+#: The kind of document that takes its conversations with it.
+EXPERIMENT = "experiment"
+
+
+def delete_conversations(db: sa.Connection, owner: str, which: sa.ColumnElement[bool]) -> int:
+    """Delete conversations, their files and what quotes them. Returns how many there were.
+
+    The ledger keeps what was spent here, with no name.
+    """
+    these = sa.and_(conversations.c.owner == owner, which)
+    numbers = sa.select(conversations.c.number).where(these)
+    for id in quoting(db, owner, sa.select(conversations.c.id).where(these)):
+        delete_documents(db, owner, id)
+    files = sa.select(message_blobs.c.blob).where(message_blobs.c.conversation.in_(numbers))
+    keys = db.scalars(files).all()
+    counted = ledger.c.conversation.in_(numbers)
+    db.execute(ledger.delete().where(counted, ledger.c.imported))
+    db.execute(ledger.update().where(counted).values(conversation=None, name=""))
+    count = db.execute(conversations.delete().where(these)).rowcount
+    blobs.release(db, owner, keys)
+    return count
+
+
+def delete_documents(db: sa.Connection, owner: str, id: str, kinds: Collection[str] = ()) -> None:
+    """Delete the documents with an id, of some kinds or of all, and their files."""
+
+    def rows(table: sa.Table) -> sa.Delete:
+        named = table.delete().filter_by(owner=owner, id=id)
+        return named.where(table.c.kind.in_([*kinds, SOURCE])) if kinds else named
+
+    db.execute(rows(documents))
+    keys = db.scalars(rows(document_blobs).returning(document_blobs.c.blob)).all()
+    blobs.release(db, owner, keys)
+    if EXPERIMENT in kinds and id:
+        delete_conversations(db, owner, conversations.c.experiment == id)
+
+
+def quoting(db: sa.Connection, owner: str, ids: sa.Select[str] | list[str]) -> list[str]:
+    """The ids of the documents that were put with one of these conversations as their source."""
+    tied = sa.select(documents.c.id).filter_by(owner=owner, kind=SOURCE)
+    return list(db.scalars(tied.where(documents.c.body.in_(ids))))
