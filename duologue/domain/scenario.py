@@ -1,14 +1,18 @@
-"""A scenario: the set-up of a duet. Its fields are the keys of a scenario's TOML file."""
+"""A scenario: the set-up of a scene. Its fields are the keys of a scenario's TOML file."""
 
-from typing import Annotated, Self
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, StringConstraints, Tag, model_validator
+from pydantic import Discriminator, Field, StringConstraints, Tag, ValidationError, model_validator
+from pydantic_core import InitErrorDetails
 
 from duologue.domain.base import Frozen, Name, ReplyLimit, Temperature
-from duologue.domain.message import NARRATOR, SpeakerId
+from duologue.domain.lorebook import Lorebook
+from duologue.domain.message import NARRATOR, USER, SpeakerId
 from duologue.domain.persona import Persona
 
 MAX_TURNS = 1000
+MAX_CAST = 8
 
 Text = Annotated[str, StringConstraints(max_length=100_000)]
 Words = Annotated[Text, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -18,6 +22,14 @@ Casting = Annotated[
     Annotated[Name, Tag("name")] | Annotated[Persona, Tag("table")],
     Discriminator(lambda value: "name" if isinstance(value, str) else "table"),
 ]
+
+#: Who speaks next: each in turn, whoever was addressed, or whoever a model picks.
+Order = Literal["round", "named", "model"]
+
+#: The persona of a role that names none, as only the user's seat may.
+NO_PERSONA = Persona(name="User", system="")
+
+_Place = tuple[str | int, ...]
 
 
 class Line(Frozen):
@@ -29,55 +41,87 @@ class Curveball(Line):
     """Something that happens, or that a speaker adds, straight after a turn."""
 
     turn: int = Field(ge=1, le=MAX_TURNS)
+    audience: tuple[SpeakerId, ...] = ()  # Who alone hears it, if not everyone in the room.
+    enters: tuple[SpeakerId, ...] = ()  # They hear it, and all that follows.
+    leaves: tuple[SpeakerId, ...] = ()  # They hear it, and nothing more.
 
 
 class Role(Frozen):
-    """One speaker. Nothing here reaches the others, but for the closing line."""
+    """One speaker. Only its name, `about` and `closing` reach the others."""
 
-    persona: Casting
+    persona: Casting = NO_PERSONA
+    user: bool = False  # The user's seat: a person writes its lines.
+    name: Name | None = None  # In place of the persona's or the user's own.
+    about: Text = ""  # What the others know of it.
+    offstage: bool = False  # Out of the room until it enters.
     model: str | None = None  # This and the next two default to the persona's own.
     temperature: Temperature | None = None
     max_tokens: ReplyLimit | None = None
     window: int | None = Field(default=None, ge=128, le=10_000_000)
     secret: Text = ""  # A private goal, or something to hide.
-    closing: Text = ""  # Said to the other side just before its last turn.
+    closing: Text = ""  # Said to the others just before the next speaker's last turn.
     history: tuple[Line, ...] = Field(default=(), max_length=MAX_TURNS)
+
+    @model_validator(mode="after")
+    def _is_played(self) -> Self:
+        if not self.user and self.persona is NO_PERSONA:
+            raise _fault(("persona",), "Name a persona, or set user = true")
+        return self
+
+
+class CastRole(Role):
+    """A role in a scenario's `cast`, where it has to say its id."""
+
+    id: Annotated[SpeakerId, StringConstraints(strip_whitespace=True, min_length=1, max_length=40)]
 
 
 class Scenario(Frozen):
+    """Read its speakers through `roles`, whether they were written as `a` and `b` or as `cast`."""
+
     title: Name
     description: Text = ""  # For people; never sent.
-    premise: Text = ""  # Told to both sides.
+    premise: Text = ""  # Told to everyone.
     opening: Text = ""
-    opener: SpeakerId = "a"  # The next speaker takes turn 1. After the narrator, the first does.
-    opener_remembers: bool = True  # If False, only the listener is sent the opening line.
-    turns: int = Field(default=10, ge=1, le=MAX_TURNS)  # Generated lines, of both sides together.
-    summary: bool = False  # Whether side b's model sums up at the end.
+    opener: SpeakerId = ""  # See `opening_speaker`.
+    opener_remembers: bool = True  # If False, only the listeners are sent the opening line.
+    order: Order = "round"
+    turns: int = Field(default=10, ge=1, le=MAX_TURNS)  # Generated lines, of all together.
+    summary: bool = False  # Whether the model of the last in the cast sums up at the end.
     nudge: bool = True  # Whether to step in when the talk is stuck.
     token_budget: int | None = Field(default=None, ge=1)
     cost_budget: float | None = Field(default=None, gt=0, allow_inf_nan=False)  # US dollars.
-    a: Role
-    b: Role
+    a: Role | None = None
+    b: Role | None = None
+    cast: tuple[CastRole, ...] = ()
     curveballs: tuple[Curveball, ...] = Field(default=(), max_length=MAX_TURNS)
+    lore: Lorebook = Lorebook()  # Every speaker's, beside its persona's own.
 
     @property
     def roles(self) -> dict[SpeakerId, Role]:
         """The cast by id, in the order of speaking."""
-        return {"a": self.a, "b": self.b}
+        if self.a and self.b:
+            return {"a": self.a, "b": self.b}
+        return {role.id: role for role in self.cast}
 
-    @model_validator(mode="after")
-    def _names_its_speakers(self) -> Self:
-        named = {"opener": self.opener}
-        named |= {f"curveballs.{n}.speaker": c.speaker for n, c in enumerate(self.curveballs, 1)}
-        for key, role in self.roles.items():
-            named |= {
-                f"{key}.history.{n}.speaker": h.speaker for n, h in enumerate(role.history, 1)
-            }
-        known = [*self.roles, NARRATOR]
-        for place, speaker in named.items():
-            if speaker not in known:
-                raise ValueError(f"{place} names nobody in the cast; use {', '.join(known)}")
-        return self
+    @property
+    def seat(self) -> SpeakerId | None:
+        """The id of the role that the user plays, if there is one."""
+        return next((key for key, role in self.roles.items() if role.user), None)
+
+    @property
+    def opening_speaker(self) -> SpeakerId:
+        """The speaker after this one takes turn 1. After the narrator, the first does."""
+        return self.opener or next(iter(self.roles))
+
+    @property
+    def offstage(self) -> frozenset[SpeakerId]:
+        """Who starts out of the room: those marked so, and those whose first cue is to enter."""
+        starts_away: dict[SpeakerId, bool] = {}
+        for ball in sorted(self.curveballs, key=lambda ball: ball.turn):
+            moved = dict.fromkeys(ball.leaves, False) | dict.fromkeys(ball.enters, True)
+            starts_away = moved | starts_away
+        roles = self.roles.items()
+        return frozenset(key for key, role in roles if role.offstage or starts_away.get(key))
 
     def after(self, speaker: SpeakerId) -> SpeakerId:
         """Whose turn follows this speaker's, or the narrator's."""
@@ -85,4 +129,98 @@ class Scenario(Frozen):
         return order[(order.index(speaker) + 1) % len(order) if speaker in order else 0]
 
     def recast(self, speaker: SpeakerId, **changes: object) -> Self:
-        return self.altered(**{speaker: dict(self.roles[speaker]) | changes})
+        """A copy with other values for some of one role's fields."""
+        role = dict(self.roles[speaker]) | changes
+        if not self.cast:
+            return self.altered(**{speaker: role})
+        return self.altered(cast=[role if other.id == speaker else other for other in self.cast])
+
+    def with_roles(self, roles: Mapping[SpeakerId, Role], **changes: object) -> Self:
+        """A copy with another cast."""
+        return self.altered(**cast_fields(roles), **changes)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _first_opens_by_default(cls, table: Any) -> Any:
+        usual = isinstance(table, dict) and table.get("opener") == "a" and not table.get("cast")
+        return table | {"opener": ""} if usual else table
+
+    @model_validator(mode="after")
+    def _can_be_played(self) -> Self:
+        for faults in (_cast_faults, _name_faults, _room_faults):
+            if first := next(faults(self), None):
+                raise _fault(*first)
+        return self
+
+
+def cast_fields(roles: Mapping[SpeakerId, Role]) -> dict[str, object]:
+    """The fields of a scenario that hold these roles, written the short way if they can be."""
+    tables = {key: dict(role) | {"id": key} for key, role in roles.items()}
+    if list(tables) != ["a", "b"]:
+        return {"a": None, "b": None, "cast": list(tables.values())}
+    return {"cast": ()} | {table.pop("id"): table for table in tables.values()}
+
+
+def _cast_faults(scenario: Scenario) -> Iterator[tuple[_Place, str]]:
+    cast = scenario.cast
+    if cast and (scenario.a or scenario.b):
+        yield ("cast",), "Write the speakers as [a] and [b] or as [[cast]], not both"
+    if not cast and not (scenario.a and scenario.b):
+        yield ("b" if scenario.a else "a",), "It is missing. Write [a] and [b], or a [[cast]]"
+    if cast and not 2 <= len(cast) <= MAX_CAST:
+        yield ("cast",), f"A scene has from 2 to {MAX_CAST} speakers, and this has {len(cast):,}"
+    for at, role in enumerate(cast):
+        if role.id in (other.id for other in cast[:at]):
+            yield ("cast", at, "id"), f'"{role.id}" is used twice. Give each speaker its own id'
+        if role.id == NARRATOR or (role.id == USER and not role.user):
+            yield ("cast", at, "id"), f'"{role.id}" is kept for the {role.id}. Choose another id'
+    seats = [place for place, role in _placed_roles(scenario) if role.user]
+    if len(seats) > 1:
+        yield (*seats[1], "user"), "Only one speaker can be the user"
+
+
+def _name_faults(scenario: Scenario) -> Iterator[tuple[_Place, str]]:
+    cast = list(scenario.roles)
+    voices = [*cast, NARRATOR]
+    uses: list[tuple[_Place, SpeakerId, list[SpeakerId]]] = [
+        (("opener",), scenario.opening_speaker, voices)
+    ]
+    for at, ball in enumerate(scenario.curveballs):
+        uses.append((("curveballs", at, "speaker"), ball.speaker, voices))
+        for key in ("audience", "enters", "leaves"):
+            uses += [(("curveballs", at, key), name, cast) for name in getattr(ball, key)]
+    for place, role in _placed_roles(scenario):
+        lines = enumerate(role.history)
+        uses += [((*place, "history", at, "speaker"), line.speaker, voices) for at, line in lines]
+    for place, name, known in uses:
+        if name not in known:
+            yield place, f'"{name[:40]}" names nobody in the cast; use {", ".join(known)}'
+
+
+def _room_faults(scenario: Scenario) -> Iterator[tuple[_Place, str]]:
+    """Follows the cues, to find a turn with an empty room or a line from outside it."""
+    present = scenario.roles.keys() - scenario.offstage
+    if not present:
+        yield ("cast" if scenario.cast else "a",), "Everyone starts offstage, so nobody can speak"
+    if scenario.opening.strip() and scenario.opening_speaker not in {*present, NARRATOR}:
+        yield ("opener",), f'"{scenario.opening_speaker}" is not in the room when the scene opens'
+    balls = sorted(enumerate(scenario.curveballs), key=lambda placed: placed[1].turn)
+    last_entry = max((ball.turn for _, ball in balls if ball.enters), default=0)
+    for at, ball in balls:
+        present = (present | set(ball.enters)) - set(ball.leaves)
+        if not present and last_entry < ball.turn < scenario.turns:
+            yield (
+                ("curveballs", at, "leaves"),
+                f"Nobody is left in the room to speak after turn {ball.turn}",
+            )
+
+
+def _placed_roles(scenario: Scenario) -> list[tuple[_Place, Role]]:
+    roles = enumerate(scenario.roles.items())
+    return [(("cast", at) if scenario.cast else (key,), role) for at, (key, role) in roles]
+
+
+def _fault(place: _Place, cause: str) -> ValidationError:
+    """An error with its place, from which a reader finds the line of the file."""
+    details = InitErrorDetails(type="value_error", loc=place, input=None, ctx={"error": cause})
+    return ValidationError.from_exception_data("Scenario", [details])

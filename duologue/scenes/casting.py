@@ -1,11 +1,13 @@
 """From a scenario's roles to a conversation's speakers, and back."""
 
 from collections import Counter
+from collections.abc import Collection
 
 from duologue.domain.conversation import Conversation, Memory, Speaker
 from duologue.domain.message import SpeakerId
-from duologue.domain.scenario import Role, Scenario
+from duologue.domain.scenario import Role, Scenario, cast_fields
 from duologue.engine.chat import cast
+from duologue.errors import LimitError
 from duologue.library.scenarios import persona_of
 from duologue.library.workspace import Workspace
 
@@ -41,7 +43,8 @@ def scenario_of(conversation: Conversation) -> Scenario:
     if conversation.scenario:
         return conversation.scenario
     roles = {key: Role(persona=speaker.persona) for key, speaker in conversation.speakers.items()}
-    return Scenario.model_validate({"title": conversation.title[:200].strip() or "Duet", **roles})
+    title = conversation.title[:200].strip() or "Duet"
+    return Scenario.model_validate({"title": title, **cast_fields(roles)})
 
 
 def has_secrets(conversation: Conversation, speaker: SpeakerId) -> bool:
@@ -61,6 +64,25 @@ def as_played(conversation: Conversation, scenario: Scenario) -> Scenario:
             window=speaker.memory.window,
         )
     return scenario
+
+
+def require_chosen_models(
+    workspace: Workspace, scenario: Scenario, given: Collection[str] = ()
+) -> None:
+    """A file from elsewhere can name any model, and must not be able to run up a bill.
+
+    `given` are the models that the caller named.
+    """
+    for key, role in scenario.roles.items():
+        model = role.model
+        if not model or role.user or model in given or workspace.may_use(model):
+            continue
+        if model != workspace.default_model():
+            raise LimitError(
+                f'The scenario gives "{key}" the model {model}, which may cost money, and a file '
+                f"cannot choose that for you. To use it, pass --model {model} (in Python, "
+                f'model="{model}"), or pick it once in the app.'
+            )
 
 
 def overridden(

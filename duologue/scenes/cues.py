@@ -54,7 +54,7 @@ def opening(conversation: Conversation, scenario: Scenario) -> list[Message]:
         for earlier in role.history
     ]
     if scenario.opening.strip():
-        who = scenario.opener
+        who = scenario.opening_speaker
         everyone = who == NARRATOR or scenario.opener_remembers
         listeners = () if everyone else (key for key in scenario.roles if key != who)
         lines.append(line(conversation, who, scenario.opening, "opening", *listeners))

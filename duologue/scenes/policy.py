@@ -2,9 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from duologue.domain.conversation import Conversation
+from duologue.domain.cue import Cue
 from duologue.domain.message import NARRATOR, Message, SpeakerId
 from duologue.domain.scenario import Scenario
 from duologue.engine.budget import Budget
@@ -17,11 +18,15 @@ from duologue.scenes.labels import LabelFilter
 
 _LONGEST_WAIT = 45  # Seconds of reading time for one line.
 
+#: Given each generated line once it is whole. Returns why the scene ends there, or nothing.
+StopRule = Callable[[Conversation, Message], str]
+
 
 class ScenePolicy(Policy):
     unattended = True
 
-    def __init__(self, allowed: float = 0) -> None:
+    def __init__(self, allowed: float = 0, stop: StopRule | None = None) -> None:
+        self.stop = stop
         self.allowed = allowed  # How many more turns may be begun without being asked.
         self.pace = 0  # Words a minute: after each line, wait for a reader this fast. 0 is no wait.
         self.changes: Mapping[str, object] = {}  # To the speaker, for the next line alone.
@@ -44,6 +49,9 @@ class ScenePolicy(Policy):
             if self.allowed <= 0:
                 return Wait()
         now = progress.read(conversation.path(tip), scenario)
+        spoke = last if last and last.receipt and progress.is_turn(last) else None
+        if spoke and self.stop and (why := self.stop(conversation, spoke)):
+            return _say([cues.note("end", why, Cue(ending="outcome"))], tip)
         if due := cues.between_turns(conversation, scenario, now):
             return _say(due, tip)
         if now.end:

@@ -6,6 +6,7 @@ Nothing else holds a run's place, so a new branch, a reload and a restart all go
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from duologue.domain.conversation import Conversation
 from duologue.domain.cue import Ending
 from duologue.domain.message import Label, Message, SpeakerId
 from duologue.domain.scenario import Scenario
@@ -54,8 +55,18 @@ def is_turn(message: Message) -> bool:
     return message.kind == "speech" and message.label in ("", "blank") and stands(message)
 
 
+def error(conversation: Conversation) -> str:
+    """Why the run has paused, if the latest call to a model failed."""
+    for message in conversation.lineage(conversation.tip):
+        if message.receipt:
+            return "" if message.label == "blank" else message.receipt.error
+        if is_turn(message) or message.label in ("end", "no-summary"):
+            break
+    return ""
+
+
 def read(branch: Iterable[Message], scenario: Scenario) -> Progress:
-    now, cast = Progress(scenario.turns, scenario.after(scenario.opener)), scenario.roles
+    now, cast = Progress(scenario.turns, scenario.after(scenario.opening_speaker)), scenario.roles
     for message in branch:
         if turn := is_turn(message):
             now.turns.append(message)

@@ -48,13 +48,7 @@ class SceneSession(Session):
 
     @property
     def error(self) -> str:
-        """Why the run has paused, if the latest call to a model failed."""
-        for message in self.conversation.lineage(self.conversation.tip):
-            if message.receipt:
-                return "" if message.label == "blank" else message.receipt.error
-            if progress.is_turn(message) or message.label == "end":
-                break
-        return ""
+        return progress.error(self.conversation)
 
     def as_played(self) -> Scenario:
         """The scenario with its speakers as they are now, to run again or save."""

@@ -9,7 +9,8 @@ TITLE = "Duologue scenario"
 
 
 def matches(table: dict[str, Any]) -> bool:
-    return "system" not in table and any(key in table for key in ("a", "b", "premise", "opening"))
+    own_keys = {"a", "b", "cast", "premise", "opening"}
+    return "system" not in table and not own_keys.isdisjoint(table)
 
 
 def loads(text: str) -> Scenario:

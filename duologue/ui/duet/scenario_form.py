@@ -30,7 +30,7 @@ class Form:
             **self._bound("opening"),
         )
         voices, opener = self._voices(), self._bound("opener")
-        at = list(voices).index(opener.pop("value"))
+        at = list(voices).index(opener.pop("value") or self.scenario.opening_speaker)
         who.selectbox("Said by", voices, at, voices.__getitem__, **opener)
         turns.number_input(
             "Turns", 1, MAX_TURNS, help="Lines, of both sides together.", **self._bound("turns")
