@@ -1,4 +1,4 @@
-"""The user's connections, in config.toml, and the keys that they chose to save, in keys.toml.
+"""The user's connections and tool servers, in config.toml, and their saved keys, in keys.toml.
 
 A saved key is kept with the address that it was given for, and is not used for any other.
 """
@@ -18,15 +18,6 @@ from duologue import paths
 from duologue.domain.connection import Connection
 from duologue.errors import FormatError, StoreError, explain
 
-__all__ = [
-    "Connection",
-    "add_connection",
-    "connections",
-    "remove_connection",
-    "save_key",
-    "saved_key",
-]
-
 _CONFIG, _KEYS = "config.toml", "keys.toml"
 _MAX_BYTES = 1_000_000
 _writing = threading.RLock()
@@ -35,11 +26,11 @@ _writing = threading.RLock()
 def connections() -> tuple[dict[str, Connection], list[str]]:
     """The saved connections by name, and what is wrong with any that could not be read."""
     try:
-        tables = _tables(_CONFIG)
+        written = tables("connections")
     except FormatError as error:
         return {}, [str(error)]
     found, problems = {}, []
-    for name, table in tables.items():
+    for name, table in written.items():
         try:
             connection = Connection.model_validate({**table, "name": name})
             found[connection.name] = connection
@@ -49,7 +40,7 @@ def connections() -> tuple[dict[str, Connection], list[str]]:
 
 
 def saved_key(connection: Connection) -> str:
-    saved = _tables(_KEYS).get(connection.name, {})
+    saved = tables("connections", _KEYS).get(connection.name, {})
     return str(saved.get("key", "")) if saved.get("url") == connection.url else ""
 
 
@@ -58,29 +49,59 @@ def add_connection(connection: Connection) -> None:
     fields = connection.model_dump(mode="json", exclude={"name", "key"})
     with _writing:
         key = connection.key or saved_key(connection)
-        with _editing(_CONFIG, connection.name) as tables:
-            tables[connection.name] = {field: value for field, value in fields.items() if value}
+        _put(_CONFIG, connection.name, {field: value for field, value in fields.items() if value})
         save_key(connection, key)
 
 
 def remove_connection(connection: Connection) -> None:
-    with _editing(_CONFIG, connection.name) as tables:
-        tables.pop(connection.name, None)
+    _put(_CONFIG, connection.name, None)
     save_key(connection, "")
 
 
 def save_key(connection: Connection, key: str) -> None:
     """Save a connection's key, or forget it if `key` is empty."""
-    if key or connection.name in _tables(_KEYS):
-        with _editing(_KEYS, connection.name) as tables:
-            tables.pop(connection.name, None)
-            if key:
-                tables[connection.name] = {"url": connection.url, "key": key}
+    if key or connection.name in tables("connections", _KEYS):
+        _put(_KEYS, connection.name, {"url": connection.url, "key": key} if key else None)
 
 
-def _tables(file: str) -> dict[str, dict[str, Any]]:
-    data = _read(paths.home() / file)
-    return _parse(data, file) if data else {}
+def _put(file: str, name: str, table: dict[str, Any] | None) -> None:
+    """Replace or remove a connection's table, in whichever case its name was typed."""
+    with editing("connections", file) as written:
+        for spelling in [other for other in written if other.lower() == name]:
+            if spelling != name or table is None:
+                del written[spelling]
+        if table is not None:
+            written[name] = table
+
+
+def tables(section: str, file: str = _CONFIG) -> dict[str, dict[str, Any]]:
+    """Each [section.NAME] by name, to be read only. Raises FormatError if the file is damaged."""
+    found = _parse(_read(paths.home() / file), file).get(section, {})
+    if not (isinstance(found, dict) and all(isinstance(table, dict) for table in found.values())):
+        kind = section.removesuffix("s")
+        raise FormatError(f"In {file}, each {kind} must start with [{section}.NAME].")
+    return found
+
+
+@contextmanager
+def editing(section: str, file: str = _CONFIG) -> Iterator[dict[str, Any]]:
+    """Change a section's tables, keeping the file's comments. A damaged file is left as it is."""
+    import tomlkit
+
+    path = (paths.home() / file).resolve()
+    with _writing:
+        tables(section, file)
+        document = tomlkit.parse(_text(_read(path)))
+        yield document.setdefault(section, tomlkit.table(is_super_table=True))
+        try:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+                draft = Path(folder, file)
+                draft.touch(mode=0o600)
+                draft.write_text(tomlkit.dumps(document), encoding="utf-8")
+                draft.replace(path)
+        except OSError as error:
+            raise StoreError(f"{file} could not be saved: {error.strerror}.") from None
 
 
 def _read(path: Path) -> bytes:
@@ -97,46 +118,15 @@ def _read(path: Path) -> bytes:
 
 
 def _text(data: bytes) -> str:
-    from charset_normalizer import from_bytes
+    import chardet
 
-    best = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if best is None:
-        raise ValueError("it is not text")
-    return str(best).replace("\r\n", "\n")
+    return data.decode(chardet.detect(data)["encoding"] or "utf-8").replace("\r\n", "\n")
 
 
 @functools.lru_cache(maxsize=4)
-def _parse(data: bytes, file: str) -> dict[str, dict[str, Any]]:
+def _parse(data: bytes, file: str) -> dict[str, Any]:
     try:
-        tables = tomllib.loads(_text(data)).get("connections", {})
+        return tomllib.loads(_text(data)) if data else {}
     except (ValueError, RecursionError) as error:
         cause = str(error).replace("end of document", f"line {len(data.splitlines())}")
         raise FormatError(f"{file} is damaged: {cause}. Mend it, or move it aside.") from None
-    if not (isinstance(tables, dict) and all(isinstance(t, dict) for t in tables.values())):
-        raise FormatError(f"In {file}, each connection must start with [connections.NAME].")
-    return tables
-
-
-@contextmanager
-def _editing(file: str, name: str) -> Iterator[dict[str, Any]]:
-    """Change one connection in a file, keeping its comments. A damaged file is left as it is."""
-    import tomlkit
-
-    path = (paths.home() / file).resolve()
-    with _writing:
-        data = _read(path)
-        spellings = [other for other in _parse(data, file) if other.lower() == name != other]
-        document = tomlkit.parse(_text(data))
-        tables = document.setdefault("connections", tomlkit.table(is_super_table=True))
-        for other in spellings:
-            del tables[other]
-        yield tables
-        try:
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-                draft = Path(folder, file)
-                draft.touch(mode=0o600)
-                draft.write_text(tomlkit.dumps(document), encoding="utf-8")
-                draft.replace(path)
-        except OSError as error:
-            raise StoreError(f"{file} could not be saved: {error.strerror}.") from None

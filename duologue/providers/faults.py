@@ -1,7 +1,10 @@
 """What went wrong, in words that name the cause and the next step and never hold a key."""
 
+import email.utils
 import re
 import textwrap
+import time
+from collections.abc import Mapping
 
 from duologue.domain.connection import Connection
 from duologue.errors import Fault, ProviderError
@@ -74,17 +77,32 @@ def classify(status: int, said: str) -> Fault:
 
 def ending(connection: Connection, reason: str, model: str) -> End:
     """How a reply ended, by the service's word for it. Some words are failures, and are raised."""
-    if reason in ("stop", "eos", "eos_token", "end_turn", "stop_sequence"):
+    if reason in (
+        "stop",
+        "eos",
+        "eos_token",
+        "end_turn",
+        "stop_sequence",
+        "tool_calls",
+        "tool_use",
+    ):
         return End("complete")
     if reason in ("length", "max_tokens"):
         return End("length")
     if reason in ("content_filter", "content_filtered", "sensitive", "guardrail_intervened"):
         raise failure(connection, "refused", "Its content filter stopped the reply.")
-    if reason in ("tool_calls", "function_call", "tool_use"):
-        raise failure(connection, "refused", "The model asked for a tool, and none was offered.")
     if reason == "model_context_window_exceeded":
         raise failure(connection, "overflow", model=model)
     raise failure(connection, "server", f"The reply ended with “{reason}”.")
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds that an answer asks to be left for, as a number or as a date."""
+    asked = headers.get("retry-after", "").strip()
+    if re.fullmatch(r"\d+(\.\d+)?", asked):
+        return float(asked)
+    date = email.utils.parsedate_tz(asked)
+    return max(email.utils.mktime_tz(date) - time.time(), 0) if date else None
 
 
 def refuses_temperature(said: str) -> bool:
@@ -92,7 +110,9 @@ def refuses_temperature(said: str) -> bool:
     return "temperature" in said.lower() and not _OUT_OF_RANGE.search(said)
 
 
-def failure(connection: Connection, fault: Fault, said: str = "", model: str = "") -> ProviderError:
+def failure(
+    connection: Connection, fault: Fault, said: str = "", model: str = "", wait: float | None = None
+) -> ProviderError:
     """An error for the user, quoting a little of what the service said."""
     kind = "aws" if connection.on_aws else connection.kind
     words = _WORDS_BY_KIND.get((kind, fault), _WORDS[fault])
@@ -107,6 +127,7 @@ def failure(connection: Connection, fault: Fault, said: str = "", model: str = "
             model=model[:200],
             said=f" ({said})" if said else "",
         ),
+        wait,
     )
 
 

@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, contextmanager, suppress
-from dataclasses import replace
 from typing import Any
 
 import httpx
@@ -15,7 +14,7 @@ from duologue.domain.connection import Connection
 from duologue.domain.parts import Text, Thinking
 from duologue.domain.receipt import Usage
 from duologue.errors import ProviderError
-from duologue.providers import faults
+from duologue.providers import faults, turns
 from duologue.providers.base import End, ModelInfo, Output, Progress, Provider, Request, Sent
 from duologue.providers.wire import wire_body
 
@@ -47,6 +46,7 @@ class Ollama(Provider):
             timeout=httpx.Timeout(faults.REPLY_SECONDS, connect=faults.CONNECT_SECONDS),
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=50),
             trust_env=not connection.on_this_machine,
+            event_hooks={"response": [self._heed_retry_after]},
         )
         headers = self._client._client.headers
         headers.pop("authorization", None)  # It adds OLLAMA_API_KEY, whichever the server.
@@ -54,6 +54,13 @@ class Ollama(Provider):
             headers["authorization"] = f"Bearer {connection.key}"
         self._capabilities: dict[str, list[str]] = {}  # By digest.
         self._remote: set[str] = set()
+
+    async def _heed_retry_after(self, response: httpx.Response) -> None:
+        """The library's own error leaves the headers out."""
+        if response.is_error and (wait := faults.retry_after(response.headers)) is not None:
+            said = (await response.aread()).decode(errors="replace")
+            fault = faults.classify(response.status_code, said)
+            raise faults.failure(self._connection, fault, said, wait=wait)
 
     async def list_models(self) -> list[str]:
         with self._faults():
@@ -101,9 +108,9 @@ class Ollama(Provider):
                     await self._client.generate(model)
                 window = await self._loaded_window(model)
             window = window or _DEFAULT_WINDOW
-            return replace(
-                ModelInfo().with_window(min(window, trained or window)), max_window=trained
-            )
+            sees = "vision" in shown.get("capabilities", ["vision"])
+            info = ModelInfo(max_window=trained, takes_pictures=sees)
+            return info.with_window(min(window, trained or window))
 
     async def _loaded_window(self, model: str) -> int | None:
         with suppress(ollama.ResponseError):
@@ -127,8 +134,15 @@ class Ollama(Provider):
             "truncate": False,
             "shift": False,
         }
+        options |= request.sampling.model_dump(mode="json", exclude_defaults=True)
+        if request.tools:
+            settings["tools"] = [
+                {"type": "function", "function": tool.model_dump()} for tool in request.tools
+            ]
+        if request.schema:
+            settings["format"] = request.schema
         yield Sent("ollama", settings)
-        body = wire_body("ollama", settings, request.messages)
+        body = wire_body("ollama", settings, request.messages, request.blobs)
         with self._faults(request.model):
             parts = await self._client._request(dict, "POST", "/api/chat", json=body, stream=True)
             async with aclosing(parts):
@@ -195,6 +209,10 @@ def _events(part: dict[str, Any]) -> Iterator[Output]:
         yield Thinking(str(thinking))
     if content := message.get("content"):
         yield Text(str(content))
+    for call in message.get("tool_calls") or ():
+        yield turns.new_call(
+            call.get("id"), call["function"]["name"], call["function"]["arguments"]
+        )
     if part.get("done"):
         if read := part.get("prompt_eval_count"):
             yield Usage(input_tokens=read, output_tokens=part.get("eval_count") or 0)

@@ -17,7 +17,7 @@ from duologue.domain.connection import Connection
 from duologue.domain.parts import Text, Thinking
 from duologue.domain.receipt import Usage
 from duologue.errors import ProviderError
-from duologue.providers import faults, prices
+from duologue.providers import faults, prices, turns
 from duologue.providers.base import (
     NO_TEMPERATURE,
     ModelInfo,
@@ -94,6 +94,14 @@ class OpenAI(Provider):
             settings["max_completion_tokens" if newer else "max_tokens"] = request.max_tokens
         if self._official:
             settings["store"] = False
+        if request.tools:
+            settings["tools"] = [
+                {"type": "function", "function": tool.model_dump()} for tool in request.tools
+            ]
+        if request.schema:
+            schema: JsonValue = {"name": "answer", "schema": request.schema}
+            settings["response_format"] = {"type": "json_schema", "json_schema": schema}
+        settings |= request.sampling.model_dump(mode="json", exclude_defaults=True)
         return settings
 
     async def stream(self, request: Request) -> AsyncGenerator[Output, None]:
@@ -117,7 +125,7 @@ class OpenAI(Provider):
             # `chat.completions.create` would walk every message against its type hints first.
             return await self._client.post(
                 "/chat/completions",
-                body=wire_body("openai", settings, request.messages),
+                body=wire_body("openai", settings, request.messages, request.blobs),
                 cast_to=object,
                 stream=True,
                 stream_cls=openai.AsyncStream[object],
@@ -137,6 +145,7 @@ class OpenAI(Provider):
 
     async def _read(self, chunks: Any, model: str) -> AsyncGenerator[Output, None]:
         reason, usage, heard = None, None, False
+        calls: dict[int, dict[str, str]] = {}
         async for chunk in chunks:
             heard = True
             usage = _usage(chunk.get("usage") or {}) or usage
@@ -148,9 +157,16 @@ class OpenAI(Provider):
                     yield Thinking(str(thought))
                 if text := delta.get("content") or delta.get("refusal"):
                     yield Text(str(text))
+                for piece in delta.get("tool_calls") or ():
+                    blank = {"id": piece.get("id"), "name": "", "arguments": ""}
+                    call = calls.setdefault(piece.get("index", len(calls)), blank)
+                    for name in ("name", "arguments"):
+                        call[name] += piece["function"].get(name) or ""
                 reason = choice.get("finish_reason") or reason
         if not heard and "event-stream" not in chunks.response.headers.get("content-type", ""):
             raise self._not_a_model_server()
+        for call in calls.values() if reason and reason != "length" else ():
+            yield turns.new_call(*call.values())
         if usage:
             yield usage
         if reason:
@@ -181,7 +197,12 @@ class OpenAI(Provider):
             )
             if status in (404, 405) and fault != "unknown_model":
                 raise self._not_a_model_server() from None
-            raise faults.failure(connection, fault, _said(error), model) from None
+            wait = (
+                faults.retry_after(error.response.headers)
+                if isinstance(error, openai.APIStatusError)
+                else None
+            )
+            raise faults.failure(connection, fault, _said(error), model, wait) from None
         except faults.MALFORMED:
             if not model:
                 raise self._not_a_model_server() from None

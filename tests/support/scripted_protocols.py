@@ -1,5 +1,6 @@
 """How the scripted server speaks as Ollama, OpenAI, Azure and Zhipu."""
 
+import base64
 import json
 import re
 
@@ -9,12 +10,25 @@ class Protocol:
 
     streams_by_default = True
     max_temperature = 2
+    continues = False
 
     def __init__(self, server, received, route):
         self.server, self.received, self.route, self.body = server, received, route, received.body
 
     def read(self):
-        return self.body["model"], self.body["messages"]
+        self.received.tools = [tool["function"]["name"] for tool in self.body.get("tools", [])]
+        return self.body["model"], [self.message(m) for m in self.body["messages"]]
+
+    def disorder(self):
+        messages = self.received.messages
+        spoken = [m for m in messages if m["role"] != "tool" and "calls" not in m]
+        if not self.received.pictures and not all(m["content"].strip() for m in spoken):
+            return "A message is blank."
+        roles = "".join("c" * len(m.get("calls", ())) or m["role"][0] for m in messages)
+        roles = re.sub("(c+)(t+)", lambda m: "x" if len(m[1]) == len(m[2]) else "!", roles)
+        if not re.fullmatch("s?(u(x*a|x+))*ux*" + "a?" * self.continues, roles):
+            return "Roles must alternate, from the user's to the user's, and each call be answered."
+        return None
 
     def broken_rule(self):
         if None in self.body.values():
@@ -29,10 +43,43 @@ class Protocol:
         return False
 
 
+def message(role, content, calls=()):
+    """A message as `Received` lists it."""
+    return {"role": role, "content": content, **({"calls": list(calls)} if calls else {})}
+
+
+def as_json(arguments):
+    return arguments if isinstance(arguments, str) else json.dumps(arguments)
+
+
+def from_data_url(url):
+    return base64.b64decode(re.fullmatch("data:image/[a-z]+;base64,(.+)", url)[1], validate=True)
+
+
 class Ollama(Protocol):
     name = "ollama"
     route = "/api/chat"
     content_type = "application/x-ndjson"
+    continues = True
+
+    def message(self, sent):
+        self.received.pictures += [
+            base64.b64decode(i, validate=True) for i in sent.get("images", [])
+        ]
+        calls = [call["function"] for call in sent.get("tool_calls", [])]
+        return message(sent["role"], sent["content"], [(c["name"], c["arguments"]) for c in calls])
+
+    def broken_rule(self):
+        calls = [call for m in self.received.messages for call in m.get("calls", ())]
+        if not all(isinstance(arguments, dict) for _, arguments in calls):
+            return "Value looks like object, but can't find closing '}' symbol"
+        if self.received.tools and "toolless" in self.received.model:
+            return f"{self.received.model} does not support tools"
+        return super().broken_rule()
+
+    def call(self, place, id, name, arguments):
+        function = {"index": place, "name": name, "arguments": arguments}
+        return _line(self._part(tool_calls=[{"id": id, "function": function}]))
 
     def temperature(self):
         return self.body.get("options", {}).get("temperature", 0)
@@ -93,10 +140,12 @@ class Ollama(Protocol):
             case "/api/show" if not server.has(model):
                 return handler.answer(404, {"error": f"model '{model}' not found"})
             case "/api/show":
+                lacking = {"tools": "toolless" in model, "vision": "blind" in model}
+                able = ["completion", *(name for name in lacking if not lacking[name])]
                 shown = {
                     "parameters": f"stop    <|im_end|>\nnum_ctx    {server.window_of(model)}",
                     "model_info": {"general.architecture": "llama", "llama.context_length": 2**20},
-                    "capabilities": ["embedding" if "embed" in model else "completion"],
+                    "capabilities": ["embedding"] if "embed" in model else able,
                 }
                 return handler.answer(200, shown)
             case "/api/pull":
@@ -126,6 +175,37 @@ class OpenAI(Protocol):
     route = "/v1/chat/completions"
     content_type = "text/event-stream"
     streams_by_default = False
+    called = False
+
+    def message(self, sent):
+        content = sent["content"] or ""
+        if isinstance(content, list):
+            urls = [part["image_url"]["url"] for part in content if part["type"] == "image_url"]
+            self.received.pictures += map(from_data_url, urls)
+            content = "".join(part.get("text", "") for part in content)
+        functions = [call["function"] for call in sent.get("tool_calls", [])]
+        calls = [(function["name"], json.loads(function["arguments"])) for function in functions]
+        return message(sent["role"], content, calls)
+
+    def broken_rule(self):
+        sent = self.body["messages"]
+        asked = [call["id"] for m in sent for call in m.get("tool_calls", [])]
+        if asked != [m["tool_call_id"] for m in sent if m["role"] == "tool"]:
+            return "Each tool call must be followed by a message with its id."
+        if self.received.tools and "toolless" in self.received.model:
+            return "This model does not support tools."
+        if self.received.pictures and "blind" in self.received.model:
+            return "Invalid content type. image_url is only supported by certain models."
+        return super().broken_rule()
+
+    def call(self, place, id, name, arguments):
+        self.called, arguments = True, as_json(arguments)
+        pieces = [
+            {"id": id, "type": "function", "function": {"name": name, "arguments": ""}},
+            {"function": {"arguments": arguments[:3]}},
+            {"function": {"arguments": arguments[3:]}},
+        ]
+        return b"".join(_event(self._chunk(tool_calls=[{"index": place, **p}])) for p in pieces)
 
     def temperature(self):
         return self.body.get("temperature", 0)
@@ -156,6 +236,7 @@ class OpenAI(Protocol):
         return _event(self.error(fault)[1])
 
     def _chunk(self, finish=None, **delta):
+        finish = "tool_calls" if finish == "stop" and self.called else finish
         choice = {"index": 0, "delta": delta, "finish_reason": finish}
         return {"id": "1", "object": "chat.completion.chunk", "choices": [choice]}
 

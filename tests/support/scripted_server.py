@@ -4,9 +4,11 @@
         server.say("Hello.", Reply(error="rate_limit"))
 
 It has every model whose name starts with "scripted" or "glm-" or is in `models`. One named like
-"scripted-512" reports a window of that size, and refuses a request that is longer.
+"scripted-512" reports a window of that size, and refuses a request that is longer. One with "blind"
+in its name sees no pictures, and one with "toolless" takes no tools.
 """
 
+import itertools
 import json
 import re
 import select
@@ -29,13 +31,16 @@ class Reply:
     text: str = ""  # Sent a word at a time, unless there are `chunks`.
     chunks: list | None = None
     reasoning: str = ""
+    calls: list = field(default_factory=list)  # After the text: a tool's name, and its arguments.
     delay: float = 0  # Seconds from one chunk to the next.
     hold: threading.Event | None = None  # The stream waits for this, after `hold_after` chunks.
     hold_after: int = 1
     finish: str = "stop"  # Or "length", or a protocol's own word.
     usage: tuple[int, int] | bool | None = True  # Input and output; True counts; None sends none.
     error: str = ""  # key, credit, rate_limit, unknown_model, overflow, server or temperature.
+    retry_after: float | str | None = None  # The header that goes with the error.
     invalid: str = ""  # The words of a 400.
+    raw: tuple | None = None  # A status and a body, as they are: JSON, or a string for a web page.
     cut: bool | str = False  # True drops the connection; "clean" just omits the end marker.
     events: list = field(default_factory=list)  # Sent first, in the protocol's own shape.
 
@@ -54,7 +59,11 @@ class Received:
     body: dict
     protocol: str = ""
     model: str = ""
-    messages: list = field(default_factory=list)  # As role and content, whatever the protocol.
+    #: As role and text content, whatever the protocol. One that called tools has "calls" too, as
+    #: names and arguments, and each result follows it with the role "tool".
+    messages: list = field(default_factory=list)
+    tools: list = field(default_factory=list)  # The names of those on offer.
+    pictures: list = field(default_factory=list)  # Their bytes.
     usage: tuple[int, int] | None = None  # What the server reported.
     closed: Flag = field(default_factory=Flag)  # The client hung up before the reply's end.
 
@@ -89,6 +98,7 @@ class Scripted(ThreadingHTTPServer):
             "AWS_EC2_METADATA_DISABLED": "true",
         }
         self.era = 0
+        self.call_ids = map("call_{}".format, itertools.count(1))
         self.reset()
 
     def reset(self):
@@ -174,7 +184,7 @@ class Handler(BaseHTTPRequestHandler):
         server.requests.append(received)
         if server.keep:
             del server.requests[: -server.keep]
-        if broken := protocol.broken_rule() or (server.strict and _disorder(received.messages)):
+        if broken := protocol.broken_rule() or (server.strict and protocol.disorder()):
             return self.answer(*protocol.invalid(broken))
         if not server.has(received.model):
             return self.answer(*protocol.error("unknown_model"))
@@ -182,18 +192,21 @@ class Handler(BaseHTTPRequestHandler):
         if limit and count(received.messages) > limit:
             return self.answer(*protocol.error("overflow"))
         reply = server.next_reply(received.messages)
+        wait = {} if reply.retry_after is None else {"Retry-After": str(reply.retry_after)}
+        if reply.raw:
+            return self.answer(*reply.raw, wait)
         if reply.invalid:
             return self.answer(*protocol.invalid(reply.invalid))
         if reply.error and not (reply.text or reply.chunks):
-            return self.answer(*protocol.error(reply.error))
-        chunks = reply.chunks or re.findall(r"\s*\S+|\s+", reply.text)
-        if (cap := protocol.cap()) and len(chunks) > cap:
-            chunks, reply = chunks[:cap], replace(reply, finish="length")
-        counted = (count(received.messages), len(chunks) + len(reply.reasoning.split()))
+            status, body, *headers = protocol.error(reply.error)
+            return self.answer(status, body, dict(*headers, **wait))
+        reply = _within(protocol.cap(), reply)
+        written = len(reply.chunks) + len(reply.reasoning.split()) + len(reply.calls)
+        counted = (count(received.messages), written)
         received.usage = counted if reply.usage is True else reply.usage or None
         if not received.body.get("stream", protocol.streams_by_default):
-            return self.answer(200, protocol.whole("".join(chunks), reply.finish))
-        return self.stream(protocol, reply, chunks)
+            return self.answer(200, protocol.whole("".join(reply.chunks), reply.finish))
+        return self.stream(protocol, reply, reply.chunks)
 
     def stream(self, protocol, reply, chunks):
         self.begin(protocol.content_type)
@@ -207,6 +220,8 @@ class Handler(BaseHTTPRequestHandler):
             self.write(protocol.text(chunk))
         if reply.hold and reply.hold_after >= len(chunks):
             self.wait_for(reply.hold)
+        for place, (name, arguments) in enumerate(reply.calls):
+            self.write(protocol.call(place, next(self.server.call_ids), name, arguments))
         if reply.cut is True:
             self.close_connection = True
             return
@@ -254,10 +269,14 @@ class Handler(BaseHTTPRequestHandler):
             raise ConnectionResetError
 
 
-def _disorder(messages):
-    if not all(message["content"].strip() for message in messages):
-        return "A message is blank."
-    roles = "".join(message["role"][0] for message in messages)
-    if not re.fullmatch("s?(ua)*u", roles):
-        return "Roles must alternate, starting and ending with the user's."
-    return None
+def _within(cap, reply):
+    """The reply in chunks, cut to a limit. Each word, of thinking too, and each call is a token."""
+    chunks, thoughts = (
+        reply.chunks or re.findall(r"\s*\S+|\s+", reply.text),
+        reply.reasoning.split(),
+    )
+    if not cap or len(thoughts) + len(chunks) + len(reply.calls) <= cap:
+        return replace(reply, chunks=chunks)
+    left = max(cap - len(thoughts), 0)
+    reasoning = reply.reasoning if left else " ".join(thoughts[:cap])
+    return replace(reply, chunks=chunks[:left], reasoning=reasoning, calls=[], finish="length")
