@@ -8,7 +8,7 @@ from duologue import paths
 from duologue.errors import DuologueError
 from duologue.ui import state, visitor
 from duologue.ui.compat import leftovers
-from duologue.ui.widgets import dialogs, problems
+from duologue.ui.widgets import dialogs, forms, problems, undo
 
 _ASSETS = Path(__file__).parent / "assets"
 _STYLE = "".join(sheet.read_text("utf-8") for sheet in sorted(_ASSETS.rglob("*.css")))
@@ -39,11 +39,12 @@ def run() -> None:
     page = st.navigation(pages, position="top")
     st.logo(_LOGO, size="large")
     st.html(f"<style>{_STYLE}</style>")
-    with st.container(key="script"):
-        st.html(f"<script>{_SCRIPT}</script>", unsafe_allow_javascript=True)
+    unseen, undo_bar = st.container(key="script"), st.container(key="undo-place")
+    unseen.html(f"<script>{_SCRIPT}</script>", unsafe_allow_javascript=True)
     if st.session_state.get("page") != page.title:
         st.session_state["page"] = page.title
         dialogs.forget()
+        undo.forget()
     try:
         st.session_state["workspace"] = visitor.admit()
         with st.sidebar:
@@ -53,6 +54,10 @@ def run() -> None:
         problems.show(error)
         st.button("Try again", icon=":material/refresh:")
     problems.toast_reported()
+    with undo_bar:
+        undo.draw()
     dialogs.draw()
+    with unseen:
+        forms.confirm_edits()
     state.page_sent()
     leftovers.drop_widgets()

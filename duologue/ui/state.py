@@ -57,14 +57,25 @@ def last_open() -> str:
     return str(st.session_state.get("last-open", ""))
 
 
-def speaker_for(persona_id: str) -> Speaker:
+def speaker_for(persona_id: str, after: Speaker | None = None) -> Speaker:
     """A library persona, ready to speak."""
-    return speaker_of(workspace().personas.get(persona_id), persona_id)
+    return speaker_of(workspace().personas.get(persona_id), persona_id, after)
 
 
-def speaker_of(persona: Persona, persona_id: str) -> Speaker:
+def speaker_of(persona: Persona, persona_id: str, after: Speaker | None = None) -> Speaker:
+    """What the persona leaves open stays as the user had it on the speaker that it comes `after`.
+
+    A temperature or limit that was only that speaker's persona's own gives way to the user's.
+    """
     speaker = cast(workspace(), persona, persona_id)
-    return speaker if speaker.temperature is not None else speaker.altered(temperature=TEMPERATURE)
+    kept: dict[str, object] = {"temperature": TEMPERATURE}
+    if after:
+        kept = st.session_state.setdefault("own-settings", kept)
+        kept["model"] = after.model
+        for name in ("temperature", "max_tokens"):
+            if getattr(after, name) != getattr(after.persona, name):
+                kept[name] = getattr(after, name)
+    return speaker.altered(**{name: kept[name] for name in kept if getattr(persona, name) is None})
 
 
 def open_conversation(conversation_id: str, kind: str) -> NoReturn:
@@ -78,7 +89,9 @@ def open_chat(session: ChatSession) -> NoReturn:
 
 
 def start_chat(persona_id: str) -> NoReturn:
-    open_chat(ChatSession.new(workspace(), speaker_for(persona_id)))
+    last: ChatSession | None = st.session_state.get(ChatSession.__name__)
+    speaker = speaker_for(persona_id, last.speaker if last else None)
+    open_chat(ChatSession.new(workspace(), speaker))
 
 
 def bind(key: str, value: object) -> str:

@@ -12,7 +12,7 @@ from duologue.errors import FormatError
 from duologue.formats.chats import markdown, native, openai
 from duologue.library.shelf import Entry
 from duologue.ui import state
-from duologue.ui.widgets import dialogs, labels, problems, speaker, tabs
+from duologue.ui.widgets import dialogs, forms, labels, problems, speaker, tabs, undo
 from duologue.ui.widgets.text import plain
 
 _DOWNLOADS = {
@@ -60,8 +60,10 @@ def _persona_picker(chat: ChatSession, entries: dict[str, Entry[Persona]]) -> No
     @problems.reported
     def pick() -> None:
         if st.session_state[key] != now.persona_id:
-            picked = state.speaker_for(st.session_state[key])
-            _start(picked if picked.persona.model else picked.altered(model=now.model))
+            _start(state.speaker_for(st.session_state[key], chat.speaker))
+            if _has_own_prompt(chat, entries):
+                news = f"Your prompt for {now.persona.name} is kept in its chat."
+                undo.offer(news, partial(state.hold, ChatSession, chat))
 
     st.selectbox(
         "Persona",
@@ -72,6 +74,11 @@ def _persona_picker(chat: ChatSession, entries: dict[str, Entry[Persona]]) -> No
         on_change=pick,
         help="Another persona starts a new chat. This one stays in History.",
     )
+
+
+def _has_own_prompt(chat: ChatSession, entries: dict[str, Entry[Persona]]) -> bool:
+    entry = entries.get(chat.speaker.persona_id)
+    return not entry or entry.value.system != chat.speaker.persona.system
 
 
 def _buttons(chat: ChatSession, entry: Entry[Persona] | None) -> None:
@@ -85,6 +92,7 @@ def _buttons(chat: ChatSession, entry: Entry[Persona] | None) -> None:
         )
         st.button(
             "Reset chat",
+            forms.once("reset"),
             icon=":material/restart_alt:",
             type="tertiary",
             help="Go back to the opening, with the prompt and its examples. "

@@ -1,4 +1,4 @@
-"""A field for a whole number that may be left empty."""
+"""Fields that show a stored value, and hand each edit to a function that stores it."""
 
 import re
 from collections.abc import Callable
@@ -11,32 +11,73 @@ from duologue.ui import state
 from duologue.ui.widgets import problems
 from duologue.ui.widgets.text import plain
 
-_NUMBER = r"^\s*(\d{1,8}|\d{1,2}(,\d{3}){0,2}|\d{3},\d{3})?\s*$"
+_WHOLE = re.compile(r"-?(\d{1,10}|\d{1,3}(,\d{3}){1,3})")
+_DECIMAL = re.compile(r"-?(\d{1,10}[.,]?\d*|[.,]\d+)")
+
+
+def bound(key: str, value: object, change: Callable[[Any], object]) -> dict[str, Any]:
+    """The `key` and `on_change` for any widget. Give it `value` as its default too."""
+    on_change = problems.reported(lambda: change(st.session_state[key]))
+    return {"key": state.bind(key, value), "on_change": on_change}
+
+
+def text(
+    label: str,
+    value: str,
+    key: str,
+    change: Callable[[str], object],
+    *,
+    area: bool = False,
+    **options: Any,
+) -> None:
+    """If `change` raises FormatError, the text stays with the cause under it, and holds up Save."""
+    refusal = f"refusal-{key}"
+
+    @problems.reported
+    def changed() -> None:
+        st.session_state.pop(refusal, None)
+        try:
+            change(st.session_state[key])
+        except FormatError as error:  # Beneath the field, its name goes without saying.
+            st.session_state[refusal] = st.session_state[key], str(error).rpartition(": ")[2]
+
+    refused, cause = st.session_state.get(refusal, (None, ""))
+    if refused != st.session_state.get(key):
+        cause = ""
+    widget: Callable[..., object] = st.text_area if area else st.text_input
+    with st.container(gap="xxsmall", width=options.pop("width", "stretch")):
+        widget(
+            label, value, key=key if cause else state.bind(key, value), on_change=changed, **options
+        )
+        if cause:
+            with st.container(key=f"refused-{key}"):
+                st.markdown(f":red[:small[{plain(cause.removesuffix('.'))}.]]")
 
 
 def optional_number(
     label: str, value: int | None, key: str, change: Callable[[int | None], object], **options: Any
 ) -> None:
     """A text box, because Streamlit's number box cannot be emptied once it has a default."""
-    shown, refusal = "" if value is None else str(value), f"refused-{key}"
 
-    @problems.reported
-    def changed() -> None:
-        digits = re.sub(r"\D", "", st.session_state[key])
-        try:
-            change(int(digits) if digits else None)
-        except FormatError as error:  # Beneath the field, its name goes without saying.
-            st.session_state[refusal] = str(error).rpartition(": ")[2]
+    def parse(typed: str) -> None:
+        if typed.strip() and not _WHOLE.fullmatch(typed.strip()):
+            raise FormatError("Give a whole number, or leave it empty.")
+        change(int(typed.replace(",", "")) if typed.strip() else None)
 
-    cause = st.session_state.pop(refusal, "")
-    with st.container(gap="xxsmall", width=options.pop("width", "stretch")):
-        st.text_input(
-            label,
-            shown,
-            key=key if cause else state.bind(key, shown),
-            on_change=changed,
-            validate=(_NUMBER, "Give a whole number, or leave it empty."),
-            **options,
-        )
-        if cause:
-            st.markdown(f":red[:small[{plain(cause)}]]")
+    text(label, "" if value is None else str(value), key, parse, **options)
+
+
+def optional_decimal(
+    label: str,
+    value: float | None,
+    key: str,
+    change: Callable[[float | None], object],
+    **options: Any,
+) -> None:
+    def parse(typed: str) -> None:
+        if typed.strip() and not _DECIMAL.fullmatch(typed.strip()):
+            raise FormatError("Give a number, or leave it empty.")
+        change(float(typed.replace(",", ".")) if typed.strip() else None)
+
+    shown = "" if value is None else f"{value:f}".rstrip("0").rstrip(".")
+    text(label, shown, key, parse, **options)

@@ -5,12 +5,15 @@ from collections.abc import Callable
 import streamlit as st
 
 from duologue.domain.conversation import Speaker
+from duologue.domain.lorebook import Lorebook
 from duologue.ui import state
-from duologue.ui.widgets import dialogs, models, problems
+from duologue.ui.widgets import dialogs, forms, models, problems, undo
 from duologue.ui.widgets.fields import optional_number
 
 #: Takes the fields of a Speaker that the user has changed.
 Change = Callable[..., None]
+
+_SHOWN = 3000  # Characters of a persona's examples or lore.
 
 
 def controls(
@@ -83,6 +86,43 @@ def controls(
         on_change=rewrite,
         help="The instructions sent before every message. An edit applies from the next turn.",
     )
+    _also_sent(current, speaker, key, change)
+
+
+def _also_sent(current: Callable[[], Speaker], speaker: Speaker, key: str, change: Change) -> None:
+    """What goes to the model besides the prompt, so that a rewritten prompt has no unseen rival."""
+    persona = speaker.persona
+    examples = [f"{each.user}\n→ {each.assistant}" for each in persona.examples]
+    lore = [entry.content for entry in persona.lore.entries]
+    parts: list[tuple[str, object, list[str]]] = [
+        ("examples", (), examples),
+        ("reminder", "", [persona.reminder] if persona.reminder.strip() else []),
+        ("lore", Lorebook(), lore),
+    ]
+    parts = [part for part in parts if part[2]]
+    if not parts:
+        return
+
+    def put(field: str, value: object) -> None:
+        change(persona=current().persona.model_copy(update={field: value}))
+
+    @problems.reported
+    def clear(field: str, empty: object) -> None:
+        put(field, empty)
+        undo.offer(f"Cleared the {field}.", lambda: put(field, getattr(persona, field)))
+
+    listed = ", ".join(field for field, _, _ in parts)
+    with st.expander(f"Also sent: {listed}", type="compact", key=f"also-sent-{key}"):
+        for field, empty, texts in parts:
+            st.text("\n\n".join(texts)[:_SHOWN])
+            st.button(
+                f"Clear the {field}",
+                forms.once(f"clear-{field}-{key}"),
+                icon=":material/backspace:",
+                type="tertiary",
+                on_click=clear,
+                args=(field, empty),
+            )
 
 
 @dialogs.dialog("This prompt was changed elsewhere", "medium")

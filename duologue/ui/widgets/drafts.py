@@ -1,0 +1,104 @@
+"""Unsaved edits. They are stored, so they outlast a reload and are the same in every tab."""
+
+import json
+from functools import cache
+from typing import Any, Generic, TypeVar
+
+import streamlit as st
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from duologue.errors import FormatError, NotFoundError, explain
+from duologue.ui import state
+
+T = TypeVar("T", bound=BaseModel)
+
+_KIND = "draft"
+
+
+class Draft(Generic[T]):
+    """Edits to some fields of a value. Make one in each run, over the value as it is saved now.
+
+    Only the edited fields are kept, so what another tab saves in the others shows through.
+    """
+
+    def __init__(self, name: str, saved: T) -> None:
+        self.name, self.saved = name, saved
+        self._documents = state.workspace().store.documents
+        self.edits = self._read()
+
+    @property
+    def edited(self) -> bool:
+        return bool(self.edits)
+
+    @property
+    def value(self) -> T:
+        """What the form shows. It may be incomplete, such as a persona with no name."""
+        return self.saved.model_copy(update=self.edits)
+
+    def checked(self) -> T:
+        try:
+            return self.saved.model_validate(dict(self.value))
+        except ValidationError as error:
+            raise FormatError(f"{explain(error)}.") from None
+
+    def key(self, field: str) -> str:
+        """A key for a field's widget."""
+        return f"{self.name}-{st.session_state.get(f'refills-{self.name}', 0)}-{field}"
+
+    def change(self, **fields: object) -> None:
+        """Take an edit from a widget. Raises FormatError if the field cannot hold it."""
+        try:
+            typed = {name: self._type(name).validate_python(new) for name, new in fields.items()}
+        except ValidationError as error:
+            raise FormatError(explain(error)) from None
+        self._write(self._read() | typed)
+
+    def refill(self, **fields: object) -> None:
+        """Take an edit from elsewhere, such as a removed row. The widgets are made anew."""
+        self.change(**fields)
+        key = f"refills-{self.name}"
+        st.session_state[key] = st.session_state.get(key, 0) + 1
+
+    def discard(self) -> dict[str, Any]:
+        """Drop the edits. Returns them, for `refill` to put back."""
+        edits = self._read()
+        self._write({})
+        self.refill()
+        return edits
+
+    def _read(self) -> dict[str, Any]:
+        try:
+            stored = json.loads(self._documents.get(_KIND, self.name).body)
+            edits = {name: self._type(name).validate_python(raw) for name, raw in stored.items()}
+        except (NotFoundError, KeyError, ValueError):  # None, or one from another version.
+            return {}
+        return self._differing(edits)
+
+    def _write(self, edits: dict[str, Any]) -> None:
+        self.edits = self._differing(edits)
+        if self.edits:
+            raw = {
+                name: self._type(name).dump_python(value, mode="json")
+                for name, value in self.edits.items()
+            }
+            self._documents.put(_KIND, self.name, "", json.dumps(raw), versioned=False)
+        elif self._documents.versions(_KIND, self.name):
+            self._documents.delete(_KIND, self.name)
+
+    def _differing(self, edits: dict[str, Any]) -> dict[str, Any]:
+        return {name: new for name, new in edits.items() if new != getattr(self.saved, name)}
+
+    def _type(self, field: str) -> TypeAdapter[Any]:
+        return _adapter(type(self.saved), field)
+
+
+def names() -> set[str]:
+    """The names of the drafts that hold edits."""
+    return {document.id for document in state.workspace().store.documents.all(_KIND)}
+
+
+@cache
+def _adapter(model: type[BaseModel], field: str) -> TypeAdapter[Any]:
+    """A field's type without its own constraints, which apply only when the draft is saved."""
+    annotation: Any = model.model_fields[field].annotation
+    return TypeAdapter(annotation)
