@@ -1,0 +1,85 @@
+"""A file that someone attaches to a message, made ready for any model."""
+
+import hashlib
+import io
+import math
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+
+from duologue.domain.parts import File
+from duologue.errors import FormatError
+from duologue.formats import limits, picture
+from duologue.request import tokens
+from duologue.store.blobs import Blobs
+from duologue.tools.documents import readers
+
+SIZE_LIMIT = 20 * limits.MB
+TEXT_LIMIT = 2_000_000  # Characters.
+LONG_EDGE = 1568  # Pixels. Every service takes this much, and none shows its model much more.
+
+PICTURE_SUFFIXES = ("png", "jpg", "jpeg", "webp", "gif")
+#: What a file picker offers. Any other file is read too, if it is text.
+SUFFIXES = (*PICTURE_SUFFIXES, *readers.SUFFIXES, "json", "toml", "yaml", "yml", "xml", "log")
+
+_OTHER_PICTURES = ("heic", "heif", "avif", "bmp", "tif", "tiff")
+_PICTURE_SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a")
+_LARGEST_PNG = 1 * limits.MB  # A larger one is a photograph, which JPEG suits.
+
+
+@dataclass(frozen=True)
+class Attachment:
+    file: File
+    data: bytes  # What `file.blob` is the key of.
+    warnings: tuple[str, ...] = ()  # What was assumed or left unread.
+
+    def keep(self, blobs: Blobs) -> File:
+        blobs.put(self.data)
+        return self.file
+
+
+def prepare(name: str, data: bytes) -> Attachment:
+    """Raises FormatError or LimitError, which name the file and the cause."""
+    name = " ".join(name.replace("\\", "/").rpartition("/")[2].split())[-200:] or "file"
+    suffix = PurePath(name).suffix.lower().removeprefix(".")
+    with readers.naming(name):
+        limits.check_size(len(data), SIZE_LIMIT, "It")
+        if data.startswith(_PICTURE_SIGNATURES) or suffix in PICTURE_SUFFIXES + _OTHER_PICTURES:
+            return _picture(name, data)
+    reading = readers.read(name, data, most=TEXT_LIMIT)
+    file = File(_key(data), name, reading.media_type, tokens.count(reading.text), reading.text)
+    return Attachment(file, data, reading.warnings)
+
+
+def prepare_path(path: str | Path) -> Attachment:
+    """As `prepare`, for a file on this machine."""
+    path = Path(path).expanduser()
+    try:
+        with readers.naming(path.name):
+            limits.check_size(path.stat().st_size, SIZE_LIMIT, "It")
+        with path.open("rb") as file:
+            return prepare(path.name, file.read(SIZE_LIMIT + 1))
+    except OSError as error:
+        raise FormatError(f"{path} could not be opened: {error.strerror}.") from None
+
+
+def _picture(name: str, data: bytes) -> Attachment:
+    """Only its pixels are kept. They lie on white, as some servers show clear as black."""
+    from PIL import Image
+
+    image = picture._open(data)
+    image.thumbnail((LONG_EDGE, LONG_EDGE))
+    flat = Image.new("RGB", image.size, "white")
+    flat.paste(image, mask=image)
+    for kind in ("JPEG",) if data.startswith(b"\xff\xd8") else ("PNG", "JPEG"):
+        flat.save(saved := io.BytesIO(), kind, quality=88)
+        if saved.tell() <= _LARGEST_PNG:
+            break
+    # Most models count a token for each patch of about 28 pixels, within bounds like these.
+    patches = math.ceil(flat.width / 28) * math.ceil(flat.height / 28)
+    data = saved.getvalue()
+    file = File(_key(data), name, f"image/{kind.lower()}", min(max(patches, 768), 1600))
+    return Attachment(file, data)
+
+
+def _key(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

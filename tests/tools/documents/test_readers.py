@@ -1,0 +1,109 @@
+import io
+import zipfile
+
+import pytest
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
+
+from duologue.errors import DuologueError
+from duologue.tools.documents.readers import read
+from tests.tools.samples import SCAN, image, pdf, word
+
+TABLE = """\
+| Dish | Size | Price |
+| --- | --- | --- |
+| Crème soup | Small | 4,50 |
+| Crème soup | Large | 7 |"""
+
+
+def test_a_pdf_keeps_its_page_numbers_and_joins_broken_words():
+    reading = read("menu.pdf", pdf("Starters", "", "Our vege-\ntarian dishes"))
+    assert reading.numbered() == [(1, "Starters"), (3, "Our vegetarian dishes")]
+    assert reading.warnings == ()
+
+
+def test_a_scanned_page_is_named_even_with_a_scanners_stamp_on_it():
+    reading = read("menu.pdf", pdf("Typed", SCAN, (SCAN, "Scanned on 3 May")))
+    assert reading.warnings[0].startswith("menu.pdf: Pages 2, 3 are scans, and were not read.")
+
+
+def test_a_word_file_gives_every_cell_under_its_column_and_all_that_a_reader_sees():
+    def write(document):
+        document.sections[0].footer.paragraphs[0].text = "Prices include tax."
+        document.add_heading("Lunch", 2)
+        document.add_paragraph("Fresh daily", "List Bullet")
+        changed = (
+            f"<w:p {nsdecls('w')}><w:del><w:r><w:delText>Closed</w:delText></w:r></w:del>"
+            "<w:ins><w:r><w:t>Open</w:t></w:r></w:ins></w:p>"
+        )
+        document.paragraphs[-1]._p.addnext(parse_xml(changed))
+        table = document.add_table(3, 3)
+        rows = [["Dish", "Size", "Price"], ["Crème soup", "Small", "4,50"], ["", "Large", "7"]]
+        for row, texts in zip(table.rows, rows, strict=True):
+            for cell, text in zip(row.cells, texts, strict=True):
+                cell.text = text
+        table.cell(1, 0).merge(table.cell(2, 0))
+
+    text = read("menu.docx", word(write)).text
+    assert text == f"## Lunch\n\n- Fresh daily\n\nOpen\n\n{TABLE}\n\nPrices include tax."
+
+
+def test_a_web_page_gives_what_a_reader_sees():
+    page = """<?xml version="1.0" encoding="utf-8"?><title>Tab</title><style>p {}</style>
+    <h1>Lunch <i>menu</i></h1><p>Fish &amp;
+    chips<br>Peas<script>alert(1)</script><p hidden>Old<ul><li>Tea<li>Coffee</ul><!-- no -->
+    <table><tr><th>Dish<th>Size<th>Price<tr><td rowspan=2>Crème soup<td>Small<td>4,50
+    <tr><td>Large<td>7</table>"""
+    text = read("menu.html", page.encode()).text
+    assert text == f"# Lunch menu\n\nFish & chips\nPeas\n\n- Tea\n- Coffee\n\n{TABLE}"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        'Dish,Size,Price\nCrème soup,Small,"4,50"\nCrème soup,Large,7',
+        "Dish;Size;Price;\r\n;;;\r\nCrème soup;Small;4,50;\r\nCrème soup;Large;7;\r\n",
+        "sep=\t\nDish\tSize\tPrice\nCrème soup\tSmall\t4,50\nCrème soup\t Large \t7\n\n",
+    ],
+)
+def test_a_csv_reads_the_same_however_it_was_saved(text, encoding):
+    reading = read("menu.CSV", text.encode(encoding))
+    assert reading.text == TABLE
+    assert bool(reading.warnings) == (encoding == "cp1252")
+
+
+def test_a_title_above_a_table_is_not_its_header():
+    text = 'Lunch,,\n\nDish,Size,Price\nCrème soup,Small,"4,50"\nCrème soup,Large,7'
+    assert read("menu.csv", text.encode()).text == f"Lunch\n\n{TABLE}"
+
+
+def zipped(name, data):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as made:
+        made.writestr(name, data)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "cause"),
+    [
+        ("a.pdf", lambda: pdf(SCAN, SCAN), "is a scan"),
+        ("a.pdf", lambda: pdf("Secret", locked=True), "locked with a password"),
+        ("a.pdf", lambda: pdf("Whole")[:80], "damaged"),
+        ("a.pdf", lambda: b"<html>Please sign in</html>", "not a PDF"),
+        ("a.pdf", lambda: pdf(""), "holds no text"),
+        ("a.docx", lambda: word(lambda document: None)[:900], "damaged"),
+        ("a.docx", lambda: b"\xd0\xcf\x11\xe0" + bytes(99), "locked with a password"),
+        ("a.docx", lambda: zipped("word/document.xml", bytes(101_000_000)), "limit of 100 MB"),
+        ("a.xlsx", lambda: zipped("xl/workbook.xml", ""), "Save it as PDF, DOCX or CSV"),
+        ("a.html", lambda: b"<b>" * 999 + b"Lost", "nested"),
+        ("a.html", lambda: b"<table><tr><td colspan=9999 rowspan=9999>A", "too large"),
+        ("a.html", lambda: b"", "holds no text"),
+        ("a.csv", lambda: b'a,b\n1,"2\n3,4\n', "unclosed quotation mark"),
+        ("a.txt", lambda: b" \n", "holds no text"),
+        ("a.txt", image, "not text"),
+    ],
+)
+def test_a_file_that_cannot_be_read_is_named_with_its_cause(name, make, cause):
+    with pytest.raises(DuologueError, match=f"^{name}: .*{cause}"):
+        read(name, make())

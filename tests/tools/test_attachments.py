@@ -1,0 +1,69 @@
+import io
+import random
+
+import pytest
+from PIL import ExifTags, Image
+
+from duologue.errors import FormatError, LimitError
+from duologue.tools import attachments
+from duologue.tools.attachments import prepare
+from tests.tools.samples import SCAN, image, pdf
+
+
+def opened(attachment):
+    return Image.open(io.BytesIO(attachment.data))
+
+
+def test_a_photo_is_turned_upright_scaled_and_stripped_of_its_place(workspace):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    exif.get_ifd(ExifTags.IFD.GPSInfo)[ExifTags.GPS.GPSMapDatum] = "my-house"
+    photo = image("JPEG", (3000, 1500), exif=exif, xmp=b"my-house", comment="my-house")
+    assert photo.count(b"my-house") == 3
+    attachment = prepare("C:\\Photos\\IMG_1.JPG", photo)
+    assert opened(attachment).size == (784, 1568)
+    assert b"my-house" not in attachment.data
+    file = attachment.keep(workspace.store.blobs)
+    assert (file.name, file.media_type, file.tokens) == ("IMG_1.JPG", "image/jpeg", 28 * 56)
+    assert workspace.store.blobs.get(file.blob) == attachment.data
+
+
+@pytest.mark.parametrize("kind", ["PNG", "WEBP"])
+def test_a_clear_background_becomes_white(kind):
+    logo = prepare(f"logo.{kind}", image(kind, colour=(0, 0, 0, 0), mode="RGBA"))
+    assert logo.file.media_type == "image/png"
+    assert opened(logo).getpixel((0, 0)) == (255, 255, 255)
+
+
+def test_a_picture_of_noise_still_fits_every_service():
+    noise = Image.frombytes("RGB", (1568, 1568), random.Random(1).randbytes(3 * 1568**2))
+    noise.save(file := io.BytesIO(), "PNG", compress_level=0)
+    assert len(prepare("pasted", file.getvalue()).data) < 3_750_000
+
+
+def test_a_document_carries_its_text_and_names_the_page_left_unread():
+    attachment = prepare("bill.pdf", pdf("Total: 40", SCAN))
+    assert attachment.file.text.startswith("[Page 1]\nTotal: 40\n\n[Page 2]\n[This page is a pic")
+    assert attachment.file.tokens > 10
+    assert "bill.pdf: Page 2 is a scan" in attachment.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "error", "cause"),
+    [
+        ("a.png", lambda: image()[:50], FormatError, "damaged"),
+        ("a.heic", lambda: b"\0\0\0\x18ftypheic", FormatError, "not PNG, JPEG"),
+        ("a.txt", lambda: b"a" * (attachments.SIZE_LIMIT + 1), LimitError, "limit of 20 MB"),
+        ("a.txt", lambda: b"a " * attachments.TEXT_LIMIT, LimitError, "2,000,000 characters"),
+    ],
+)
+def test_a_file_that_cannot_be_sent_is_named_with_its_cause(name, make, error, cause):
+    with pytest.raises(error, match=f"^{name}: .*{cause}"):
+        prepare(name, make())
+
+
+def test_a_file_is_read_from_its_path(tmp_path):
+    (tmp_path / "notes.py").write_text("    indented = True\n")
+    assert attachments.prepare_path(tmp_path / "notes.py").file.text == "    indented = True"
+    with pytest.raises(FormatError, match=r"gone\.txt could not be opened: No such file"):
+        attachments.prepare_path(tmp_path / "gone.txt")
