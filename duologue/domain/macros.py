@@ -2,35 +2,111 @@
 
 import random
 import re
+from collections import Counter
+from datetime import datetime, timedelta, timezone
 
-_MACRO = re.compile(r"\{\{([^{}]*)\}\}|<(bot|char|user)>", re.IGNORECASE)
-_COMMA = re.compile(r"(?<!\\),")
-_DIE = re.compile(r"\s*d?([1-9]\d{0,8})\s*", re.IGNORECASE | re.ASCII)
+#: How long a conversation's clock stands still, so that its requests go on starting alike.
+CLOCK_STEP = timedelta(minutes=15)
+
+_DEPTH = 8  # Macros inside macros.
+_TEXT = r"[^{}]++|\{(?!\{(?!\{))|\}(?!\})"
+_BRACES = (rf"\{{\{{(?!\{{)(?:{_TEXT}|" * _DEPTH)[:-1] + r")*+\}\}" * _DEPTH
+_MACRO = re.compile(rf"{_BRACES}|<(BOT|CHAR|USER)>")
+_CALL = re.compile(r"\s*+(//|[\w+-]*+)(?:\s*+::?|\s)?(.*)", re.DOTALL)
+_TRIM = re.compile(r"(?i)(?<!\n)\n*+\{\{trim\}\}")
+_DICE = re.compile(r"(?ai)(?:([1-9]\d?)?d)?([1-9]\d{0,8})([+-]\d{1,9})?")
+_ZONE = re.compile(r"(?a)(?:time_?)?utc([+-](?:1[0-4]|\d))")
+_FIXED = {"newline": "\n", "space": " ", "noop": ""}
+_SILENT = ("//", "comment", "hidden_key")
+_TIMES = {"isotime": "%H:%M", "isodate": "%Y-%m-%d", "weekday": "%A"}
 
 
-def expand(text: str, *, char: str, user: str, seed: str = "") -> str:
-    """Replace macros in one pass, and leave unknown ones alone.
+def expand(
+    text: str, *, char: str, user: str, seed: str = "", turn: int = 0, now: datetime | None = None
+) -> str:
+    """Fill in the macros, and leave unknown ones alone. What is filled in is not read again.
 
-    The same `seed` gives the same random choices, so that a request can be made again.
+    The same arguments give the same text, so that a request can be made again. `pick` follows
+    the seed alone; `random` and `roll` also follow the turn.
     """
+    if "{{" not in text and "<" not in text:
+        return text
+    return _Expansion(text, char, user, seed, turn, now or clock()).result
 
-    def replace(match: re.Match[str]) -> str:
-        if match[2]:
-            return user if match[2].lower() == "user" else char
-        name, colon, argument = match[1].partition(":")
-        name = name.strip().lower()
-        if not colon and name in ("char", "user"):
-            return char if name == "char" else user
-        if name.startswith("//") or (colon and name in ("comment", "hidden_key")):
+
+def unknown(text: str) -> list[str]:
+    """The names of the macros that would be sent as they are written."""
+    return list(_Expansion(text, "", "", "", 0, clock()).unknown)
+
+
+def clock(last: datetime | None = None) -> datetime:
+    """The time that macros tell. `last` is what the previous request was told."""
+    now = datetime.now().astimezone().replace(second=0, microsecond=0)
+    recent = last and last.date() == now.date() and timedelta() <= now - last < CLOCK_STEP
+    return last if last and recent else now
+
+
+class _Expansion:
+    def __init__(
+        self, text: str, char: str, user: str, seed: str, turn: int, now: datetime
+    ) -> None:
+        self._names = {"char": char, "bot": char, "user": user}
+        self._seed, self._turn, self._now = seed, turn, now
+        self._xml_tags = {tag for tag in ("BOT", "CHAR", "USER") if f"</{tag}>" in text}
+        self._draws: Counter[str] = Counter()
+        self.unknown: dict[str, None] = {}
+        first, *rest = _TRIM.split(text)
+        self.result = self._fill(first + "".join(part.lstrip("\n") for part in rest))
+
+    def _fill(self, text: str) -> str:
+        return _MACRO.sub(self._replace, text)
+
+    def _replace(self, match: re.Match[str]) -> str:
+        if tag := match[1]:
+            return match[0] if tag in self._xml_tags else self._names[tag.lower()]
+        body = match[0][2:-2]
+        name, argument = _CALL.findall(body)[0]
+        value = self._value(name.lower(), argument)
+        if value is None and name:
+            self.unknown[name] = None
+        return f"{{{{{self._fill(body)}}}}}" if value is None else value
+
+    def _value(self, name: str, argument: str) -> str | None:
+        if name in _SILENT and (argument or name == "//"):
             return ""
-        if colon and name == "reverse":
-            return argument[::-1]
-        if colon and name in ("random", "pick"):
-            chance = random.Random(f"{seed if name == 'random' else char}/{match.start()}")
-            listed = argument[1:].split("::") if argument[:1] == ":" else _COMMA.split(argument)
-            return chance.choice(listed).replace("\\,", ",").strip()
-        if name == "roll" and (die := _DIE.fullmatch(argument)):
-            return str(random.Random(f"{seed}/{match.start()}").randint(1, int(die[1])))
-        return match[0]
+        if not argument.strip():
+            return (self._names | _FIXED).get(name, self._time(name))
+        if name in ("random", "pick"):
+            choice = self._chance(name, argument).choice(_choices(argument))
+            return self._fill(choice.replace("\\,", ",").strip())
+        if name == "roll" and (dice := _DICE.fullmatch(argument.replace(" ", ""))):
+            chance = self._chance(name, argument)
+            throws = [chance.randint(1, int(dice[2])) for _ in range(int(dice[1] or 1))]
+            return str(sum(throws) + int(dice[3] or 0))
+        if name == "reverse":
+            return self._fill(argument)[::-1]
+        return self._time(argument.strip().lower()) if name == "time" else None
 
-    return _MACRO.sub(replace, text)
+    def _time(self, name: str) -> str | None:
+        now = self._now
+        if zone := _ZONE.fullmatch(name):
+            name, now = "time", now.astimezone(timezone(timedelta(hours=int(zone[1]))))
+        if name == "time":
+            return f"{now:%I:%M %p}".removeprefix("0")
+        if name == "date":
+            return f"{now:%B} {now.day}, {now.year}"
+        return now.strftime(_TIMES[name]) if name in _TIMES else None
+
+    def _chance(self, name: str, argument: str) -> random.Random:
+        """It does not depend on the macro's place, so an edit elsewhere changes no choice."""
+        self._draws[argument] += 1
+        turn = 0 if name == "pick" else self._turn
+        return random.Random(f"{self._seed}/{turn}/{self._draws[argument]}/{argument}")
+
+
+def _choices(listed: str) -> list[str]:
+    """Split at `::` or, with none, at commas; but never inside another macro."""
+    masked = _MACRO.sub(lambda inner: "_" * len(inner[0]), listed)
+    marks = list(re.finditer("::" if "::" in masked else r"(?<!\\),", masked))
+    starts, ends = [0, *(m.end() for m in marks)], [*(m.start() for m in marks), len(listed)]
+    return [listed[start:end] for start, end in zip(starts, ends, strict=True)]

@@ -1,6 +1,7 @@
 """Regular expressions that come from other people's files. Search with a timeout."""
 
 import math
+from functools import lru_cache
 
 import regex
 
@@ -14,13 +15,14 @@ _COUNTED = regex.compile(r"(\)?)\{(\d+)")
 _IGNORABLE = regex.compile(r"\s|#.*\n")  # What a verbose pattern skips.
 
 
+@lru_cache(maxsize=4096)  # A lorebook may have thousands, and `regex` keeps only 500.
 def compiled(pattern: str, flags: int = 0) -> "regex.Pattern[str]":
     if len(pattern) > MAX_PATTERN:
         raise FormatError(f"A pattern may have {MAX_PATTERN:,} characters. Shorten this one.")
     if max(_unrolled(pattern), _unrolled(_IGNORABLE.sub("", pattern))) > MAX_UNROLLED:
         raise FormatError(f"The repeat counts in {pattern} are too large. Use + or * for some.")
     try:
-        return regex.compile(pattern, flags)
+        return regex.compile(pattern, flags, cache_pattern=False)
     except (regex.error, RecursionError, ValueError) as error:
         raise FormatError(f"{pattern} is not a regular expression: {error}.") from None
 

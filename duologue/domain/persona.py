@@ -12,6 +12,7 @@ from pydantic import (
 )
 from pydantic_core import from_json
 
+from duologue.domain import card_fields
 from duologue.domain.base import Frozen, Name, ReplyLimit, Temperature
 from duologue.domain.check import Check
 from duologue.domain.lorebook import Lorebook
@@ -62,6 +63,12 @@ class Persona(Frozen):
     @classmethod
     def _extra_from_text(cls, extra: object) -> object:
         return from_json(extra, allow_inf_nan=False) if isinstance(extra, str) else extra
+
+    @field_validator("extra")
+    @classmethod
+    def _no_second_copy(cls, extra: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        card = extra.get("card")
+        return extra | {"card": card_fields.remainder(card)} if isinstance(card, dict) else extra
 
     @property
     def called(self) -> str:

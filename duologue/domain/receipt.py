@@ -3,9 +3,10 @@
 from collections import Counter
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue
 
 from duologue.domain.base import Frozen
+from duologue.domain.lorebook import Dropped
 
 
 class Usage(Frozen):
@@ -39,6 +40,9 @@ class Recipe(Frozen):
     pinned: tuple[str, ...] = ()  # Messages before `first` that were sent all the same.
     summary: str | None = None
     lore: tuple[int, ...] = ()  # Places in the lorebook of the entries that were sent.
+    lore_dropped: dict[int, Dropped] = Field(default_factory=dict)
+    seed: str = ""  # For the macros and lore that go by chance.
+    clock: AwareDatetime | None = None  # The time that macros told.
     carried: int = 0  # How many characters of the reply were there already, to be continued.
     carried_from: int = 0  # Where the part of those that was sent starts.
     prefilled: bool = False  # They ended the request, for the model to write on from.

@@ -8,6 +8,7 @@ new field of Recipe, or raise VERSION and leave views of earlier versions as the
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import islice
 from typing import Literal
 
@@ -17,9 +18,10 @@ from duologue.domain.message import USER, Message, SpeakerId
 from duologue.domain.persona import Persona
 from duologue.domain.receipt import Recipe
 from duologue.providers.base import WireMessage
+from duologue.request import macros_v1
 from duologue.request.briefing import briefed
 
-VERSION = 1
+VERSION = 2
 
 Section = Literal["persona", "examples", "summary", "history"]
 Role = Literal["system", "user", "assistant"]
@@ -56,6 +58,8 @@ class View:
     prefilled: bool = False  # The model writes on from that start, and is not asked to.
     named: bool = False  # It hears several voices, so each line has its speaker's name.
     version: int = VERSION
+    seed: str = ""  # For the macros and lore that go by chance.
+    clock: datetime | None = None  # The time that macros tell.
     ahead: bool = False  # A forecast: if this side spoke last, allow for a message yet to come.
 
     @classmethod
@@ -65,7 +69,8 @@ class View:
         """The view that a speaker has now, with its present prompt."""
         persona, partner = briefed(conversation, speaker), conversation.partner_of(speaker)
         named = len(conversation.speakers) > 2
-        return cls(conversation, speaker, parent, persona, partner, carried, named=named)
+        seed = conversation.macro_seed
+        return cls(conversation, speaker, parent, persona, partner, carried, named=named, seed=seed)
 
     def heard(self) -> Iterator[tuple[Message, Piece]]:
         """The messages that this side may be sent, newest first."""
@@ -97,9 +102,9 @@ class View:
             self.persona.system,
             *(entry.content for entry in entries if entry.position == "after"),
         ]
-        pieces = [Piece("persona", "system", text) for text in map(self._expand, system)]
+        pieces = [Piece("persona", "system", text) for text in map(self.expand, system)]
         for example in self.persona.examples:
-            question, answer = self._expand(example.user), self._expand(example.assistant)
+            question, answer = self.expand(example.user), self.expand(example.assistant)
             if answer.strip():
                 pieces.append(Piece("examples", "user", question if question.strip() else GO_ON))
                 pieces.append(Piece("examples", "assistant", answer))
@@ -113,7 +118,9 @@ class View:
                 Piece("history", "assistant", self.carried),
                 Piece("history", "user", CONTINUE),
             ]
-        if (reminder := self._expand(self.persona.reminder)).strip():
+        # Only here may chance fall anew on each turn.
+        turn = len(self.conversation.path(self.parent)) if "{{" in self.persona.reminder else 0
+        if (reminder := self.expand(self.persona.reminder, turn)).strip():
             pieces.append(Piece("persona", "user", f"[{reminder}]"))
         return pieces
 
@@ -141,9 +148,11 @@ class View:
             rest.append(Piece("history", "assistant", self.carried))
         return self.opening(recipe.lore) + rest
 
-    def _expand(self, text: str) -> str:
-        char = self.persona.called
-        return macros.expand(text, char=char, user=self.user_name, seed=self.parent or "")
+    def expand(self, text: str, turn: int = 0) -> str:
+        char, user = self.persona.called, self.user_name
+        if self.version == 1:
+            return macros_v1.expand(text, char=char, user=user, seed=self.parent or "")
+        return macros.expand(text, char=char, user=user, seed=self.seed, turn=turn, now=self.clock)
 
 
 def hear(message: Message, side: SpeakerId) -> Piece | None:
@@ -179,4 +188,6 @@ def view_of(conversation: Conversation, reply: Message, recipe: Recipe) -> View:
         recipe.prefilled,
         recipe.named,
         recipe.version,
+        seed=recipe.seed,
+        clock=recipe.clock,
     )

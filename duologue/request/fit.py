@@ -9,6 +9,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import islice
 
+from duologue.domain import macros
 from duologue.domain.conversation import Speaker
 from duologue.domain.message import Message
 from duologue.domain.receipt import Recipe
@@ -69,19 +70,18 @@ def plan(view: View, speaker: Speaker, window: int, *, refused: Recipe | None = 
     ceiling = min(usable - min(reserved, _LEAST_REPLY_ROOM), memory.budget or usable)
     scale = _scale(view, speaker.model)
     before = _previous_recipe(view)
+    view = replace(view, clock=macros.clock(before.clock if before else None))
     carried = len(view.carried)
     if carried and (size := tokens.count(view.carried) * scale) > budget / 2:
         view = replace(view, carried=view.carried[-int(carried * budget / 2 / size) - 1 :])
 
-    book = view.persona.lore
-    recent = islice(view.heard(), book.scan_depth if book.entries else 0)
-    called = lore.select(book, "\n".join(message.text for message, _ in recent), budget // 4)
+    called = lore.select(view, budget // 4)
     pinned = {
         message.id: piece
         for message in view.conversation.path(view.parent)
         if message.pinned and message.remember and (piece := view.hear(message))
     }
-    fixed = _size([*view.opening(called), *pinned.values(), *view.closing()])
+    fixed = _size([*view.opening(called.sent), *pinned.values(), *view.closing()])
     fixed += tokens.count_message(view.carried) if view.prefilled else 0
     fixed += tokens.count_message(BEGIN) + tokens.count_message(GO_ON) + tokens.PER_REQUEST
     allowance = budget / scale - fixed
@@ -114,7 +114,10 @@ def plan(view: View, speaker: Speaker, window: int, *, refused: Recipe | None = 
         first=first,
         pinned=tuple(key for key in pinned if key not in sent),
         summary=summary.id if summary else None,
-        lore=called,
+        lore=called.sent,
+        lore_dropped=called.dropped,
+        seed=view.seed,
+        clock=view.clock,
         carried=carried,
         carried_from=carried - len(view.carried),
         prefilled=view.prefilled,

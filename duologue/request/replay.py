@@ -1,10 +1,11 @@
 """What was sent for a reply, made again from the references on its receipt."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pydantic import JsonValue
 
 from duologue.domain.conversation import Conversation
+from duologue.domain.lorebook import Dropped
 from duologue.domain.message import Message
 from duologue.domain.receipt import Receipt, Recipe
 from duologue.providers import wire_body
@@ -19,6 +20,8 @@ class WhatWasSent:
     tokens: dict[str, int]  # By part, as estimated.
     cut: list[Message]  # Too old to fit.
     forgotten: list[Message]  # Marked "don't remember".
+    lore: list[str] = field(default_factory=list)  # The entries that were sent, by their labels.
+    lore_dropped: list[tuple[str, Dropped]] = field(default_factory=list)
 
 
 def what_was_sent(conversation: Conversation, reply: Message) -> WhatWasSent | None:
@@ -35,12 +38,15 @@ def what_was_sent(conversation: Conversation, reply: Message) -> WhatWasSent | N
     turns = build.merge(view.pieces(recipe))
     heard = {message.id for message, _ in view.heard()}
     said = [m for m in conversation.lineage(reply.parent) if build.hear(m, view.side)][::-1]
+    entries = view.persona.lore.entries
     return WhatWasSent(
         turns=turns,
         body=wire_body(receipt.protocol, receipt.settings, turns),
         tokens=recipe.tokens,
         cut=[m for m in cut_by(recipe, said) if m.id in heard],
         forgotten=[m for m in said if m.id not in heard],
+        lore=[entries[at].label for at in recipe.lore],
+        lore_dropped=[(entries[at].label, why) for at, why in recipe.lore_dropped.items()],
     )
 
 

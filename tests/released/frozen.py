@@ -8,7 +8,19 @@ DOWNLOADS = FOLDER / "downloads"
 
 
 def _expected(name):
-    return json.loads((FOLDER / "expected" / f"{name}.json").read_bytes())
+    text = (FOLDER / "expected" / f"{name}.json").read_bytes()
+    return json.loads(text, object_hook=_without_second_copy)
+
+
+def _without_second_copy(table):
+    """The release kept a whole card in `extra`. The fields that its persona holds are dropped."""
+    if table.keys() != {"spec", "spec_version", "data"}:
+        return table
+    data = table["data"]
+    kept = {key: data[key] for key in ("creator", "character_version", "group_only_greetings")}
+    kept["extensions"] = {"unknown_tool": data["extensions"]["unknown_tool"]}
+    kept["character_book"] = data["character_book"] | {"entries": []}
+    return table | {"data": kept}
 
 
 CONVERSATIONS = _expected("conversations")

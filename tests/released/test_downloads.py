@@ -114,7 +114,8 @@ def test_the_database_gives_the_same_messages_markdown_and_fine_tuning_lines():
         known = json.loads(text_of(f"{name}.json"))["messages"]
         if CONVERSATIONS[name]["kind"] == "duet":  # An unfinished line may have been thinking.
             known = [message for message in known if message.get("remember", True)]
-        assert like(known, exported(IDS[name])["messages"]) == known, name
+        fixed = slice(1 if name == "card" else 0, None)  # The card's prompt draws its macros anew.
+        assert like(known, exported(IDS[name])["messages"])[fixed] == known[fixed], name
     script = internals.command("export", IDS["branches"], "--format", "markdown")
     assert script == text_of("branches.md")
     lines = internals.command("export", IDS["branches"], "--format", "openai")

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from duologue.domain import audience, macros
+from duologue.domain import audience
 from duologue.domain.conversation import ASSISTANT, Conversation
 from duologue.domain.message import Message, SpeakerId
 from duologue.errors import FormatError
@@ -51,7 +51,7 @@ def read(record: Record, name: str) -> list[Item]:
         file.conversation.unknown | heading | {"messages": tree}
     )
     _check_references(conversation)
-    if file.messages is None or _said(file.messages) == _said(_flat(conversation)):
+    if file.messages is None or _unedited(file.messages, conversation):
         return [Item(conversation)]
     item = _from_messages(file, stable_id(file.id, file.messages))
     item.warnings.append(
@@ -81,8 +81,7 @@ def dumps(conversation: Conversation) -> str:
 
 def system_prompt(conversation: Conversation, speaker: SpeakerId) -> str:
     """A speaker's current prompt, with its macros expanded. Empty if it is blank."""
-    persona = briefed(conversation, speaker)
-    text = macros.expand(persona.system, char=persona.called, user=conversation.partner_of(speaker))
+    text = conversation.expand(briefed(conversation, speaker).system, speaker)
     return text if text.strip() else ""
 
 
@@ -115,6 +114,16 @@ def _entry(conversation: Conversation, message: Message) -> dict[str, Any]:
     return entry
 
 
+def _unedited(entries: list[Any], conversation: Conversation) -> bool:
+    """What a macro gave depends on the release and the hour, so a prompt with one may differ."""
+    written, expected = _said(entries), _said(_flat(conversation))
+    system = briefed(conversation, ASSISTANT).system if conversation.kind == "chat" else ""
+    if "{{" in system or "<" in system:
+        written = written[bool(entries) and get(entries[0], "role") == "system" :]
+        expected = expected[bool(system_prompt(conversation, ASSISTANT)) :]
+    return written == expected
+
+
 def _said(entries: list[Any]) -> list[object]:
     return [get(entry, "content") for entry in entries if get(entry, "remember") is not False]
 
@@ -133,7 +142,9 @@ def _check_references(conversation: Conversation) -> None:
         recipe = message.receipt.recipe if message.receipt else None
         prompt = conversation.prompts.get(recipe.prompt) if recipe else None
         lore = range(len(prompt.lore.entries) if prompt else 0)
-        if recipe and not (prompt and all(at in lore for at in recipe.lore)):
+        if recipe and not (
+            prompt and all(at in lore for at in (*recipe.lore, *recipe.lore_dropped))
+        ):
             raise FormatError(f"Message {message.id} names a prompt that is not in the file.")
         if seconds(message.created) != message.created != 0:
             raise FormatError(f"The time of message {message.id} is not a possible one.")

@@ -25,6 +25,11 @@ V1_FIELDS = ("name", "description", "personality", "scenario", "first_mes", "mes
 
 #: The fields of a persona that a card has no place for but `extensions.duologue`.
 OWN_FIELDS = {"avatar", "starters", "model", "temperature", "max_tokens", "checks"}
+OWN_FIELDS |= {"sampling", "tools", "mock_tools"}
+#: In `extra`: how much of the prompt was the card's `system_prompt`, so that it can go back there.
+PROMPT_LENGTH = "card_prompt_length"
+#: What each further field starts with in the prompt.
+HEADINGS = {"personality": "{{char}}'s personality: ", "scenario": "Scenario: "}
 
 _OLD_KEYS = {
     "char_name": "name",
@@ -87,8 +92,8 @@ def persona_of(record: Record, name: str) -> tuple[Persona, list[str]]:
     system = [
         _ORIGINAL.sub(DEFAULT_PROMPT, opening),
         card.description,
-        card.personality and f"{{{{char}}}}'s personality: {card.personality}",
-        card.scenario and f"Scenario: {card.scenario}",
+        card.personality and HEADINGS["personality"] + card.personality,
+        card.scenario and HEADINGS["scenario"] + card.scenario,
         loose_examples and f"Examples of how {{{{char}}}} talks:\n{loose_examples}",
     ]
     note = get(get(card.extensions, "depth_prompt"), "prompt")
@@ -107,7 +112,7 @@ def persona_of(record: Record, name: str) -> tuple[Persona, list[str]]:
         other_greetings=tuple(greetings[1:]),
         examples=examples,
         lore=lore,
-        extra={"card": whole},
+        extra={"card": whole} | ({PROMPT_LENGTH: len(system[0])} if card.system_prompt else {}),
         **{key: own[key] for key in OWN_FIELDS & own.keys()},
     )
     if _is_newer(record):

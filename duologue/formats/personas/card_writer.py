@@ -1,63 +1,62 @@
 """Writes a persona as a character card."""
 
-from contextlib import suppress
-
-from pydantic import ValidationError
-
 from duologue.domain.lorebook import Lorebook
 from duologue.domain.persona import Persona
-from duologue.errors import FormatError
 from duologue.formats.found import Record
-from duologue.formats.loose import get
 from duologue.formats.personas import card, lorebook
-
-_REQUIRED: Record = {
-    **dict.fromkeys(card.V1_FIELDS, ""),
-    **dict.fromkeys(["system_prompt", "post_history_instructions"], ""),
-    **dict.fromkeys(["creator", "character_version"], ""),
-    "group_only_greetings": [],
-}
 
 
 def record(persona: Persona) -> Record:
-    """The card that the persona came from, if any, with whatever has changed since put right."""
-    source, was = _source(persona)
-    data = _REQUIRED | {key: value for key, value in source["data"].items() if value is not None}
-    extensions = dict(data["extensions"]) if isinstance(data.get("extensions"), dict) else {}
-    own = persona.model_dump(mode="json", include=card.OWN_FIELDS, exclude_defaults=True)
-    own["whole_prompt"] = bool(get(extensions.get("duologue"), "whole_prompt"))
-    examples = card.example_text(persona.examples)
-
-    if not was or (persona.system, persona.examples) != (was.system, was.examples):
-        # The parts of a prompt cannot be told apart after an edit. All of it goes in one field.
-        own["whole_prompt"] = True
-        data |= {"description": persona.system, "mes_example": examples}
-        data |= dict.fromkeys(["personality", "scenario", "system_prompt"], "")
-    if examples and data["mes_example"] == examples:
-        own |= persona.model_dump(mode="json", include={"examples"})
-    if not was or persona.reminder != was.reminder:
-        data["post_history_instructions"] = persona.reminder
-        extensions.pop("depth_prompt", None)
-    if persona.lore != (was.lore if was else Lorebook()):
-        data["character_book"] = lorebook.write(persona.lore)
-    data.pop("nickname", None)
-    data |= {"nickname": persona.nickname} if persona.nickname else {}
-    data |= {
+    """The persona's fields, and what it kept of the card that it came from."""
+    source = _table(persona.extra.get("card"))
+    kept = {key: value for key, value in _table(source.get("data")).items() if value is not None}
+    prompt = _prompt_fields(persona)
+    own = persona.model_dump(
+        mode="json", include={*card.OWN_FIELDS, "examples"}, exclude_defaults=True
+    )
+    own["whole_prompt"] = not (prompt["system_prompt"] or prompt.pop("default", ""))
+    data = {
+        "creator": "",
+        "character_version": "",
+        "group_only_greetings": [],
+        **kept,
+        **prompt,
         "name": persona.name,
         "first_mes": persona.greeting,
         "alternate_greetings": list(persona.other_greetings),
+        "mes_example": card.example_text(persona.examples),
+        "post_history_instructions": persona.reminder,
         "creator_notes": persona.description,
         "tags": list(persona.tags),
-        "extensions": extensions | {"duologue": own},
+        "extensions": _table(kept.get("extensions")) | {"duologue": own},
     }
+    if persona.nickname:
+        data["nickname"] = persona.nickname
+    if (book := _table(kept.get("character_book"))) or persona.lore != Lorebook():
+        written = lorebook.write(persona.lore)
+        written["entries"] += book.get("entries", [])  # Those that were switched off.
+        data["character_book"] = book | written
     # Programs that know only V1 look for its fields at the top.
     return source | {field: data[field] for field in card.V1_FIELDS} | {"data": data}
 
 
-def _source(persona: Persona) -> tuple[Record, Persona | None]:
-    """The imported card, and the persona that it gave before any edit."""
-    source = persona.extra.get("card")
-    if isinstance(source, dict) and isinstance(source.get("data"), dict):
-        with suppress(FormatError, ValidationError):  # Someone may have edited it by hand.
-            return source, card.persona_of(source, persona.name)[0]
-    return {"data": {}}, None
+def _prompt_fields(persona: Persona) -> dict[str, str]:
+    """The prompt, parted at the places where reading a card joins it."""
+    fields = dict.fromkeys(["system_prompt", *card.HEADINGS], "")
+    text, length = persona.system, persona.extra.get(card.PROMPT_LENGTH)
+    if isinstance(length, int) and length > 0 and f"{text}\n\n".startswith("\n\n", length):
+        fields["system_prompt"] = text[:length].replace(card.DEFAULT_PROMPT, "{{original}}")
+        text = text[length:]
+    elif f"{text}\n\n".startswith(f"{card.DEFAULT_PROMPT}\n\n"):
+        fields["default"], text = card.DEFAULT_PROMPT, text.removeprefix(card.DEFAULT_PROMPT)
+    else:
+        return fields | {"description": text}
+    for field, heading in reversed(card.HEADINGS.items()):
+        before, found, after = text.rpartition(f"\n\n{heading}")
+        if found:
+            text, fields[field] = before, after
+    return fields | {"description": text.removeprefix("\n\n")}
+
+
+def _table(value: object) -> Record:
+    return value if isinstance(value, dict) else {}

@@ -119,7 +119,12 @@ def test_an_unedited_card_goes_back_out_with_every_field_even_through_toml():
     out = written(persona)
     del out["data"]["extensions"]["duologue"]
     assert out["outer"] == 1
-    assert {key: out["data"][key] for key in card()["data"]} == card()["data"]
+    rewritten = {"description", "post_history_instructions", "extensions", "character_book"}
+    same = {key: value for key, value in card()["data"].items() if key not in rewritten}
+    assert {key: out["data"][key] for key in same} == same
+    assert out["data"]["extensions"] == {"depth_prompt": {"depth": 4}, "mood": None}
+    assert out["data"]["character_book"]["entries"][-1]["content"] == "The lamp is electric."
+    assert only(out).value.prompt_only() == persona.prompt_only()
     assert written(persona, "chara")["spec"] == "chara_card_v2"
 
 
@@ -131,6 +136,17 @@ def test_an_edit_shows_in_the_card_and_the_old_text_does_not():
     assert out["data"]["unheard_of"] == {"keep": [1, None]}
     assert not any(old in json.dumps(out) for old in ("lighthouse", "storm", "wind", "colza"))
     assert only(card_png.dumps(persona)).value.prompt_only() == persona.prompt_only()
+
+
+def test_a_line_that_is_cut_from_a_card_is_in_no_download():
+    secret = "{{char}} once sank a ship."
+    record = card(description=f"A keeper.\n{secret}", extensions={"editor": {"copy": [secret]}})
+    imported = only(record).value
+    as_released = imported.model_dump(mode="json") | {"extra": {"card": record}}
+    for persona in (imported, Persona.model_validate(as_released)):
+        edited = persona.model_copy(update={"system": persona.system.replace(secret, "")})
+        downloads = [persona_toml.dumps(edited), edited.model_dump_json(), str(written(edited))]
+        assert [("keeper" in text, "sank" in text) for text in downloads] == [(True, False)] * 3
 
 
 def test_a_persona_written_here_comes_back_from_its_card_whole():
@@ -155,6 +171,6 @@ def test_an_example_that_holds_a_speakers_label_survives_unless_it_is_edited_els
     for _ in range(2):
         persona = only(card_png.dumps(persona)).value
         assert persona.examples == examples
-    edited = persona.extra["card"]
+    edited = written(persona)
     edited["data"]["mes_example"] = "<START>\n{{user}}: Hi\n{{char}}: Bye"
     assert only(edited).value.examples == (Example(user="Hi", assistant="Bye"),)
