@@ -9,6 +9,7 @@ from pydantic_core import InitErrorDetails
 from duologue.domain.base import Frozen, Name, ReplyLimit, Temperature
 from duologue.domain.lorebook import Lorebook
 from duologue.domain.message import NARRATOR, USER, SpeakerId
+from duologue.domain.outcome import Outcome
 from duologue.domain.persona import Persona
 
 MAX_TURNS = 1000
@@ -64,7 +65,7 @@ class Role(Frozen):
 
     @model_validator(mode="after")
     def _is_played(self) -> Self:
-        if not self.user and self.persona is NO_PERSONA:
+        if not self.user and self.persona == NO_PERSONA:
             raise _fault(("persona",), "Name a persona, or set user = true")
         return self
 
@@ -94,6 +95,7 @@ class Scenario(Frozen):
     b: Role | None = None
     cast: tuple[CastRole, ...] = ()
     curveballs: tuple[Curveball, ...] = Field(default=(), max_length=MAX_TURNS)
+    outcomes: tuple[Outcome, ...] = Field(default=(), max_length=50)
     lore: Lorebook = Lorebook()  # Every speaker's, beside its persona's own.
 
     @property
@@ -192,6 +194,11 @@ def _name_faults(scenario: Scenario) -> Iterator[tuple[_Place, str]]:
     for place, role in _placed_roles(scenario):
         lines = enumerate(role.history)
         uses += [((*place, "history", at, "speaker"), line.speaker, voices) for at, line in lines]
+    for at, outcome in enumerate(scenario.outcomes):
+        if outcome.speaker:
+            uses.append((("outcomes", at, "speaker"), outcome.speaker, cast))
+        if outcome.name in (other.name for other in scenario.outcomes[:at]):
+            yield ("outcomes", at, "name"), f'"{outcome.name}" is used twice. Choose another name'
     for place, name, known in uses:
         if name not in known:
             yield place, f'"{name[:40]}" names nobody in the cast; use {", ".join(known)}'
