@@ -2,13 +2,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench check-install requirements
+.PHONY: run test test-models lint bench check-install requirements
 
 run: .venv/run.done
 	$(BIN)/duologue $(ARGS)
 
 test: .venv/dev.done
 	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+
+# Slow: it downloads and runs larger models. CI leaves it out.
+test-models: .venv/dev.done
+	$(BIN)/pytest tests/models $(ARGS)
 
 lint: .venv/dev.done
 	$(BIN)/ruff check

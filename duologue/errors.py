@@ -1,8 +1,9 @@
 """Failures that a person can act on. Each message is plain text: the cause, then the next step."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from pydantic import ValidationError
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 Fault = Literal[
     "setup",  # No such connection, no key, a missing extra, a model not yet downloaded.
@@ -18,10 +19,35 @@ Fault = Literal[
     "server",
 ]
 
-_BOUNDS = {
+#: Our words for pydantic's kinds of fault, by the kind's name or the start of it.
+_CAUSES = {
+    "value_error": "{error}",
+    "missing": "It is missing",
+    "extra_forbidden": "There is no such setting. Check its spelling",
     "greater_than_equal": "It must be at least {ge:,}",
+    "greater_than": "It must be more than {gt:,}",
     "less_than_equal": "It must be at most {le:,}",
+    "less_than": "It must be less than {lt:,}",
+    "string_too_short": "It cannot be blank",
+    "string_too_long": "It can have at most {max_length:,} characters",
+    "string_pattern_mismatch": "It is blank, too long, or has a character that is not allowed",
+    "too_short": "It needs at least {min_length:,}",
+    "too_long": "It can have at most {max_length:,} items",
+    "literal_error": "It must be {expected}",
+    "enum": "It must be {expected}",
+    "union_tag_invalid": "Its kind must be one of {expected_tags}",
+    "json_invalid": "It is not valid JSON",
+    "string": "It must be text",
+    "int": "It must be a whole number",
+    "float": "It must be a number",
+    "finite_number": "It must be a number",
+    "bool": "It must be true or false",
+    "list": "It must be a list",
+    "tuple": "It must be a list",
+    "dict": "It must be a table of keys and values",
+    "model": "It must be a table of keys and values",
 }
+_TYPES = ("str", "int", "float", "bool", "constrained-str", "constrained-int")
 
 
 class DuologueError(Exception):
@@ -53,18 +79,24 @@ class LimitError(DuologueError):
     """A stated limit, or a rule of the host, forbids this."""
 
 
+class ToolError(DuologueError):
+    """A tool server could not be reached, or a call to it could not be made."""
+
+
 class BudgetError(LimitError):
     """A call was not made, as it could have gone over a budget."""
 
     fault = "budget"
 
 
-def explain(error: ValidationError) -> str:
+def explain(error: "ValidationError") -> str:
     """Name the first few fields that failed validation, without echoing their values."""
-    problems = []
-    for problem in error.errors()[:3]:
-        place = ".".join(str(p + 1 if isinstance(p, int) else p) for p in problem["loc"])
-        cause = problem["msg"].removeprefix("Value error, ")
-        cause = _BOUNDS.get(problem["type"], "").format(**problem.get("ctx", {})) or cause
-        problems.append(f"{place}: {cause}" if place else cause)
-    return "; ".join(problems)
+    problems: dict[str, str] = {}
+    for problem in error.errors():
+        # A union adds the name of each type that it tried, such as "str" or "list[int]".
+        steps = [s for s in problem["loc"] if s not in _TYPES and "[" not in str(s)]
+        place = ".".join(str(step + 1 if isinstance(step, int) else step) for step in steps)
+        kind = problem["type"]
+        cause = _CAUSES.get(kind) or _CAUSES.get(kind.split("_")[0], "It cannot be used")
+        problems.setdefault(place, cause.format(**problem.get("ctx", {})))
+    return "; ".join(f"{p}: {cause}" if p else cause for p, cause in [*problems.items()][:3])

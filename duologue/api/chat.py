@@ -1,14 +1,16 @@
 """Chat: a conversation with one persona, from Python."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 from duologue import formats
-from duologue.api.reply import Reply, raise_failure
+from duologue.api.reply import Call, Reply, raise_failure
 from duologue.domain.conversation import ASSISTANT, Conversation, Speaker
 from duologue.domain.message import Message, new_id
+from duologue.domain.parts import ToolCall
 from duologue.domain.persona import Persona
 from duologue.engine.chat import ChatSession, cast
 from duologue.errors import DuologueError, FormatError
@@ -16,6 +18,8 @@ from duologue.formats.chats import native
 from duologue.library.workspace import Workspace, saved_work
 
 History = str | Path | Mapping[str, Any] | Iterable[Mapping[str, Any]]
+Files = str | Path | Iterable[str | Path]
+Approver = Callable[[Call], bool]
 
 
 class Chat:
@@ -24,6 +28,8 @@ class Chat:
     `persona` is a name or a file, and `system` replaces its prompt. `history` is a list of
     role-and-content messages, what `export` returned, or a file holding one conversation.
     Nothing is written to disk unless `save` is true; then the chat shows in the app's history.
+    `approve` is asked about each tool call that the owner has not allowed; without it, those are
+    refused.
     """
 
     def __init__(
@@ -36,6 +42,7 @@ class Chat:
         max_tokens: int | None = None,
         history: History | None = None,
         save: bool = False,
+        approve: Approver | None = None,
     ) -> None:
         workspace = Workspace.local() if save else Workspace.scratch()
         entry = saved_work().personas.find(persona) if persona else None
@@ -51,18 +58,24 @@ class Chat:
         # A model that a file names could be a paid one, so the caller has to name it too.
         model = model or workspace.model_for(entry.value if entry else session.speaker.persona)
         session.recast(ASSISTANT, model=model, **_given(temperature, max_tokens))
-        self._session = session
+        self._hold(session, approve)
+
+    def _hold(self, session: ChatSession, approve: Approver | None) -> None:
+        self._session, self._approve = session, approve
+        session.can_ask = approve is not None
         self.last: Reply | None = None  #: The latest reply, also after `stream`.
 
     @classmethod
-    def resume(cls, conversation_id: str, model: str | None = None) -> Self:
+    def resume(
+        cls, conversation_id: str, model: str | None = None, *, approve: Approver | None = None
+    ) -> Self:
         """Go on with a chat from the app's history, saving to it."""
         chat = cls.__new__(cls)
-        chat._session = session = ChatSession.open(Workspace.local(), conversation_id)
+        session = ChatSession.open(Workspace.local(), conversation_id)
         session.recast(
             ASSISTANT, model=model or session.speaker.model or session.workspace.default_model()
         )
-        chat.last = None
+        chat._hold(session, approve)
         return chat
 
     @property
@@ -82,13 +95,14 @@ class Chat:
         temperature: float | None = None,
         max_tokens: int | None = None,
         remember: bool = True,
+        attach: Files = (),
     ) -> Reply:
         """Send a message and wait for the reply. Settings given here apply to this reply alone.
 
         A failure raises a DuologueError and leaves the history as it was, ready for another try.
         """
         for _ in self.stream(
-            text, temperature=temperature, max_tokens=max_tokens, remember=remember
+            text, temperature=temperature, max_tokens=max_tokens, remember=remember, attach=attach
         ):
             pass
         assert self.last is not None
@@ -101,16 +115,20 @@ class Chat:
         temperature: float | None = None,
         max_tokens: int | None = None,
         remember: bool = True,
+        attach: Files = (),
     ) -> Iterator[str]:
         """Like `send`, but yields the text as it comes. Leaving the loop stops the model."""
         session = self._session
-        reply = session.ask(text, remember=remember, **_given(temperature, max_tokens))
+        files = session.attach(
+            [attach] if isinstance(attach, str | Path) else attach, warnings.warn
+        )
+        reply = session.ask(text, remember=remember, files=files, **_given(temperature, max_tokens))
         try:
-            yield from session.follow(reply)
+            yield from session.converse(reply, self._approves)
         finally:
-            self.last = Reply.of(reply)
+            self.last = Reply.of(*session.rounds(reply))
         try:
-            raise_failure(session, reply)
+            raise_failure(session, session.rounds(reply)[-1])
         except DuologueError:
             self._step_back(reply)
             raise
@@ -122,6 +140,10 @@ class Chat:
     def export(self) -> dict[str, Any]:
         """The conversation as the app downloads it."""
         return native.export(self._session.conversation.snapshot())
+
+    def _approves(self, call: ToolCall) -> bool:
+        waiting = self._session.conversation.branch()[-1]
+        return bool(self._approve and self._approve(Call.of(waiting, call)))
 
     def _step_back(self, reply: Message) -> None:
         question = self._session.conversation.get(reply.parent or "")

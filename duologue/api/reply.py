@@ -1,12 +1,35 @@
 """What a model said, as the Python API returns it."""
 
+import json
 from dataclasses import dataclass
-from typing import Self, cast
+from typing import Any, Self, cast
 
 from duologue.domain.message import Message, Status
-from duologue.domain.receipt import Receipt, Usage
+from duologue.domain.parts import ToolCall, ToolResult
+from duologue.domain.receipt import Receipt, Source, Usage
 from duologue.engine.session import Session
 from duologue.errors import DuologueError, Fault, LimitError, ProviderError
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call that a model made to a tool."""
+
+    name: str
+    arguments: Any  # A dict, unless the model wrote something else.
+    result: str | None = None  # None until it has been run or refused.
+    failed: bool = False
+
+    @classmethod
+    def of(cls, message: Message, call: ToolCall) -> Self:
+        try:
+            arguments = json.loads(call.arguments or "{}")
+        except ValueError:
+            arguments = call.arguments
+        for part in message.parts:
+            if isinstance(part, ToolResult) and part.call == call.id:
+                return cls(call.tool, arguments, part.result, part.failed)
+        return cls(call.tool, arguments)
 
 
 @dataclass(frozen=True)
@@ -19,22 +42,28 @@ class Reply:
     usage: Usage  # Zero for a line that no model wrote.
     cost: float | None  # Estimated US dollars; None if the price is unknown.
     notices: tuple[str, ...]  # Settings that were changed or did not apply.
+    calls: tuple[Call, ...]
+    sources: tuple[Source, ...]  # Each has a title, and the passage as its detail.
 
     def __str__(self) -> str:
         return self.text
 
     @classmethod
-    def of(cls, message: Message) -> Self:
-        receipt = message.receipt or Receipt()
+    def of(cls, *rounds: Message) -> Self:
+        """A reply that called tools is several messages, and its counts are their sum."""
+        last, receipts = rounds[-1], [message.receipt or Receipt() for message in rounds]
+        costs = [receipt.cost for receipt in receipts]
         return cls(
-            name=message.name,
-            text=message.text,
-            reasoning=message.reasoning,
-            model=receipt.model,
-            status=message.status,
-            usage=receipt.usage or Usage(input_tokens=0, output_tokens=0),
-            cost=receipt.cost,
-            notices=tuple(receipt.notices),
+            name=last.name,
+            text="\n\n".join(message.text for message in rounds if message.text),
+            reasoning="\n\n".join(message.reasoning for message in rounds if message.reasoning),
+            model=receipts[-1].model,
+            status=last.status,
+            usage=Usage.total(receipt.usage for receipt in receipts),
+            cost=None if None in costs else sum(filter(None, costs), 0.0),
+            notices=tuple(dict.fromkeys(n for receipt in receipts for n in receipt.notices)),
+            calls=tuple(Call.of(message, call) for message in rounds for call in message.calls),
+            sources=tuple(receipts[-1].sources),
         )
 
 

@@ -1,13 +1,17 @@
 """duologue ask: one turn of a chat."""
 
 import sys
+from pathlib import Path
 
 import click
 
 from duologue.cli.common import json_option, print_json, printable
 from duologue.domain import captions
 from duologue.domain.conversation import ASSISTANT
+from duologue.domain.message import Message
+from duologue.domain.parts import ToolCall, ToolResult
 from duologue.domain.persona import Persona
+from duologue.domain.receipt import Receipt
 from duologue.engine.chat import ChatSession, cast
 from duologue.errors import DuologueError
 from duologue.formats.chats import native
@@ -21,6 +25,14 @@ from duologue.library.workspace import Workspace
 @click.option("--model", "-m", help="A model, as provider:name.")
 @click.option("--temperature", "-t", type=click.FloatRange(0, 2))
 @click.option("--max-tokens", type=click.IntRange(1), help="The reply limit.")
+@click.option(
+    "--attach",
+    "-a",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="A picture or document to send. It may be given several times.",
+)
 @click.option("--continue", "resume", metavar="ID", help="Add to a stored chat.")
 @click.option("--forget", is_flag=True, help="Leave this exchange out of later requests.")
 @json_option
@@ -31,6 +43,7 @@ def command(
     model: str | None,
     temperature: float | None,
     max_tokens: int | None,
+    attach: tuple[Path, ...],
     resume: str | None,
     forget: bool,
     as_json: bool,
@@ -42,18 +55,23 @@ def command(
     changes = {name: value for name, value in given.items() if value is not None}
     chat.recast(ASSISTANT, **{"model": chat.speaker.model or workspace.default_model()} | changes)
 
-    reply = chat.ask(sys.stdin.read() if text == "-" else text, remember=not forget)
+    chat.can_ask = sys.stdin.isatty() and sys.stderr.isatty()
+    files = chat.attach(attach, lambda warning: click.echo(printable(warning), err=True))
+    first = chat.ask(sys.stdin.read() if text == "-" else text, remember=not forget, files=files)
     try:
-        for piece in chat.follow(reply):
+        for piece in chat.converse(first, _approve):
             if not as_json:
                 click.echo(printable(piece), nl=False)
     except KeyboardInterrupt:
         chat.stop()
         click.echo(err=True)
         raise DuologueError(f"Stopped. Go on with --continue {chat.conversation.id}") from None
-    if reply.text and not as_json:
+    rounds = chat.rounds(first)
+    reply = rounds[-1]
+    if as_json and (chat.saver.error or not (reply.receipt and reply.receipt.error)):
+        print_json(native.export(chat.conversation))
+    elif reply.text and not as_json:
         click.echo()
-
     if chat.saver.error:
         raise chat.saver.error
     if reply.receipt and reply.receipt.error:
@@ -62,11 +80,24 @@ def command(
         )
     if model or not resume:
         workspace.choose_model(chat.speaker.model)
-    if as_json:
-        print_json(native.export(chat.conversation))
-    else:
-        notes = [*captions.remarks(reply), captions.receipt(reply)]
+    if not as_json:
+        notes = [note for message in rounds for note in _notes(message)]
+        notes += [f"Source: {source.title}" for source in (reply.receipt or Receipt()).sources]
+        notes = [*dict.fromkeys(notes), captions.receipt(reply)]
         click.echo(printable("\n".join(notes)) + f" · --continue {chat.conversation.id}", err=True)
+
+
+def _approve(call: ToolCall) -> bool:
+    return click.confirm(printable(f"\nRun {call.tool} with {call.arguments}?"), err=True)
+
+
+def _notes(message: Message) -> list[str]:
+    results = {part.call: part.result for part in message.parts if isinstance(part, ToolResult)}
+    calls = [
+        f"{call.tool} {call.arguments}: {captions.clip(results.get(call.id, ''), 200)}"
+        for call in message.calls
+    ]
+    return [*calls, *captions.remarks(message)]
 
 
 def _chat(

@@ -30,4 +30,5 @@ def script(conversation: Conversation) -> list[Message]:
 
 def _uttered(message: Message) -> bool:
     text = message.text
-    return message.kind in ("speech", "direction") and bool(text) and not text.isspace()
+    has_content = (bool(text) and not text.isspace()) or bool(message.files)
+    return message.kind in ("speech", "direction") and has_content

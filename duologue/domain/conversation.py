@@ -46,7 +46,7 @@ class Speaker(Frozen):
 
 
 class Conversation(BaseModel):
-    """Change `messages` only through `add` and `remove`, which keep the tree's index true."""
+    """Change `messages` only through `add`, `pin` and `remove`, which keep the index true."""
 
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
@@ -55,6 +55,7 @@ class Conversation(BaseModel):
     title: str = ""
     created: float = Field(default_factory=time.time, allow_inf_nan=False)
     user_name: str = "User"
+    user_description: str = ""  # Who the user is, as every speaker is told.
     speakers: dict[SpeakerId, Speaker]
     scenario: Scenario | None = None
     seed: int | None = None  # For macros that vary, where a run has to be repeatable.
@@ -64,6 +65,7 @@ class Conversation(BaseModel):
     extra: dict[str, JsonValue] = {}  # What an imported file held besides.
 
     _children: dict[str | None, list[Message]] = PrivateAttr(default_factory=dict)
+    _pinned: set[str] = PrivateAttr(default_factory=set)
     _branch: list[Message] = PrivateAttr(default_factory=list)
 
     @model_validator(mode="after")
@@ -84,6 +86,7 @@ class Conversation(BaseModel):
         if self.kind == "duet" and len(self.speakers) < 2:
             raise ValueError("a duet has two speakers or more")
         self._children = children
+        self._pinned = {key for key, message in self.messages.items() if message.pinned}
         return self
 
     def get(self, message_id: str) -> Message:
@@ -98,9 +101,25 @@ class Conversation(BaseModel):
         self._children[message.id] = []
         self.messages[message.id] = message
         self._children[message.parent].append(message)
+        self.pin(message, message.pinned)
         if show:
             self.tip = message.id
         return message
+
+    def pin(self, message: Message, pinned: bool) -> None:
+        message.pinned = pinned
+        if pinned:
+            self._pinned.add(message.id)
+
+    def pins(self, message_id: str | None) -> list[Message]:
+        """The pinned messages from the root to this one."""
+        return (
+            [message for message in self.path(message_id) if message.pinned] if self._pinned else []
+        )
+
+    def children(self, message_id: str | None) -> list[Message]:
+        """Oldest first, and without summaries and asides."""
+        return [child for child in self._children[message_id] if child.on_branch]
 
     def subtree(self, message_id: str) -> list[Message]:
         """A message and all that follows from it, on every branch."""
@@ -180,13 +199,13 @@ class Conversation(BaseModel):
         return self.user_name if message.speaker == USER else "Narrator"
 
     def partner_of(self, speaker: SpeakerId) -> str:
-        """Who {{user}} is for a speaker: the rest of the cast or, with none, the user."""
-        others = [
-            self.user_name if other.plays_user else other.persona.called
-            for key, other in self.speakers.items()
-            if key != speaker
-        ]
-        return " and ".join(others) or self.user_name
+        """Who {{user}} is for a speaker: the user if they take part, else the rest of the cast."""
+        others = {key: other for key, other in self.speakers.items() if key != speaker}
+        if any(other.plays_user for other in others.values()):
+            return self.user_name
+        away = self.scenario.offstage if self.scenario else ()
+        present = (other.persona.called for key, other in others.items() if key not in away)
+        return " and ".join(present) or self.user_name
 
     @property
     def macro_seed(self) -> str:

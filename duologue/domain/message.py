@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from duologue.domain import upgrade
 from duologue.domain.cue import Cue
-from duologue.domain.parts import Part, Text, Thinking
+from duologue.domain.parts import File, Part, Text, Thinking, ToolCall, ToolResult
 from duologue.domain.receipt import Receipt
 
 #: A key of a conversation's speakers, or one of the two that every conversation has.
@@ -32,10 +32,12 @@ Label = Literal[
     "history",  # What one speaker remembers from before.
     "curveball",
     "director",  # Typed during the run: a line, narration or a whisper.
+    "user",  # Typed in the user's seat.
     "tool",  # The model called tools, and goes on in the next message.
     "blank",  # A turn in which the model said nothing.
     # These are notes.
     "nudge",
+    "staging",  # The director called on, muted or unmuted someone.
     "wrap-up",
     "more",  # The run was given more turns or a larger budget.
     "end",
@@ -53,7 +55,10 @@ def new_id() -> str:
 
 
 class Message(BaseModel):
-    """Once finished, only `pinned` ever changes. An edit is a new sibling."""
+    """Once finished, only `pinned` changes, and calls gain their results.
+
+    An edit is a new sibling.
+    """
 
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
@@ -87,6 +92,20 @@ class Message(BaseModel):
     @property
     def reasoning(self) -> str:
         return "".join([part.thinking for part in self.parts if type(part) is Thinking])
+
+    @property
+    def files(self) -> list[File]:
+        return [part for part in self.parts if type(part) is File]
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [part for part in self.parts if type(part) is ToolCall]
+
+    @property
+    def unanswered(self) -> list[ToolCall]:
+        """The calls that have no result. At the tip, they are waiting for approval."""
+        answered = {part.call for part in self.parts if type(part) is ToolResult}
+        return [call for call in self.calls if call.id not in answered]
 
     @property
     def whole(self) -> bool:

@@ -47,6 +47,7 @@ class Persona(Frozen):
     lore: Lorebook = Lorebook()
     sampling: Sampling = Sampling()
     tools: tuple[Name, ...] = ()  # Servers that the owner has set up, by name.
+    tools_asked: tuple[Name, ...] = ()  # Those that an import named, until the user agrees.
     mock_tools: tuple[MockTool, ...] = ()
     documents: tuple[File, ...] = ()  # Never in its TOML file, but in a folder beside it.
     checks: tuple[Check, ...] = ()
@@ -73,6 +74,11 @@ class Persona(Frozen):
     @property
     def called(self) -> str:
         return self.nickname or self.name
+
+    def imported(self) -> "Persona":
+        """This persona from an imported file, which gets no tool server until the user agrees."""
+        asked = tuple(dict.fromkeys((*self.tools, *self.tools_asked)))
+        return self.model_copy(update={"tools": (), "tools_asked": asked})
 
     def prompt_only(self) -> "Persona":
         """This persona without the parts that never reach a model."""

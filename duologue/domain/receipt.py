@@ -1,6 +1,7 @@
 """The record of how a reply was made, and of what it used."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue
@@ -18,6 +19,13 @@ class Usage(Frozen):
     cached_tokens: int = Field(default=0, ge=0, lt=2**31)
     cache_write_tokens: int = Field(default=0, ge=0, lt=2**31)
     reasoning_tokens: int = Field(default=0, ge=0, lt=2**31)
+
+    @classmethod
+    def total(cls, counts: Iterable["Usage | None"]) -> "Usage":
+        sums = Counter(input_tokens=0, output_tokens=0)
+        for usage in filter(None, counts):
+            sums.update(dict(usage))
+        return cls.model_construct(**{**sums, "estimated": bool(sums["estimated"])})  # type: ignore[arg-type]
 
 
 class Source(Frozen):
@@ -46,6 +54,7 @@ class Recipe(Frozen):
     carried: int = 0  # How many characters of the reply were there already, to be continued.
     carried_from: int = 0  # Where the part of those that was sent starts.
     prefilled: bool = False  # They ended the request, for the model to write on from.
+    blind: bool = False  # The model cannot see, so pictures were only named.
     named: bool = False  # Each line that was heard began with its speaker's name.
     window: int
     budget: int  # The most that the request was allowed to take.
@@ -77,7 +86,5 @@ class Receipt(BaseModel):
     def include(self, attempt: "Receipt") -> None:
         """Add what an attempt that broke off had used."""
         if attempt.usage:
-            total = Counter(dict(attempt.usage))
-            total.update(dict(self.usage or ()))
-            self.usage = Usage.model_validate({**total, "estimated": True})
+            self.usage = Usage.total([attempt.usage, self.usage]).altered(estimated=True)
             self.cost = attempt.cost and attempt.cost + (self.cost or 0)

@@ -1,17 +1,20 @@
 """A chat: the user and one persona."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
+from pathlib import Path
 from typing import Self
 
 from duologue.domain import captions
 from duologue.domain.conversation import ASSISTANT, Conversation, Speaker
 from duologue.domain.message import USER, Message
-from duologue.domain.parts import File, text_parts
+from duologue.domain.parts import File, ToolCall, text_parts
 from duologue.domain.persona import Persona
 from duologue.domain.receipt import Receipt
+from duologue.engine.events import text_of
 from duologue.engine.policy import Policy, Speak, Step, Wait
 from duologue.engine.session import Session, check_text
+from duologue.engine.turn import cannot_see
 from duologue.errors import FormatError
 from duologue.library.workspace import Workspace
 
@@ -30,6 +33,15 @@ class ChatPolicy(Policy):
             step = reply_to(conversation, tip, {})
         return step or Wait()
 
+    def resume(self, conversation: Conversation) -> None:
+        last = conversation.get(conversation.tip or "")
+        self.asked = reply_to(conversation, last.id, _own_model(last))
+
+
+def _own_model(reply: Message) -> dict[str, object]:
+    """The change to the speaker for a reply whose model was chosen for it alone."""
+    return {"model": reply.receipt.model} if reply.receipt and reply.receipt.one_off else {}
+
 
 def reply_to(
     conversation: Conversation, parent: str | None, changes: Mapping[str, object]
@@ -37,7 +49,9 @@ def reply_to(
     """`changes` alter the speaker, such as its temperature, for this reply alone."""
     usual = conversation.speakers[ASSISTANT]
     speaker = usual.altered(**changes) if changes else usual
-    asked = takewhile(lambda m: m.speaker == USER, conversation.lineage(parent))
+    asked = takewhile(
+        lambda m: m.speaker == USER or m.label == "tool", conversation.lineage(parent)
+    )
     reply = Message(
         parent=parent,
         speaker=ASSISTANT,
@@ -54,7 +68,11 @@ class ChatSession(Session):
 
     @classmethod
     def new(cls, workspace: Workspace, speaker: Speaker) -> Self:
-        conversation = Conversation(speakers={ASSISTANT: speaker}, user_name=workspace.user_name())
+        conversation = Conversation(
+            speakers={ASSISTANT: speaker},
+            user_name=workspace.user_name(),
+            user_description=workspace.store.preferences.get("user_description") or "",
+        )
         session = cls(workspace, conversation)
         session._greet()
         return session
@@ -79,11 +97,14 @@ class ChatSession(Session):
         if not (text.strip() or files):
             raise FormatError("The message is blank. Type something to send.")
         check_text(text)
-        self.speaker.altered(**changes)
+        model = self.speaker.altered(**changes).model
+        pictured = any(file.is_picture for file in files)
+        if pictured and self.workspace.models.known(model).takes_pictures is False:
+            raise cannot_see(model)
         self.catch_up()
         with self._lock:
             if not self.conversation.title:
-                self.conversation.title = _title(text)
+                self.conversation.title = _title(text or files[0].name)
                 self.saver.mark(None, "title")
             tip, parts = self.conversation.tip, (*files, *text_parts(text))
             self.add(Message(parent=tip, speaker=USER, parts=parts, remember=remember))
@@ -99,6 +120,35 @@ class ChatSession(Session):
             self.send(text, remember=remember, files=files, **changes)
             return self.conversation.branch()[-1]
 
+    def attach(self, paths: Iterable[str | Path], warn: Callable[[str], object]) -> list[File]:
+        """Make files on this machine ready to send. `warn` is told of anything left unread."""
+        files = []
+        for path in paths:
+            from duologue.tools import attachments
+
+            attachment = attachments.prepare_path(path)
+            for warning in attachment.warnings:
+                warn(f"{attachment.file.name}: {warning}")
+            files.append(attachment.keep(self.workspace.store.blobs))
+        return files
+
+    def converse(self, reply: Message, approve: Callable[[ToolCall], bool]) -> Iterator[str]:
+        """Like `follow`, but tool calls that wait for approval are put to `approve`."""
+        yield from self.follow(reply)
+        while pending := self.pending_calls:
+            in_line = bool(self.rounds(reply)[-1].text)
+            decisions = {call.id: approve(call) for call in pending}
+            with self.listen() as events:
+                with self._lock:
+                    self._decisions.update(decisions)
+                    self.start()
+                yield from text_of(events, in_line=in_line)
+
+    def rounds(self, reply: Message) -> list[Message]:
+        """A reply and, if it called tools, the messages in which its model went on."""
+        path = self.conversation.branch()
+        return path[next(at for at in reversed(range(len(path))) if path[at] is reply) :]
+
     def regenerate(self, message_id: str, **changes: object) -> None:
         """Make another version of a reply, perhaps on another model."""
         self.stop()
@@ -106,10 +156,7 @@ class ChatSession(Session):
 
     def retry(self, message_id: str) -> None:
         """Regenerate a reply that fell short, on its own model if one was chosen for it alone."""
-        receipt = self.conversation.get(message_id).receipt
-        self.regenerate(
-            message_id, **{"model": receipt.model} if receipt and receipt.one_off else {}
-        )
+        self.regenerate(message_id, **_own_model(self.conversation.get(message_id)))
 
     def go_on(self, message_id: str) -> None:
         """Continue a reply that stopped short, on its own model, as a new version of it."""

@@ -1,11 +1,11 @@
 """What a session tells those who watch it: the pages, the command line and the API."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from duologue.domain.message import Message
-from duologue.domain.parts import Part
+from duologue.domain.parts import Part, Text
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +61,18 @@ Listener = Callable[[Event], object]
 def events_of(message: Message) -> list[Event]:
     """The events that tell of a message as it stands."""
     return [Started(message), *(Delta(message, part) for part in message.parts)]
+
+
+def text_of(events: Iterable[Event], *, in_line: bool = False) -> Iterator[str]:
+    """The text alone. A blank line follows each message, and text that proves to be thinking."""
+    for event in events:
+        match event:
+            case Started() | Replaced() if in_line:
+                in_line = False
+                yield "\n\n"
+            case Delta(_, Text(text)):
+                in_line = True
+                yield text
 
 
 class Publisher:

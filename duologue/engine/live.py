@@ -39,7 +39,7 @@ class LiveMessage:
                 self._thinking.append(part.thinking)
             else:
                 self._others.append(part)
-            if len(self._text) + len(self._thinking) <= _SHORT:
+            if self._others or len(self._text) + len(self._thinking) <= _SHORT:
                 self.flush()
             self._publisher.publish(Delta(self.message, part))
 

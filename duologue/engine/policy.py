@@ -54,5 +54,8 @@ class Policy(ABC):
         """Fill the message of a Speak step. A DuologueError is left on its receipt."""
         await turn.take()
 
+    def resume(self, conversation: Conversation) -> None:  # noqa: B027
+        """The calls at the tip have been decided on, so its speaker should go on."""
+
     def halt(self) -> None:  # noqa: B027
         """The loop was stopped from outside, so forget what was still to be done."""

@@ -17,8 +17,8 @@ from typing import Self
 
 from duologue.domain.conversation import Conversation, Speaker
 from duologue.domain.message import Message, SpeakerId
-from duologue.domain.parts import File, Text
-from duologue.engine.events import Delta, Event, Idle, Replaced, Updated
+from duologue.domain.parts import Text
+from duologue.engine.events import Event, Idle, Updated, text_of
 from duologue.engine.loop import SessionLoop
 from duologue.engine.model_call import Caller
 from duologue.engine.policy import Policy, Speak, Wait
@@ -60,6 +60,7 @@ class Session(SessionLoop):
         self.job: Job[None] | None = None
         self.running = False
         self.deleted = False
+        self.can_ask = workspace.attended
         self._retry: Job[None] | None = None
         self._left: deque[str] = deque(maxlen=50)  # Where the latest branches were left.
         _open[_key(workspace, conversation.id)] = self
@@ -111,6 +112,21 @@ class Session(SessionLoop):
                 step, self.running = self._advance(), True
                 self.job = Job(self._run(step))
 
+    def approve(self, call_id: str) -> None:
+        """Run a waiting tool call, in the background. Once none is waiting, the model goes on."""
+        self._decide(call_id, approved=True)
+
+    def refuse(self, call_id: str) -> None:
+        self._decide(call_id, approved=False)
+
+    def _decide(self, call_id: str, *, approved: bool) -> None:
+        """A call that is not waiting has been decided already, by another click or tab."""
+        self.catch_up()
+        with self._lock:
+            if any(call.id == call_id for call in self.pending_calls):
+                self._decisions.setdefault(call_id, approved)
+                self.start()
+
     def stop(self) -> None:
         """Stop the loop. What has been written so far is kept."""
         self.policy.halt()
@@ -118,8 +134,11 @@ class Session(SessionLoop):
             self.job.stop()
 
     @contextmanager
-    def listen(self) -> Iterator[Iterator[Event]]:
-        """The events from now until the loop is next idle. Leaving the block stops the loop."""
+    def listen(self, since: Message | None = None) -> Iterator[Iterator[Event]]:
+        """The events from now until the loop is next idle. Leaving the block stops the loop.
+
+        They start with any message given, and all that has followed it.
+        """
         arrivals: queue.SimpleQueue[Event] = queue.SimpleQueue()
 
         def events() -> Iterator[Event]:
@@ -130,25 +149,15 @@ class Session(SessionLoop):
                     yield event
 
         try:
-            with self.subscribed(arrivals.put):
+            with self.subscribed(arrivals.put, since):
                 yield events()
         finally:
             self.stop()
 
     def follow(self, reply: Message) -> Iterator[str]:
-        """Yield a reply's text as it comes. What proves to be thinking ends in a blank line."""
-        shown = False
-        with self.listen() as events:
-            for event in events:
-                match event:
-                    case Delta(message, Text(text)) if message is reply:
-                        shown = True
-                        yield text
-                    case Replaced(message) if message is reply and shown:
-                        shown = False
-                        yield "\n\n"
-        if reply.text and not shown:  # It was over before anyone listened.
-            yield reply.text
+        """Yield a reply's text as it comes, and that of any rounds after it that tools bring."""
+        with self.listen(since=reply) as events:
+            yield from text_of(events)
 
     async def _run(self, step: Speak | Wait | None) -> None:
         saving = asyncio.create_task(self._keep_saving())
@@ -237,6 +246,11 @@ class Session(SessionLoop):
         super()._attach(message, show)
         self.saver.mark(message, *(["tip"] if show else []))
 
+    async def _checkpoint(self) -> None:
+        if live := self.live:
+            self._touch(live)
+        await asyncio.to_thread(self.save)
+
     def _touch(self, message: Message) -> None:
         self.saver.mark(message)
 
@@ -282,8 +296,11 @@ class Session(SessionLoop):
             raise FormatError("A message cannot be blank. To remove it, delete from there.")
         self.stop()
         old = self.conversation.get(message_id)
-        files = (part for part in old.parts if isinstance(part, File))
-        new = Message(parts=(*files, Text(text)), **{f: getattr(old, f) for f in _KEPT_BY_AN_EDIT})
+        new = Message(
+            parts=(*old.files, Text(text)), **{f: getattr(old, f) for f in _KEPT_BY_AN_EDIT}
+        )
+        if old.label == "tool":  # Its calls are not made again.
+            new.label = ""
         new.remember = old.remember or self.policy.unattended  # A person's words are speech.
         self.add(new, show=old.on_branch)
         self.save()
@@ -294,7 +311,7 @@ class Session(SessionLoop):
         message = self.conversation.get(message_id)
         self.save()
         self.saver.write(lambda stored: stored.pin(self.conversation.id, message_id, pinned))
-        message.pinned = pinned
+        self.conversation.pin(message, pinned)
         self._events.publish(Updated())
 
     def delete_from(self, message_id: str) -> None:

@@ -1,16 +1,20 @@
 """A speaker's turn: decide what fits, summarise what does not, and get the reply."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import islice
 
 from duologue.domain.conversation import Conversation, Speaker
 from duologue.domain.message import Message
+from duologue.domain.parts import File
 from duologue.domain.receipt import Receipt, Recipe
+from duologue.domain.tool import Tool
 from duologue.engine import compaction
 from duologue.engine.joining import JoinFilter
 from duologue.engine.live import LiveMessage, Sink
 from duologue.engine.model_call import Caller, ModelCall
+from duologue.engine.tool_use import CallFilter
 from duologue.errors import ProviderError
 from duologue.providers import Models
 from duologue.providers.base import Request
@@ -26,6 +30,7 @@ class Turn:
     conversation: Conversation
     speaker: Speaker
     live: LiveMessage
+    tools: tuple[Tool, ...]  # Those that the model may call.
     keep: Callable[[Message], None]  # Told of each summary or aside, as it begins and as it ends.
 
     @property
@@ -51,6 +56,9 @@ class Turn:
         info = await workspace.models.describe(self.speaker.model)
         window = fit.window_of(self.speaker, info)
         view = View.of(self.conversation, self.message.speaker, self.message.parent, live.carried)
+        view = replace(view, model=receipt.model, tools=self.tools)
+        if info.takes_pictures is False:
+            view = self._without_pictures(view)
         if live.carried and info.continues:
             view = replace(view, prefilled=True)
         else:
@@ -58,9 +66,12 @@ class Turn:
             receipt.thinks_untagged = next(earlier, workspace.thinkers.get(receipt.model, False))
             sink = JoinFilter(sink or live, live.carried) if live.carried else sink
 
+        if self.tools:
+            sink = CallFilter(sink or live, self.conversation.lineage(view.parent))
+
         async def attempt(refused: Recipe | None) -> ModelCall:
             plan = await self._plan(view, window, refused)
-            request = self._request(plan, listener_window)
+            request = await self._with_pictures(self._request(plan, listener_window))
             call = ModelCall(self.caller, live, request, plan.estimate, sink)
             await call.run()
             return call
@@ -73,6 +84,24 @@ class Turn:
         call = await attempt(receipt.recipe)
         receipt.notices.append("The first request was too long, so more history was cut.")
         return call
+
+    def _without_pictures(self, view: View) -> View:
+        """An earlier picture is only named, but a new one must not be passed over."""
+        for at, (message, piece) in enumerate(islice(view.heard(), 50)):
+            if not any(file.is_picture for file in message.files):
+                continue
+            if not at and piece.role == "user":
+                raise cannot_see(self.speaker.model)
+            self.receipt.notices.append("This model cannot see, so earlier pictures were left out.")
+            break
+        return replace(view, blind=True)
+
+    async def _with_pictures(self, request: Request) -> Request:
+        parts = (part for message in request.messages for part in message.get("parts", ()))
+        if not (keys := {part.blob for part in parts if isinstance(part, File)}):
+            return request
+        fetch = self.caller.workspace.store.blobs.get
+        return replace(request, blobs={key: await asyncio.to_thread(fetch, key) for key in keys})
 
     async def _plan(self, view: View, window: int, refused: Recipe | None) -> fit.Plan:
         plan = fit.plan(view, self.speaker, window, refused=refused)
@@ -109,5 +138,17 @@ class Turn:
             )
         name = Models.bare(speaker.model)
         return Request(
-            name, plan.messages, window, room, speaker.temperature, limit, speaker.persona.sampling
+            name,
+            plan.messages,
+            window,
+            room,
+            speaker.temperature,
+            limit,
+            speaker.persona.sampling,
+            self.tools,
         )
+
+
+def cannot_see(model: str) -> ProviderError:
+    advice = "Choose a model that can, or leave the picture out."
+    return ProviderError("refused", f"{model} cannot see pictures, so nothing was sent. {advice}")

@@ -16,6 +16,7 @@ from duologue.providers import BUILTIN_MODEL, Models
 from duologue.providers.base import Request
 from duologue.store import Database, Store
 from duologue.store.database import FILE_NAME
+from duologue.tools.toolbox import ToolServers
 
 #: Wraps each call to a model, given the receipt that the call fills in. It may wait, refuse, or
 #: give back the request with a lower reply limit.
@@ -30,25 +31,28 @@ class Workspace:
     models: Models
     trusted: bool = True  # The machine's owner, who may name files and addresses on it.
     kept: bool = True  # Whether the store outlives the session.
+    attended: bool = True  # Whether someone is there to approve a tool call.
     gate: Gate = lambda receipt, request: nullcontext(request)
     personas: Shelf[Persona] = field(init=False)
     scenarios: Shelf[Scenario] = field(init=False)
+    tools: ToolServers = field(init=False)
     #: By model, whether it has been seen to think with no opening tag.
     thinkers: dict[str, bool] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.personas = Shelf(PERSONAS, self.store, self.trusted)
         self.scenarios = Shelf(SCENARIOS, self.store, self.trusted)
+        self.tools = ToolServers(trusted=self.trusted)
 
     @classmethod
     def local(cls) -> "Workspace":
         """The owner's workspace, in DUOLOGUE_HOME or at DUOLOGUE_DATABASE_URL."""
-        return cls(Database.open().store(OWNER), Models())
+        return cls(Database.open().store(OWNER), Models(), attended=False)
 
     @classmethod
     def scratch(cls) -> "Workspace":
         """The owner's models, with a store that writes nothing to disk."""
-        return cls(Database.in_memory().store(OWNER), Models(), kept=False)
+        return cls(Database.in_memory().store(OWNER), Models(), kept=False, attended=False)
 
     def user_name(self) -> str:
         return self.store.preferences.get("user_name") or "User"

@@ -75,13 +75,14 @@ def plan(view: View, speaker: Speaker, window: int, *, refused: Recipe | None = 
     if carried and (size := tokens.count(view.carried) * scale) > budget / 2:
         view = replace(view, carried=view.carried[-int(carried * budget / 2 / size) - 1 :])
 
-    called = lore.select(view, budget // 4)
+    called = lore.select(view.before_calls(), budget // 4)
     pinned = {
         message.id: piece
-        for message in view.conversation.path(view.parent)
-        if message.pinned and message.remember and (piece := view.hear(message))
+        for message in view.conversation.pins(view.parent)
+        if message.remember and (piece := view.hear(message))
     }
-    fixed = _size([*view.opening(called.sent), *pinned.values(), *view.closing()])
+    offered = sum(tokens.count_message(tool.model_dump_json()) for tool in view.tools)
+    fixed = offered + _size([*view.opening(called.sent), *pinned.values(), *view.closing()])
     fixed += tokens.count_message(view.carried) if view.prefilled else 0
     fixed += tokens.count_message(BEGIN) + tokens.count_message(GO_ON) + tokens.PER_REQUEST
     allowance = budget / scale - fixed
@@ -121,6 +122,7 @@ def plan(view: View, speaker: Speaker, window: int, *, refused: Recipe | None = 
         carried=carried,
         carried_from=carried - len(view.carried),
         prefilled=view.prefilled,
+        blind=view.blind,
         named=view.named,
         window=window,
         budget=budget,
@@ -129,8 +131,10 @@ def plan(view: View, speaker: Speaker, window: int, *, refused: Recipe | None = 
     )
     pieces = view.pieces(recipe)
     parts = Counter(history=tokens.PER_REQUEST)
+    if offered:
+        parts["tools"] = offered
     for piece in pieces:
-        parts[piece.section] += tokens.count_message(piece.text)
+        parts[piece.section] += piece.size
     recipe = recipe.model_copy(update={"tokens": dict(parts)})
     result = Plan(recipe, merge(pieces), scale, reserved, needs_summary)
     if result.estimate > ceiling:
@@ -139,7 +143,7 @@ def plan(view: View, speaker: Speaker, window: int, *, refused: Recipe | None = 
 
 
 def _size(pieces: list[Piece]) -> int:
-    return sum(tokens.count_message(piece.text) for piece in pieces)
+    return sum(piece.size for piece in pieces)
 
 
 def _starts(
@@ -158,7 +162,7 @@ def _starts(
         exchanges += piece.role == "assistant" and later == "user"
         together = whole_turns and piece.role == later == "user"
         later = piece.role
-        size += 0 if message.id in pinned else tokens.count_message(piece.text)
+        size += 0 if message.id in pinned else piece.size
         if starts and turns is not None and exchanges > turns:
             return starts, True
         if starts and size > allowance:

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from duologue.domain.parts import File, Part, Thinking, ToolCall, ToolResult
 from duologue.errors import DuologueError
 
 if TYPE_CHECKING:
@@ -70,8 +71,27 @@ def count_message(text: str) -> int:
     return (_remembered(text) if len(text) <= _SLICE else count(text)) + PER_MESSAGE
 
 
+def count_parts(parts: Iterable[Part]) -> int:
+    """What pictures, tool calls and their results add to a message."""
+    size = 0
+    for part in parts:
+        match part:
+            case File():
+                size += part.tokens
+            case ToolCall():
+                size += count_message(part.tool + part.arguments) + PER_MESSAGE
+            case ToolResult():
+                size += count_message(part.result)
+            case Thinking():
+                size += count(part.thinking)
+    return size
+
+
 def count_request(turns: "Iterable[WireMessage]") -> int:
-    return sum(count_message(turn["content"]) for turn in turns) + PER_REQUEST
+    return (
+        sum(count_message(t["content"]) + count_parts(t.get("parts", ())) for t in turns)
+        + PER_REQUEST
+    )
 
 
 _remembered = functools.lru_cache(maxsize=8192)(count)

@@ -1,0 +1,59 @@
+"""The example restaurant's tool server. Its argument is the SQLite file for the bookings."""
+
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+from pydantic import Field
+
+server = MCPServer("bookings", log_level="WARNING")
+
+_TABLE = """CREATE TABLE IF NOT EXISTS bookings (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT, guests INTEGER, day TEXT, time TEXT
+)"""
+
+
+@server.tool()
+def create_booking(
+    name: Annotated[str, Field(min_length=1, max_length=100, description="Who the table is for")],
+    guests: Annotated[int, Field(ge=1, le=12, description="How many people")],
+    time: Annotated[str, Field(min_length=1, max_length=20, description="Such as 20:00")],
+    day: Annotated[str, Field(max_length=40, description="As the guest gave it")] = "today",
+) -> str:
+    """Book a table."""
+    insert = "INSERT INTO bookings (name, guests, day, time) VALUES (?, ?, ?, ?) RETURNING *"
+    return f"Booked. {_run(insert, name.strip(), guests, day, time)}"
+
+
+@server.tool(annotations=ToolAnnotations(read_only_hint=True))
+def find_booking(name: str) -> str:
+    """Look up the bookings that are in someone's name."""
+    found = _run("SELECT * FROM bookings WHERE name = ? COLLATE NOCASE LIMIT 20", name.strip())
+    return found or f"There is no booking for {name}."
+
+
+@server.tool()
+def cancel_booking(number: int) -> str:
+    """Cancel a booking, by the number that find_booking gives."""
+    if cancelled := _run("DELETE FROM bookings WHERE number = ? RETURNING *", number):
+        return f"Cancelled. {cancelled}"
+    raise ToolError(f"There is no booking number {number}.")
+
+
+def _run(statement: str, *values: object) -> str:
+    """The bookings that a statement returns, one to a line."""
+    file = Path(sys.argv[1])
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with closing(sqlite3.connect(file)) as database, database:
+        database.execute(_TABLE)
+        rows = database.execute(statement, values).fetchall()
+    return "\n".join("Booking {}: {}, a table for {}, {} at {}.".format(*row) for row in rows)
+
+
+if __name__ == "__main__":
+    server.run()

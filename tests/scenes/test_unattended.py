@@ -1,0 +1,98 @@
+"""What keeps a scene safe while nobody watches: retries, budgets, and the secrecy of thinking."""
+
+import pytest
+
+from duologue.domain import audience
+from duologue.engine import retry
+from duologue.engine.events import Waiting
+from duologue.errors import StoreError
+from duologue.formats.chats import markdown, native
+from tests.scenes.conftest import finish, sent_to, texts
+from tests.support.scripted import Reply
+
+SECRET = {"secret": "Bob stole the pie."}
+CUT_THOUGHT = Reply("PLOT: hide the pie", finish="length")
+
+
+def used(scripted):
+    return sum(sum(request.usage) for request in scripted.requests)
+
+
+def test_passing_faults_are_waited_out_with_a_note_and_counted(new, scripted):
+    limited, broken = Reply(error="rate_limit", retry_after=1), Reply("Half a line", cut=True)
+    scripted.say(limited, Reply(error="server"), broken, Reply("Whole.", usage=(50, 5)))
+    duet = new(turns=1, b={"model": "openai:scripted"})
+    with duet.listen() as events:
+        duet.play()
+        waits = [event.reason for event in events if isinstance(event, Waiting) and event.reason]
+    assert len(waits) == 3 and "rate limit" in waits[0] and "again in 1 s" in waits[0]
+    (line,) = duet.progress.turns
+    assert line.text == "Whole." and line.receipt.usage.output_tokens > 5
+
+
+@pytest.mark.parametrize(
+    ("fault", "calls"),
+    [
+        (Reply(error="server"), retry.ATTEMPTS),
+        (Reply(error="credit"), 1),
+        (Reply(error="rate_limit", retry_after=3600), 1),
+    ],
+)
+def test_waiting_has_a_bound(run, scripted, fault, calls):
+    scripted.respond = lambda messages: fault
+    assert run(b={"model": "openai:scripted"}).error
+    assert len(scripted.requests) == calls
+
+
+def test_a_failed_save_stops_the_run(new, scripted, monkeypatch):
+    def full(*args, **kwargs):
+        raise StoreError("The disk is full.")
+
+    duet = new(turns=200)
+    monkeypatch.setattr(duet.workspace.store.conversations, "save", full)
+    duet.play()
+    assert "full" in str(finish(duet).saver.error)
+    assert len(scripted.requests) == duet.progress.turn == 1
+
+
+@pytest.mark.parametrize("budget", [50, 300, 1000, 2500])
+def test_a_token_budget_is_a_ceiling(run, scripted, budget):
+    scripted.respond = lambda messages: f"No {len(scripted.requests)}. " + "tea " * 250
+    duet = run(turns=50, token_budget=budget, summary=True, premise="Tea time. " * 30, nudge=False)
+    assert used(scripted) <= budget
+    assert bool(scripted.requests) == (budget > 50)
+    assert duet.progress.ending == "budget" and not duet.error
+    assert "no room for the summary" in texts(duet)[-1]
+
+
+def test_thinking_cut_before_its_closing_tag_reaches_nobody(run, scripted):
+    scripted.say(CUT_THOUGHT, "Easy.</think>ready", CUT_THOUGHT, "PLOT</think>Hello.")
+    duet = run(b=SECRET, turns=2)
+    assert "whole reply limit on thinking" in duet.error
+    assert "pie" not in scripted.requests[1].messages[-1]["content"]
+    for _ in range(2):
+        duet.play()
+        finish(duet)
+    assert duet.progress.turn == 2 and len(scripted.requests) == 5  # There was one probe.
+    assert "PLOT" not in sent_to(scripted, "Ann")
+
+
+def test_a_cut_line_is_passed_on_once_the_model_is_known_not_to_think(run, scripted):
+    scripted.say(Reply("Good day to", finish="length"), "ready")
+    duet = run(b=SECRET, turns=2)
+    assert "Good day to" in sent_to(scripted, "Ann")
+    assert duet.workspace.store.usage.totals(duet.conversation.id).replies == 3
+
+
+def test_a_line_that_may_be_thinking_is_in_no_request_summary_or_script(run, scripted):
+    scripted.say(CUT_THOUGHT, Reply("Well, let me", finish="length"))
+    duet = run(b=SECRET, turns=2, summary=True, premise="A pie is missing.")
+    assert "nobody heard it" in duet.error
+    duet.say("narrator", "Time passes.")
+    duet.play()
+    whole = finish(duet).conversation
+    assert "PLOT: hide the pie" in texts(duet) and duet.progress.summarised
+    script = markdown.dumps(whole)
+    assert "A pie is missing." in script
+    heard = [message.text for message in audience.script(whole)], native.export(whole)["messages"]
+    assert "PLOT" not in f"{script}{heard}{[request.body for request in scripted.requests]}"
