@@ -1,17 +1,15 @@
 """Token estimates, from the copy of tiktoken's o200k_base vocabulary in `data/`."""
 
+import binascii
 import functools
 import gzip
-import hashlib
-import os
-import tempfile
+import itertools
 import threading
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from duologue.domain.parts import File, Part, Thinking, ToolCall, ToolResult
-from duologue.errors import DuologueError
 
 if TYPE_CHECKING:
     from tiktoken import Encoding
@@ -23,39 +21,27 @@ PER_MESSAGE = 4
 PER_REQUEST = 3
 
 VOCABULARY = Path(__file__).parent / "data" / "o200k_base.tiktoken.gz"
-_SHA256 = "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d"
-_CACHE_NAME = "fb374d419588a4632f3f557e76b4b70aebbca790"  # tiktoken's name for it.
 _SLICE = 10_000  # tiktoken's pattern gives up on very long unbroken runs.
 
+_REMEMBERED = 200_000  # Messages: more than a window of a million tokens holds.
+
+_sizes: dict[tuple[int, int], int] = {}
 _loading = threading.Lock()
 
 
-def read_vocabulary(path: Path) -> bytes:
-    """Check the file before tiktoken does, since its answer to a bad one is to download another."""
-    data = gzip.decompress(path.read_bytes())
-    if hashlib.sha256(data).hexdigest() != _SHA256:
-        raise DuologueError(f"{path.name} is damaged. Install Duologue again.")
-    return data
+def ranks() -> dict[bytes, int]:
+    """Each line is a token in base64 and its rank, in order."""
+    tokens = gzip.decompress(VOCABULARY.read_bytes()).split()[::2]
+    return dict(zip(map(binascii.a2b_base64, tokens), itertools.count()))
 
 
 @functools.cache
 def _encoding() -> "Encoding":
     from tiktoken import Encoding
-    from tiktoken_ext.openai_public import o200k_base  # type: ignore[import-untyped]
 
-    before = os.environ.get("TIKTOKEN_CACHE_DIR")
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, _CACHE_NAME).write_bytes(read_vocabulary(VOCABULARY))
-        os.environ["TIKTOKEN_CACHE_DIR"] = folder
-        try:
-            parts = o200k_base()
-        finally:
-            if before is None:
-                del os.environ["TIKTOKEN_CACHE_DIR"]
-            else:
-                os.environ["TIKTOKEN_CACHE_DIR"] = before
-    encoding = Encoding(**parts)
-    parts["mergeable_ranks"].clear()  # The encoder has a copy of its own, and this one is 20 MB.
+    merges, pattern = ranks(), VOCABULARY.with_name("o200k_base.pattern").read_text("utf-8")
+    encoding = Encoding("o200k_base", pat_str=pattern, mergeable_ranks=merges, special_tokens={})
+    merges.clear()  # The encoder has a copy of its own, and this one is 20 MB.
     return encoding
 
 
@@ -67,8 +53,13 @@ def count(text: str) -> int:
 
 
 def count_message(text: str) -> int:
-    """What a message adds to a request. Short ones are remembered, as each is sent many times."""
-    return (_remembered(text) if len(text) <= _SLICE else count(text)) + PER_MESSAGE
+    """What a message adds to a request. It is remembered, as each is sent many times."""
+    key = hash(text), len(text)  # Not the text itself, which must go when it is deleted.
+    if (size := _sizes.get(key)) is None:
+        if len(_sizes) >= _REMEMBERED:
+            _sizes.clear()
+        size = _sizes[key] = count(text)
+    return size + PER_MESSAGE
 
 
 def count_parts(parts: Iterable[Part]) -> int:
@@ -92,6 +83,3 @@ def count_request(turns: "Iterable[WireMessage]") -> int:
         sum(count_message(t["content"]) + count_parts(t.get("parts", ())) for t in turns)
         + PER_REQUEST
     )
-
-
-_remembered = functools.lru_cache(maxsize=8192)(count)

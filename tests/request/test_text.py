@@ -1,30 +1,33 @@
 """Token counts."""
 
 import gzip
-import os
 import subprocess
 import sys
 
 import pytest
+from tiktoken_ext.openai_public import o200k_base
 
-from duologue.errors import DuologueError
 from duologue.request import tokens
 
 
-def test_the_vocabulary_passes_tiktokens_own_check_with_no_download():
+def test_the_vocabulary_and_pattern_are_tiktokens_own(tmp_path, monkeypatch):
+    """Its cache is given the shipped file, whose hash it checks."""
+    cached = tmp_path / "fb374d419588a4632f3f557e76b4b70aebbca790"
+    cached.write_bytes(gzip.decompress(tokens.VOCABULARY.read_bytes()))
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr("tiktoken.load.read_file", lambda url: pytest.fail("It is not the same."))
+    theirs = o200k_base()
+    assert tokens.ranks() == theirs["mergeable_ranks"]
+    assert tokens.VOCABULARY.with_name("o200k_base.pattern").read_text() == theirs["pat_str"]
+
+
+def test_counting_needs_no_network_and_no_temporary_folder():
     code = (
-        "import os, requests; requests.get = None; from duologue.request import tokens; "
-        "print(tokens.count('Hello world <|endoftext|>'), os.environ['TIKTOKEN_CACHE_DIR'])"
+        "import socket, tempfile; socket.socket = tempfile.gettempdir = None; "
+        "from duologue.request import tokens; print(tokens.count('Hello world <|endoftext|>'))"
     )
-    env = os.environ | {"TIKTOKEN_CACHE_DIR": "mine"}
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=env)
-    assert done.stdout.split() == ["9", "mine"], done.stderr
-
-
-def test_a_damaged_vocabulary_is_refused(tmp_path):
-    (tmp_path / "bad.gz").write_bytes(gzip.compress(b"IQ== 0\n"))
-    with pytest.raises(DuologueError, match="damaged"):
-        tokens.read_vocabulary(tmp_path / "bad.gz")
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stdout == "9\n", done.stderr
 
 
 def test_a_million_spaces_can_be_counted():
