@@ -1,5 +1,7 @@
 """The `duologue` command. Each subcommand is a module here, loaded only when it is asked for."""
 
+import atexit
+import gc
 import importlib
 import io
 import sys
@@ -44,6 +46,9 @@ class _Commands(click.Group):
                     encoding="utf-8-sig" if reading else "utf-8",
                     errors="surrogateescape" if reading else "replace",
                 )
+        atexit.register(
+            gc.freeze
+        )  # Or the last collections take a tenth of a short command's time.
         return super().main(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> object:

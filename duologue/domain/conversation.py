@@ -53,6 +53,7 @@ class Conversation(BaseModel):
     id: str = Field(default_factory=new_id, min_length=1, max_length=200)
     kind: Literal["chat", "duet"] = "chat"
     title: str = ""
+    title_from: str = ""  # The reply that a model wrote the title from, if one did.
     created: float = Field(default_factory=time.time, allow_inf_nan=False)
     user_name: str = "User"
     user_description: str = ""  # Who the user is, as every speaker is told.

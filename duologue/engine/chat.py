@@ -104,7 +104,7 @@ class ChatSession(Session):
         self.catch_up()
         with self._lock:
             if not self.conversation.title:
-                self.conversation.title = _title(text or files[0].name)
+                self.conversation.title = title_of(text or files[0].name)
                 self.saver.mark(None, "title")
             tip, parts = self.conversation.tip, (*files, *text_parts(text))
             self.add(Message(parent=tip, speaker=USER, parts=parts, remember=remember))
@@ -178,9 +178,15 @@ class ChatSession(Session):
         """A title that was taken from a deleted message goes with it."""
         conversation = self.conversation
         gone = {message.id for message in conversation.subtree(message_id)}
-        asked = {m.id: _title(m.text) for m in conversation.messages.values() if m.speaker == USER}
-        if any(title == conversation.title for id, title in asked.items() if id in gone):
-            self.update(title=next((title for id, title in asked.items() if id not in gone), ""))
+        asked = {
+            m.id: title_of(m.text) for m in conversation.messages.values() if m.speaker == USER
+        }
+        taken = any(title == conversation.title for id, title in asked.items() if id in gone)
+        if taken or conversation.title_from in gone:
+            self.update(
+                title_from="",
+                title=next((title for id, title in asked.items() if id not in gone), ""),
+            )
         super().delete_from(message_id)
 
     def reset(self) -> None:
@@ -227,5 +233,5 @@ def cast(workspace: Workspace, persona: Persona, persona_id: str = "") -> Speake
     )
 
 
-def _title(text: str) -> str:
+def title_of(text: str) -> str:
     return captions.clip(text, _TITLE_LENGTH)

@@ -346,11 +346,11 @@ def check_text(text: str) -> None:
 
 
 def rename(workspace: Workspace, conversation_id: str, title: str) -> None:
-    title = " ".join(title.split())[:200]
+    fields = {"title": " ".join(title.split())[:200], "title_from": ""}
     if session := _open.get(_key(workspace, conversation_id)):
-        session.update(title=title)
+        session.update(**fields)
     else:
-        workspace.store.conversations.save(conversation_id, fields={"title": title})
+        workspace.store.conversations.save(conversation_id, fields=fields)
 
 
 def delete(workspace: Workspace, conversation_id: str) -> None:

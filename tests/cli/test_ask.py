@@ -1,10 +1,13 @@
 """duologue ask."""
 
+import io
 import json
 import signal
 import subprocess
 import threading
 from subprocess import PIPE
+
+from PIL import Image
 
 from tests.support.app import COMMAND
 from tests.support.scripted import Reply
@@ -56,3 +59,24 @@ def test_ctrl_c_keeps_the_text_and_says_how_to_go_on(scripted, workspace):
 
     reply = workspace.store.conversations.load(said.split()[-1])[0].branch()[-1]
     assert (process.returncode, reply.text.strip(), reply.status) == (1, "Once", "stopped")
+
+
+def test_pipes_carry_utf8_whatever_the_code_page(cli, scripted):
+    scripted.say("Purr 🐈")
+    legacy = {"PYTHONIOENCODING": "cp1252", "PYTHONUTF8": "0"}
+    done = cli("ask", "-", "-m", "ollama:scripted", stdin="“Sit”, 猫", env=legacy)
+    assert (done.returncode, done.stdout) == (0, "Purr 🐈\n")
+    assert scripted.requests[0].messages[-1]["content"] == "“Sit”, 猫"
+
+
+def test_attachments_are_sent_and_a_blind_model_gets_no_picture(cli, scripted, tmp_path):
+    Image.new("RGB", (8, 8), "red").save(tmp_path / "dot.png")
+    (tmp_path / "note.txt").write_text("Buy figs.")
+    attach = "ask", "See?", "--attach", "dot.png", "--attach", "note.txt", "-m"
+    assert cli(*attach, "openai:scripted").returncode == 0
+    (request,) = scripted.requests
+    assert "Buy figs." in request.messages[-1]["content"]
+    assert Image.open(io.BytesIO(request.pictures[0])).getpixel((0, 0)) == (255, 0, 0)
+
+    assert "cannot see pictures" in cli(*attach, "ollama:scripted-blind").stderr
+    assert len(scripted.requests) == 1
