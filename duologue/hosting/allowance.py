@@ -1,4 +1,4 @@
-"""A daily limit on the tokens spent on the host's keys.
+"""A daily limit on tokens: those spent on the host's keys, or by one bearer token.
 
 The most that a call could use is set aside before it starts, and what it did not use is handed
 back after. So neither one huge call nor many at once can run past the limit.
@@ -15,10 +15,14 @@ from duologue.engine.budget import DEFAULT_REPLY_TOKENS, SHORTEST_REPLY
 from duologue.errors import LimitError
 from duologue.providers.base import Request
 from duologue.request import tokens
-from duologue.store import Store
+from duologue.store.counters import Counter
 
 # One thread keeps the accounts, so a hold is settled after it is taken, even if Stop came between.
 _clerk = ThreadPoolExecutor(1, "duologue-allowance")
+
+
+class AllowanceError(LimitError):
+    """A call was not made, as too little of today's tokens is left."""
 
 
 @dataclass
@@ -27,14 +31,15 @@ class _Hold:
 
 
 class Allowance:
-    def __init__(self, account: Store, limit: int) -> None:
+    def __init__(self, spent: Counter, limit: int, name: str, advice: str = "") -> None:
+        """`name` and `advice` are for the refusal."""
         self.limit = limit
-        self._usage = account.usage
+        self._spent, self._name, self._advice = spent, name, advice
         self._running: set[asyncio.Future[None]] = set()
         self._queue = asyncio.Lock()
 
     def left(self) -> int:
-        return max(self.limit - self._usage.charged_today(), 0)
+        return max(self.limit - self._spent.count(), 0)
 
     @asynccontextmanager
     async def spend(self, receipt: Receipt, request: Request) -> AsyncIterator[Request]:
@@ -65,17 +70,15 @@ class Allowance:
     def _take(self, hold: _Hold, size: int, wanted: int) -> int:
         """Hold what a call needs, and return how many tokens its reply may have."""
         # Charging before looking means that two processes cannot both take the last tokens.
-        self._usage.charge(size + wanted)
+        left = self.limit - (self._spent.add(size + wanted) - size - wanted)
         hold.tokens = size + wanted
-        left = self.limit - (self._usage.charged_today() - hold.tokens)
         if left - size < min(wanted, SHORTEST_REPLY):
-            raise LimitError(
+            raise AllowanceError(
                 f"This needs about {size + min(wanted, SHORTEST_REPLY):,} tokens, and today's "
-                f"allowance on the host's keys has {max(left, 0):,} left. It starts again at "
-                "midnight UTC. Until then, choose a local model or use a key of your own."
+                f"{self._name} has {max(left, 0):,} left. It starts again at midnight UTC. "
+                f"{self._advice}".strip()
             )
         return min(wanted, left - size)
 
     def _settle(self, hold: _Hold, spent: int) -> None:
-        # A hold taken before midnight is not in today's count, so it cannot all come off it.
-        self._usage.charge(max(spent - hold.tokens, -self._usage.charged_today()))
+        self._spent.add(spent - hold.tokens)

@@ -46,7 +46,11 @@ class Workspaces:
     def allowance(self, workspace: Workspace) -> Allowance:
         """Guests share one, because a reload makes a new guest."""
         name = workspace.store.owner if workspace.kept else "guests"
-        fresh = Allowance(Database.open().store(name), self._policy.daily_tokens)
+        fresh = Allowance(
+            Database.open().store(name).counter("allowance", 86400),
+            self._policy.daily_tokens,
+            "allowance",
+        )
         return self._allowances.setdefault(name, fresh)
 
     def _visitor(self, store: Store, *, kept: bool) -> Workspace:

@@ -8,7 +8,8 @@ from itertools import islice
 import sqlalchemy as sa
 
 from duologue.errors import LimitError, NotFoundError
-from duologue.store.backend import OwnerTables, upsert
+from duologue.store.backends.base import upsert
+from duologue.store.owner import OwnerTables
 from duologue.store.tables import blobs, document_blobs, message_blobs, uploads
 
 SIZE_LIMIT = 100_000_000
@@ -25,7 +26,7 @@ class Blobs(OwnerTables):
         """Keep some bytes, and return their key for a File part or for `Documents.put`."""
         if len(data) > SIZE_LIMIT:
             raise LimitError(f"A file can be at most {SIZE_LIMIT // 10**6} MB. Use a smaller one.")
-        with self._backend.write() as db:
+        with self.adding() as db:
             self._backend.lock(db, self._owner)
             key = add(db, self._owner, data)
             sweep(db, self._owner)
@@ -46,7 +47,7 @@ class Blobs(OwnerTables):
 
         It is left out of backups.
         """
-        with self._backend.write() as db:
+        with self.adding() as db:
             self._backend.lock(db, self._owner)
             if _exists(db, self._owner, key):
                 row = {"owner": self._owner, "key": key, "part": name, "data": data}

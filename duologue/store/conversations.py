@@ -2,8 +2,8 @@
 a holder of a copy can tell whether anyone else has written."""
 
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,7 +13,7 @@ from duologue.domain.message import Message
 from duologue.domain.persona import Persona
 from duologue.errors import NotFoundError, StoreError
 from duologue.store import deletion, search, tables
-from duologue.store.backend import OwnerTables
+from duologue.store.owner import OwnerTables
 from duologue.store.search import LISTED, Listing
 from duologue.store.tables import conversations
 from duologue.store.tree import Tree, names
@@ -40,21 +40,32 @@ class Conversations(OwnerTables):
             raise StoreError("A conversation with this id is already stored. Open that one.")
         return 1
 
-    def create_many(self, batch: Iterable[Conversation], *, experiment: str = "") -> list[str]:
+    def create_many(self, batch: Iterable[Conversation]) -> list[str]:
         """Store those whose ids are new, in one transaction, and return those ids.
 
         Other writers wait meanwhile, so pass a large import a few megabytes at a time.
-        Those of an `experiment`, which is a document's id, are in no list or search but its own.
         """
         ready = list(batch)
-        with self._backend.write() as db:
-            if experiment:
-                self._require_experiment(db, experiment)
-            trees = [Tree.plant(db, self._owner, whole, experiment=experiment) for whole in ready]
-            new = {tree.number: whole for tree, whole in zip(trees, ready, strict=True) if tree}
-            if not experiment:
-                search.add_whole(db, self._owner, new)
+        with self.adding() as db:
+            planted = [(Tree.plant(db, self._owner, whole), whole) for whole in ready]
+            new = {tree.number: whole for tree, whole in planted if tree}
+            search.add_whole(db, self._owner, new)
         return [whole.id for whole in new.values()]
+
+    def put_many(self, batch: Iterable[Conversation], *, experiment: str) -> None:
+        """Store an experiment's runs in one transaction. One that is there is brought up to date.
+
+        `experiment` is the id of a document of that kind. Its runs are in no list but its own.
+        """
+        ready = list(batch)
+        with self.adding() as db:
+            self._require_experiment(db, experiment)
+            for whole in ready:
+                if not Tree.plant(db, self._owner, whole, experiment=experiment):
+                    tree, _ = self._change(db, whole.id, tip=whole.tip, updated=time.time())
+                    tree.put_messages(whole.messages.values(), live=True)
+                    tree.put_prompts(whole.prompts)
+                    tree.put_fields(dict(whole))
 
     def exists(self, id: str) -> bool:
         with self._backend.read() as db:
@@ -84,7 +95,8 @@ class Conversations(OwnerTables):
             head["personas"] = names(fields["speakers"])
         if batch:
             head["updated"] = time.time()
-        with self._change(id, **head) as (tree, revision):
+        with self.adding() as db:
+            tree, revision = self._change(db, id, **head)
             tree.require({fields.get("tip"), *(m.parent for m in batch.values())} - batch.keys())
             tree.put_messages(batch.values(), live=True)
             tree.put_prompts(prompts)
@@ -94,16 +106,22 @@ class Conversations(OwnerTables):
         return revision
 
     def pin(self, id: str, message_id: str, pinned: bool) -> int:
-        with self._change(id) as (tree, revision):
+        with self._backend.write() as db:
+            tree, revision = self._change(db, id)
             tree.require([message_id])
             update = tables.messages.update().filter_by(conversation=tree.number, id=message_id)
-            tree.db.execute(update.values(pinned=pinned))
+            db.execute(update.values(pinned=pinned))
         return revision
 
     def delete_messages(self, id: str, message_ids: Iterable[str], tip: str | None) -> int:
-        """Delete messages and their descendants, and move the tip. Their usage stays counted."""
-        with self._backend.deleting(), self._change(id, tip=tip) as (tree, revision):
-            tree.prune(message_ids)
+        """Delete messages, their descendants and what quotes them, and move the tip.
+
+        Their usage stays counted.
+        """
+        with self._backend.deleting() as db:
+            self._backend.lock(db, self._owner)
+            tree, revision = self._change(db, id, tip=tip)
+            deletion.delete_quoting(db, self._owner, id, tree.prune(message_ids))
             tree.require([tip])
         return revision
 
@@ -120,7 +138,7 @@ class Conversations(OwnerTables):
     def delete_many(self, ids: Collection[str]) -> int:
         """Delete conversations, their files and what quotes them. Returns how many there were."""
         which = conversations.c.id.in_(ids)
-        with self._backend.deleting(), self._backend.write() as db:
+        with self._backend.deleting() as db:
             self._backend.lock(db, self._owner)
             # Wait for saves in progress, so that nothing is added to what is being deleted.
             mine = sa.select(conversations.c.number).filter_by(owner=self._owner)
@@ -145,8 +163,22 @@ class Conversations(OwnerTables):
 
     def search(self, text: str, limit: int) -> list[Listing]:
         """Conversations whose title and messages have a word starting with each word given."""
+        self._index_growing_replies()
         with self._backend.read() as db:
             return search.find(db, self._owner, text, limit)
+
+    def matches(self, id: str, text: str) -> list[str]:
+        """The ids of one conversation's messages that match, on any branch, oldest first."""
+        self._index_growing_replies()
+        with self._backend.read() as db:
+            return search.within(db, self._find(db, _FIND, id)[0].number, text)
+
+    def _index_growing_replies(self) -> None:
+        with self._backend.read() as db:
+            if not search.is_behind(db, self._owner):
+                return
+        with suppress(StoreError), self._backend.write() as db:  # A full disk can be searched.
+            search.catch_up(db, self._owner)
 
     def _require_experiment(self, db: sa.Connection, id: str) -> None:
         self._backend.lock(db, self._owner)
@@ -154,11 +186,9 @@ class Conversations(OwnerTables):
         if db.scalar(sa.select(tables.documents.c.id).filter_by(**key).limit(1)) is None:
             raise NotFoundError("That experiment has been deleted.")
 
-    @contextmanager
-    def _change(self, id: str, **head: object) -> Iterator[tuple[Tree, int]]:
+    def _change(self, db: sa.Connection, id: str, **head: object) -> tuple[Tree, int]:
         """Raising the revision comes first, as that locks out the conversation's other writers."""
-        with self._backend.write() as db:
-            yield self._find(db, _ADVANCE, id, **head)
+        return self._find(db, _ADVANCE, id, **head)
 
     def _find(
         self, db: sa.Connection, by: sa.Executable, id: str, **head: object

@@ -2,15 +2,24 @@
 
 import os
 import threading
+from contextlib import AbstractContextManager
 from pathlib import Path
+
+import sqlalchemy as sa
 
 from duologue import paths
 from duologue.store import schema
-from duologue.store.backend import Backend, PostgreSQL, SQLite
-from duologue.store.blobs import Blobs
+from duologue.store.access import SignOuts, Token, Tokens, find_token
+from duologue.store.backends.base import Backend
+from duologue.store.backends.postgresql import PostgreSQL
+from duologue.store.backends.sqlite import SQLite
+from duologue.store.blobs import Blobs, expired, sweep
 from duologue.store.conversations import Conversations
+from duologue.store.counters import Counter
 from duologue.store.documents import Documents, Preferences
 from duologue.store.ledger import Ledger
+from duologue.store.owner import OwnerTables, measure
+from duologue.store.tables import uploads
 
 FILE_NAME = "duologue.db"
 
@@ -18,18 +27,32 @@ _opened: dict[str | Path, "Database"] = {}
 _opening = threading.Lock()
 
 
-class Store:
+class Store(OwnerTables):
     """All that one owner has stored. Any thread may call any method."""
 
-    def __init__(self, backend: Backend, owner: str) -> None:
-        self.backend = backend
-        self.owner = owner
+    def __init__(self, backend: Backend, owner: str, quota: int | None = None) -> None:
+        super().__init__(backend, owner, quota)
+        self.backend, self.owner, self.quota = backend, owner, quota
         self.key = (backend, owner)  # Equal for any two Stores that hold the same things.
-        self.conversations = Conversations(backend, owner)
+        self.conversations = Conversations(backend, owner, quota)
+        self.documents = Documents(backend, owner, quota)
+        self.blobs = Blobs(backend, owner, quota)
         self.usage = Ledger(backend, owner)
-        self.documents = Documents(backend, owner)
-        self.blobs = Blobs(backend, owner)
         self.preferences = Preferences(backend, owner)
+        self.tokens = Tokens(backend, owner)
+        self.sign_outs = SignOuts(backend, owner)
+
+    def counter(self, name: str, seconds: int) -> Counter:
+        return Counter(self.backend, self.owner, name, seconds)
+
+    def exclusive(self, name: str) -> AbstractContextManager[bool]:
+        """Gives whether this block alone, in any process, now holds the name. It never waits."""
+        return self.backend.exclusive(f"{self.owner}/{name}")
+
+    def size(self) -> int:
+        """The bytes that count against a quota."""
+        with self.backend.read() as db:
+            return measure(db, self.owner)
 
 
 class Database:
@@ -53,6 +76,7 @@ class Database:
         schema.migrate(backend)
         if isinstance(backend, SQLite):
             backend.use_log()
+        backend.finish_deleting()
         return cls(backend)
 
     @classmethod
@@ -64,8 +88,21 @@ class Database:
             backend.cap(limit)
         return cls(backend)
 
-    def store(self, owner: str) -> Store:
-        return Store(self.backend, owner)
+    def store(self, owner: str, quota: int | None = None) -> Store:
+        return Store(self.backend, owner, quota)
+
+    def find_token(self, secret: str) -> tuple[str, Token] | None:
+        return find_token(self.backend, secret)
+
+    def tidy(self) -> None:
+        """Sweep away unused uploads and the last scraps of deleted text. It can take seconds."""
+        with self.backend.read() as db:
+            owners = db.scalars(sa.select(uploads.c.owner).where(expired()).distinct()).all()
+        for owner in owners:
+            with self.backend.deleting() as db:
+                self.backend.lock(db, owner)
+                sweep(db, owner)
+        self.backend.finish_deleting(thoroughly=True)
 
     def close(self) -> None:
         """Close the connections that are not in use."""

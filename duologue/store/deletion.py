@@ -4,8 +4,9 @@ from collections.abc import Collection
 
 import sqlalchemy as sa
 
-from duologue.store import blobs
+from duologue.store import blobs, search
 from duologue.store.tables import conversations, document_blobs, documents, ledger, message_blobs
+from duologue.store.values import to_json
 
 #: A document of this kind says that those with its id quote the conversation in its body.
 SOURCE = "source"
@@ -21,13 +22,14 @@ def delete_conversations(db: sa.Connection, owner: str, which: sa.ColumnElement[
     """
     these = sa.and_(conversations.c.owner == owner, which)
     numbers = sa.select(conversations.c.number).where(these)
-    for id in quoting(db, owner, sa.select(conversations.c.id).where(these)):
+    for id in _tied(db, owner, sa.select(conversations.c.id).where(these)):
         delete_documents(db, owner, id)
     files = sa.select(message_blobs.c.blob).where(message_blobs.c.conversation.in_(numbers))
     keys = db.scalars(files).all()
     counted = ledger.c.conversation.in_(numbers)
     db.execute(ledger.delete().where(counted, ledger.c.imported))
     db.execute(ledger.update().where(counted).values(conversation=None, name=""))
+    search.remove_whole(db, numbers)
     count = db.execute(conversations.delete().where(these)).rowcount
     blobs.release(db, owner, keys)
     return count
@@ -47,7 +49,22 @@ def delete_documents(db: sa.Connection, owner: str, id: str, kinds: Collection[s
         delete_conversations(db, owner, conversations.c.experiment == id)
 
 
-def quoting(db: sa.Connection, owner: str, ids: sa.Select[str] | list[str]) -> list[str]:
+def delete_quoting(db: sa.Connection, owner: str, conversation: str, texts: list[str]) -> None:
+    """Delete the documents from a conversation that hold one of these messages of it.
+
+    A message is a whole JSON string there, or is joined to others by blank lines.
+    """
+    edges = ('"', r"\n\n")
+    inner = [to_json(text)[1:-1] for text in texts if text.strip()]
+    for id in _tied(db, owner, [conversation]):
+        bodies = sa.select(documents.c.body).filter_by(owner=owner, id=id)
+        quoted = (f"{before}{text}{after}" for text in inner for before in edges for after in edges)
+        whole = "".join(db.scalars(bodies))
+        if any(text in whole for text in quoted):
+            delete_documents(db, owner, id)
+
+
+def _tied(db: sa.Connection, owner: str, ids: sa.Select[str] | list[str]) -> list[str]:
     """The ids of the documents that were put with one of these conversations as their source."""
     tied = sa.select(documents.c.id).filter_by(owner=owner, kind=SOURCE)
     return list(db.scalars(tied.where(documents.c.body.in_(ids))))

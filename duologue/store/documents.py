@@ -8,10 +8,14 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from duologue.errors import NotFoundError, StoreError
-from duologue.store.backend import OwnerTables, upsert
+from duologue.store.backends.base import upsert
 from duologue.store.blobs import keep_for_now
 from duologue.store.deletion import SOURCE, delete_documents
+from duologue.store.owner import OwnerTables
 from duologue.store.tables import conversations, document_blobs, documents, preferences
+
+#: One of these goes at each save, which is no reason to compact the database.
+_DRAFT = "draft"
 
 
 class Document(NamedTuple):
@@ -52,7 +56,7 @@ class Documents(OwnerTables):
         `blobs` are the keys of the files that it refers to, which are kept as long as it is.
         """
         key = {"owner": self._owner, "kind": kind, "id": id}
-        with self._backend.write() as db:
+        with self.adding() as db:
             self._backend.lock(db, self._owner)
             if source:
                 self._tie(db, id, source)
@@ -108,7 +112,8 @@ class Documents(OwnerTables):
 
         Their files go too, and so do the conversations of an "experiment".
         """
-        with self._backend.deleting(), self._backend.write() as db:
+        backend = self._backend
+        with backend.write() if kind == _DRAFT else backend.deleting() as db:
             self._backend.lock(db, self._owner)
             delete_documents(db, self._owner, id, (kind, *also))
 

@@ -3,16 +3,16 @@
 import hashlib
 import json
 import time
-from collections.abc import Iterable
-from datetime import UTC, datetime
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from duologue.domain.message import Message
 from duologue.domain.receipt import Receipt, Usage
-from duologue.store.backend import OwnerTables, insert, upsert
-from duologue.store.tables import charges, conversations, ledger
+from duologue.store.backends.base import upsert
+from duologue.store.owner import OwnerTables
+from duologue.store.tables import conversations, ledger
 
 
 class Totals(NamedTuple):
@@ -43,15 +43,19 @@ class Call(NamedTuple):
 
 _MEASURES = ("model", "cost", *(name for name in Usage.model_fields if name in ledger.c))
 
+#: An imported file can claim any time, and not every one has a date.
+LAST_SECOND = 2**33
+
+_SUMS = (
+    sa.func.sum(ledger.c.input_tokens),
+    sa.func.sum(ledger.c.output_tokens),
+    sa.func.count().filter(ledger.c.estimated),
+    sa.func.sum(ledger.c.cost),
+    sa.func.count(ledger.c.cost),
+    sa.func.count(),
+)
 _TOTALS = (
-    sa.select(
-        sa.func.sum(ledger.c.input_tokens),
-        sa.func.sum(ledger.c.output_tokens),
-        sa.func.count().filter(ledger.c.estimated),
-        sa.func.sum(ledger.c.cost),
-        sa.func.count(ledger.c.cost),
-        sa.func.count(),
-    )
+    sa.select(*_SUMS)
     .join_from(conversations, ledger)
     .where(conversations.c.owner == sa.bindparam("owner"), conversations.c.id == sa.bindparam("id"))
 )
@@ -69,9 +73,7 @@ class Ledger(OwnerTables):
     def totals(self, conversation_id: str) -> Totals:
         """All that a conversation has used, with its discarded and deleted replies."""
         with self._backend.read() as db:
-            row = db.execute(_TOTALS, {"owner": self._owner, "id": conversation_id}).one()
-        sent, received, estimated, cost, priced, calls = (value or 0 for value in row)
-        return Totals(sent, received, bool(estimated), float(cost), calls - priced, calls)
+            return _totals(db.execute(_TOTALS, {"owner": self._owner, "id": conversation_id}).one())
 
     def rows(self, conversation_id: str | None = None, *, since: float = 0) -> list[Call]:
         """The calls of one conversation, or all of them, oldest first."""
@@ -90,18 +92,32 @@ class Ledger(OwnerTables):
         with self._backend.read() as db:
             return [Call(*row) for row in db.execute(query)]
 
-    def charge(self, tokens: int) -> None:
-        """Add to today's count of tokens on the host's keys. Nothing else changes that count."""
-        with self._backend.write() as db:
-            first = insert(db, charges).values(owner=self._owner, day=_today(), tokens=tokens)
-            more = {"tokens": charges.c.tokens + tokens}
-            db.execute(first.on_conflict_do_update(index_elements=("owner", "day"), set_=more))
+    def sums(self, by: str, *, since: float = 0) -> dict[Any, Totals]:
+        """What was spent here, for each "model", "name", "kind" or "time".
 
-    def charged_today(self) -> int:
-        """Tokens charged since midnight, UTC."""
-        query = sa.select(charges.c.tokens).filter_by(owner=self._owner, day=_today())
+        A time is a quarter of an hour, given by its start, since no time zone divides one.
+        """
+        seconds = ledger.c.created
+        bounded = sa.case((seconds < 0, 0), (seconds > LAST_SECOND, LAST_SECOND), else_=seconds)
         with self._backend.read() as db:
-            return db.scalar(query) or 0
+            # SQLite's cast rounds down, and PostgreSQL's to the nearest.
+            whole = bounded if db.dialect.name == "sqlite" else sa.func.floor(bounded)
+            quarter = sa.cast(whole, sa.BigInteger) // 900 * 900
+            key = (quarter if by == "time" else ledger.c[by]).label("key")
+            query = sa.select(key, *_SUMS).where(ledger.c.owner == self._owner, ~ledger.c.imported)
+            if since:
+                query = query.where(seconds >= since)
+            rows = db.execute(query.group_by(sa.literal_column("1")))
+            return {value: _totals(sums) for value, *sums in rows}
+
+    def is_empty(self) -> bool:
+        with self._backend.read() as db:
+            return not db.scalar(sa.select(ledger.c.id).filter_by(owner=self._owner).limit(1))
+
+
+def _totals(sums: Sequence[Any]) -> Totals:
+    sent, received, estimated, cost, priced, calls = (value or 0 for value in sums)
+    return Totals(sent, received, bool(estimated), float(cost), calls - priced, calls)
 
 
 def count(
@@ -138,7 +154,3 @@ def _entry(*ids: str) -> str:
 def _row(owner: str, entry: str, receipt: Receipt) -> dict[str, Any]:
     counts = {name: count for name, count in receipt.usage or () if name in _MEASURES}
     return {"owner": owner, "id": entry, "model": receipt.model, "cost": receipt.cost, **counts}
-
-
-def _today() -> str:
-    return datetime.now(UTC).date().isoformat()

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from duologue.errors import FormatError, explain
 from duologue.store import blobs, search
-from duologue.store.backend import upsert
+from duologue.store.backends.base import upsert
 from duologue.store.backup import SUFFIX, Progress
 from duologue.store.database import Store
 from duologue.store.deletion import SOURCE
@@ -59,7 +59,7 @@ def restore(
         lines.readline()
         while len(result.problems) < PROBLEM_LIMIT and (batch := lines.readlines(_BATCH)):
             records = _parse(batch, result.problems)
-            with store.backend.write() as db:
+            with store.adding() as db:
                 store.backend.lock(db, store.owner)
                 for record in records:
                     _add(db, store.owner, record, result)

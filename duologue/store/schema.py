@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from duologue.errors import StoreError
 from duologue.store import tables
-from duologue.store.backend import Backend
+from duologue.store.backends.base import Backend
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 

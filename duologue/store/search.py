@@ -1,4 +1,4 @@
-"""The search index. A search reads a bounded number of matches, however much is stored."""
+"""The search index, and finding conversations and messages with it."""
 
 import hashlib
 import json
@@ -11,7 +11,8 @@ import sqlalchemy as sa
 from duologue.domain.conversation import Conversation
 from duologue.domain.message import Message
 from duologue.store import terms
-from duologue.store.tables import conversations, messages, passages
+from duologue.store.backends.base import upsert
+from duologue.store.tables import conversations, messages, passages, unindexed
 
 #: In place of a message's id, for the passage that holds the title.
 TITLE = ""
@@ -20,7 +21,7 @@ TITLE = ""
 QUERY_LIMIT = 200
 WORD_LIMIT = 12
 
-#: A search lists at most this many conversations, and looks at no more for any one word.
+#: A search lists at most this many conversations.
 RESULT_LIMIT = 200
 
 #: By conversation, the id of a message that matches.
@@ -29,15 +30,30 @@ Matches = dict[int, str]
 _BATCH = 2000
 _TERMS_PER_PASSAGE = 5000  # PostgreSQL indexes at most 1 MB in a row.
 
-_index = sa.table("passage_index", sa.column("rowid"), sa.column("passage_index"))
-_REMOVE = passages.delete().filter_by(
-    conversation=sa.bindparam("conversation"), message=sa.bindparam("message")
+_index = sa.table("passage_index", *map(sa.column, ("passage_index", "rowid", "keys")))
+_KEYS = (passages.c.number, sa.func.index_keys(passages.c.terms))
+_LAST = sa.select(sa.func.max(passages.c.number))
+_INDEX_NEW = _index.insert().from_select(
+    ["rowid", "keys"], sa.select(*_KEYS).where(passages.c.number > sa.bindparam("last"))
 )
 _BODY = sa.select(messages.c.body).filter_by(
     conversation=sa.bindparam("conversation"), id=sa.bindparam("id")
 )
-# With RETURNING, many rows go in one statement, and SQLite writes its index once for them all.
-_ADD = passages.insert().returning(passages.c.number)
+
+
+def _unindex(which: sa.ColumnElement[bool]) -> sa.Insert:
+    return _index.insert().from_select(
+        ["passage_index", "rowid", "keys"], sa.select(sa.literal("delete"), *_KEYS).where(which)
+    )
+
+
+def _of_messages(table: sa.Table) -> sa.ColumnElement[bool]:
+    ids = sa.bindparam("ids", expanding=True, type_=table.c.message.type)
+    return sa.and_(table.c.conversation == sa.bindparam("number"), table.c.message.in_(ids))
+
+
+_UNINDEX = _unindex(_of_messages(passages))
+_REMOVE = [table.delete().where(_of_messages(table)) for table in (passages, unindexed)]
 
 
 class Listing(NamedTuple):
@@ -81,13 +97,60 @@ def _add(db: sa.Connection, owner: str, texts: Iterable[tuple[int, str, str]]) -
         for at in range(0, len(found), _TERMS_PER_PASSAGE):
             line = " ".join([tag, *found[at : at + _TERMS_PER_PASSAGE]])
             rows.append({"owner": owner, "conversation": number, "message": message, "terms": line})
-    if rows:
-        db.execute(_ADD, rows).all()  # Unread, a statement that fails at its end does so silently.
+    if not rows:
+        return
+    last = db.scalar(_LAST) or 0 if db.dialect.name == "sqlite" else None
+    db.execute(passages.insert(), rows)
+    if last is not None:
+        db.execute(_INDEX_NEW, {"last": last})
 
 
 def remove(db: sa.Connection, number: int, message_ids: Collection[str]) -> None:
-    if message_ids:
-        db.execute(_REMOVE, [{"conversation": number, "message": id} for id in message_ids])
+    ids = list(message_ids)
+    for at in range(0, len(ids), _BATCH):
+        batch = {"number": number, "ids": ids[at : at + _BATCH]}
+        if db.dialect.name == "sqlite":
+            db.execute(_UNINDEX, batch)
+        for statement in _REMOVE:
+            db.execute(statement, batch)
+
+
+def remove_whole(db: sa.Connection, numbers: sa.Select[int]) -> None:
+    """Call before conversations are deleted, which takes their passages."""
+    if db.dialect.name == "sqlite":
+        db.execute(_unindex(passages.c.conversation.in_(numbers)))
+
+
+def put_off(db: sa.Connection, owner: str, number: int, message_id: str) -> None:
+    """Leave a growing reply out of the index until it ends, or until someone searches."""
+    row = {"owner": owner, "conversation": number, "message": message_id}
+    db.execute(upsert(db, unindexed, ("conversation", "message")), row)
+
+
+def is_behind(db: sa.Connection, owner: str) -> bool:
+    return db.execute(unindexed.select().filter_by(owner=owner).limit(1)).first() is not None
+
+
+def catch_up(db: sa.Connection, owner: str) -> None:
+    waiting = sa.select(unindexed.c.conversation).filter_by(owner=owner)
+    theirs = sa.select(conversations.c.number).where(conversations.c.number.in_(waiting))
+    numbers = db.scalars(theirs.with_for_update(skip_locked=True)).all()
+    put_off = unindexed.select().where(unindexed.c.conversation.in_(numbers))
+    for row in db.execute(put_off).all():
+        remove(db, row.conversation, [row.message])
+        add(db, owner, row.conversation, {row.message: text_of(db, row.conversation, row.message)})
+
+
+def within(db: sa.Connection, number: int, text: str) -> list[str]:
+    """The ids of a conversation's messages that hold every word or, if none does, any word."""
+    words = terms.of_query(text[:QUERY_LIMIT])[:WORD_LIMIT]
+    holding = []
+    for word in words:
+        found = sa.select(passages.c.message).filter_by(conversation=number).where(*_holds(word))
+        holding.append(set(db.scalars(found)) - {TITLE})
+    ids = words and (set.intersection(*holding) or set.union(*holding))
+    in_order = sa.select(messages.c.id).filter_by(conversation=number).order_by(messages.c.number)
+    return [id for id in db.scalars(in_order) if id in ids] if ids else []
 
 
 def find(db: sa.Connection, owner: str, text: str, limit: int) -> list[Listing]:
@@ -100,24 +163,46 @@ def find(db: sa.Connection, owner: str, text: str, limit: int) -> list[Listing]:
     together = _look_up(db, owner, starts)
     if len(together) == RESULT_LIMIT:
         # The index gives the last stored, and an import may have stored the newest first.
-        mine = sa.select(conversations.c.number).filter_by(owner=owner, experiment="")
-        recent = mine.order_by(conversations.c.updated.desc()).limit(RESULT_LIMIT)
-        together |= _read_through(db, db.scalars(recent).all(), starts)
+        together |= _read_through(db, _newest(db, owner, RESULT_LIMIT), starts)
     listings = _describe(db, together, limit, starts[0])
     if len(words) > 1 and len(together) < limit:
-        rarest = min((_look_up(db, owner, word) for word in words), key=len)
-        apart = {number: id for number, id in rarest.items() if number not in together}
-        for word in reversed(words):
-            apart = _read_through(db, apart, word)
+        apart = _spread(db, owner, words, together, limit - len(together))
         listings += _describe(db, apart, limit - len(together), starts[0])
     return listings
+
+
+def _spread(
+    db: sa.Connection, owner: str, words: list[tuple[str, ...]], known: Matches, limit: int
+) -> Matches:
+    """Conversations, besides those known, that hold each word in some message."""
+    by_rarity = sorted(((_look_up(db, owner, w), w) for w in words), key=lambda pair: len(pair[0]))
+    rarest = by_rarity[0][0]
+    # If even the rarest word is in too many to list, every conversation is a candidate.
+    candidates = list(rarest) if len(rarest) < RESULT_LIMIT else _newest(db, owner, None)
+    found: Matches = {}
+    for at in range(0, len(candidates), RESULT_LIMIT):
+        batch = {n: TITLE for n in candidates[at : at + RESULT_LIMIT] if n not in known}
+        for word in [*(word for _, word in by_rarity), words[0]]:  # The first gives the snippet.
+            batch = _read_through(db, batch, word)
+        found |= batch
+        if len(found) >= limit:
+            break
+    return found
+
+
+def _newest(db: sa.Connection, owner: str, limit: int | None) -> Sequence[int]:
+    mine = sa.select(conversations.c.number).filter_by(owner=owner, experiment="")
+    return db.scalars(mine.order_by(conversations.c.updated.desc()).limit(limit)).all()
+
+
+def _holds(starts: Sequence[str]) -> list[sa.ColumnElement[bool]]:
+    return [passages.c.terms.contains(f" {start}") for start in starts]
 
 
 def _read_through(db: sa.Connection, numbers: Collection[int], starts: Sequence[str]) -> Matches:
     """Search a few conversations without the index, each as far as its first match."""
     first = sa.select(passages.c.message).where(
-        passages.c.conversation == conversations.c.number,
-        *(passages.c.terms.contains(f" {start}") for start in starts),
+        passages.c.conversation == conversations.c.number, *_holds(starts)
     )
     query = sa.select(conversations.c.number, first.limit(1).scalar_subquery())
     rows = db.execute(query.where(conversations.c.number.in_(numbers)))
@@ -127,14 +212,15 @@ def _read_through(db: sa.Connection, numbers: Collection[int], starts: Sequence[
 def _look_up(db: sa.Connection, owner: str, starts: Sequence[str]) -> Matches:
     """Go back through the index until enough conversations have been found."""
     query = sa.select(*passages.c["number", "conversation", "message"]).filter_by(owner=owner)
-    # Terms hold only letters, digits and symbols beyond ASCII, so none can end its quotes.
     place: sa.ColumnElement[Any]
     if db.dialect.name == "sqlite":
-        wanted = [f'"{start}"*' for start in starts] + [_tag(owner)]
+        # Keys are shared by many words, so what they find is then checked against the terms.
+        wanted = [key for s in (*starts, _tag(owner)) for key in terms.keys_of(s).split()[-2:]]
         place = _index.c.rowid
         query = query.join(_index, place == passages.c.number)
-        query = query.where(_index.c.passage_index.match(" AND ".join(wanted)))
+        query = query.where(_index.c.passage_index.match(" AND ".join(wanted)), *_holds(starts))
     else:
+        # Terms hold only letters, digits and symbols beyond ASCII, so none can end its quotes.
         wanted = [f"'{start}':*" for start in starts] + [_tag(owner)]
         # The planner cannot tell how rare a prefix is, so leave it no way but the index.
         db.exec_driver_sql("SET LOCAL enable_seqscan = off")
@@ -159,10 +245,18 @@ def _describe(db: sa.Connection, found: Matches, limit: int, term: str) -> list[
     listings = []
     for row in db.execute(listed.order_by(conversations.c.updated.desc()).limit(limit)).all():
         match = found[row.number]
-        body = db.scalar(_BODY, {"conversation": row.number, "id": match})
-        snippet = terms.excerpt(Message.model_validate_json(body).text, term) if body else ""
+        snippet = terms.excerpt(text_of(db, row.number, match), term)
         listings.append(listing(row, snippet, match))
     return listings
+
+
+def text_of(db: sa.Connection, number: int, message_id: str) -> str:
+    """Blank for a title, or for a damaged message, which must not stop a search."""
+    body = db.scalar(_BODY, {"conversation": number, "id": message_id})
+    try:
+        return Message.model_validate_json(body).text if body else ""
+    except ValueError:
+        return ""
 
 
 def _tag(owner: str) -> str:

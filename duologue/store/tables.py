@@ -99,17 +99,20 @@ passages = Table(
     Index("passages_by_message", "conversation", "message"),
 )
 
+#: Replies that were saved while they grew. They are indexed when they end, or for a search.
+unindexed = Table(
+    "unindexed",
+    metadata,
+    _owner(),
+    _conversation(primary_key=True),
+    Column("message", AnyText, primary_key=True),
+)
+
 #: The full-text index on `passages`, which is the one part that differs by database.
 SEARCH_INDEX = {
     "sqlite": (
-        "CREATE VIRTUAL TABLE passage_index USING fts5(terms, content=passages,"
-        " content_rowid=number, tokenize=\"ascii tokenchars '_'\", prefix='1 2 3',"
+        "CREATE VIRTUAL TABLE passage_index USING fts5(keys, content='', tokenize=ascii,"
         " detail=none, columnsize=0)",
-        "CREATE TRIGGER passage_added AFTER INSERT ON passages BEGIN"
-        " INSERT INTO passage_index(rowid, terms) VALUES (new.number, new.terms); END",
-        "CREATE TRIGGER passage_removed AFTER DELETE ON passages BEGIN"
-        " INSERT INTO passage_index(passage_index, rowid, terms)"
-        " VALUES ('delete', old.number, old.terms); END",
     ),
     "postgresql": (
         "CREATE INDEX passage_index ON passages"
@@ -141,14 +144,30 @@ ledger = Table(
         "ledger_by_conversation",
         *("conversation", "input_tokens", "output_tokens", "estimated", "cost"),
     ),
+    Index("ledger_by_time", "owner", "created"),
 )
 
-charges = Table(
-    "charges",
+counters = Table(
+    "counters",
     metadata,
     _owner(primary_key=True),
-    Column("day", Text, primary_key=True),
-    Column("tokens", BigInteger, nullable=False),
+    Column("name", Text, primary_key=True),
+    Column("period", Text, nullable=False),
+    Column("amount", BigInteger, nullable=False),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    _owner(primary_key=True),
+    Column("id", AnyText, primary_key=True),
+    Column("digest", Text, nullable=False),
+    Column("body", Text, nullable=False),
+    Index("tokens_by_digest", "digest", unique=True),
+)
+
+sign_outs = Table(
+    "sign_outs", metadata, _owner(primary_key=True), Column("login", Text, primary_key=True)
 )
 
 documents = Table(

@@ -1,6 +1,8 @@
 """Cutting text into search terms. It is done here so that both databases find the same things."""
 
 import unicodedata
+import zlib
+from functools import lru_cache
 
 import regex
 
@@ -48,6 +50,22 @@ def of_query(text: str) -> list[tuple[str, ...]]:
     return list(dict.fromkeys(words))
 
 
+def index_keys(terms: str) -> str:
+    """What SQLite's index holds for a passage's terms. Stored indexes depend on this.
+
+    That index keeps deleted entries until it is rewritten whole, so it is given no words: only
+    16-bit hashes of their beginnings, each of which is shared by countless others.
+    """
+    return " ".join(map(keys_of, terms.split()))
+
+
+@lru_cache(maxsize=50_000)
+def keys_of(term: str) -> str:
+    lengths = (9,) if term.startswith("_") else (1, 2, 3, 4, 6, 9)  # An owner's tag is whole.
+    starts = (term[:length] for length in lengths if length <= len(term))
+    return " ".join([f"{zlib.crc32(start.encode()) & 0xFFFF:x}" for start in starts])
+
+
 def excerpt(text: str, term: str, width: int = 90) -> str:
     """A line of the text from just before the first word that starts with the term."""
     text = " ".join(text.split())
@@ -62,4 +80,5 @@ def excerpt(text: str, term: str, width: int = 90) -> str:
     start = max(at - (8 if inside_a_run else 20), 0)
     if start:
         start = text.find(" ", start - 1, at) + 1 or start
-    return "…" * (start > 0) + text[start : start + width] + "…" * (start + width < len(text))
+    lead_in, lead_out = "…" if start else "", "…" if start + width < len(text) else ""
+    return lead_in + text[start : start + width] + lead_out

@@ -15,7 +15,7 @@ from duologue.domain.parts import File
 from duologue.domain.persona import Persona
 from duologue.errors import NotFoundError, StoreError
 from duologue.store import blobs, ledger, search
-from duologue.store.backend import upsert
+from duologue.store.backends.base import upsert
 from duologue.store.tables import conversations, fields, message_blobs, messages, prompts
 from duologue.store.values import to_json
 
@@ -58,7 +58,7 @@ class Tree:
         tree = cls(db, owner, number, whole.id, experiment)
         tree.put_fields(dict(whole))
         tree.put_prompts(whole.prompts)
-        tree._write_messages(whole.messages.values(), live=False)
+        tree._write_messages(whole.messages.values(), live=bool(experiment))
         return tree
 
     def read(self) -> Conversation:
@@ -97,19 +97,22 @@ class Tree:
             self.db.execute(upsert(self.db, fields, ("conversation", "name"), "body"), rows)
 
     def put_prompts(self, personas: Mapping[str, Persona]) -> None:
-        if rows := [self._row(fingerprint=key, body=to_json(p)) for key, p in personas.items()]:
+        if rows := [self._row(fingerprint=key, body=_compact(p)) for key, p in personas.items()]:
             self.db.execute(upsert(self.db, prompts, ("conversation", "fingerprint")), rows)
 
     def put_messages(self, batch: Collection[Message], *, live: bool) -> None:
         """Add messages, parents first. One that is there already keeps its place and its pin."""
         self._write_messages(batch, live=live)
-        self.reindex({message.id: message.text for message in batch})
+        growing = {m.id for m in batch if live and m.status == "interrupted"}
+        self.reindex({m.id: m.text for m in batch if m.id not in growing})
+        for id in () if self.experiment else growing:
+            search.put_off(self.db, self.owner, self.number, id)
 
     def _write_messages(self, batch: Collection[Message], *, live: bool) -> None:
         if not batch:
             return
         rows = [
-            self._row(id=m.id, parent=m.parent, pinned=m.pinned, body=to_json(m)) for m in batch
+            self._row(id=m.id, parent=m.parent, pinned=m.pinned, body=_compact(m)) for m in batch
         ]
         self.db.execute(upsert(self.db, messages, ("conversation", "id"), "body"), rows)
         files = [
@@ -140,23 +143,23 @@ class Tree:
             if id is not None and self.db.scalar(_HAS_MESSAGE, key) is None:
                 raise NotFoundError("That message has been deleted. Reload the page to catch up.")
 
-    def prune(self, message_ids: Iterable[str]) -> None:
-        """Delete messages and all that follows from them, whoever added it."""
+    def prune(self, message_ids: Iterable[str]) -> list[str]:
+        """Delete messages and all that follows from them, whoever added it. Returns their texts."""
         children = defaultdict(list)
         for id, parent in self._rows(messages, "id", "parent"):
             children[parent].append(id)
         gone = list(message_ids)
         for id in gone:
             gone += children.pop(id, ())
-        if ids := set(gone):
-            delete = messages.delete().filter_by(conversation=self.number, id=sa.bindparam("gone"))
-            self.db.execute(delete, [{"gone": id} for id in ids])
-            search.remove(self.db, self.number, ids)
-            files = [row for row in self._rows(message_blobs, "message", "blob") if row[0] in ids]
-            for message, _ in files:
-                unused = message_blobs.delete().filter_by(conversation=self.number, message=message)
-                self.db.execute(unused)
-            blobs.release(self.db, self.owner, [key for _, key in files])
+        ids = set(gone)
+        texts = [search.text_of(self.db, self.number, id) for id in ids]
+        files = [row for row in self._rows(message_blobs, "message", "blob") if row[0] in ids]
+        for table, column in ((messages, "id"), (message_blobs, "message")) if ids else ():
+            row = {"conversation": self.number, column: sa.bindparam("gone")}
+            self.db.execute(table.delete().filter_by(**row), [{"gone": id} for id in ids])
+        search.remove(self.db, self.number, ids)
+        blobs.release(self.db, self.owner, [key for _, key in files])
+        return texts
 
     def _row(self, **values: object) -> dict[str, object]:
         return {"owner": self.owner, "conversation": self.number, **values}
@@ -164,6 +167,14 @@ class Tree:
     def _rows(self, table: sa.Table, *columns: str) -> Sequence[Any]:
         query = sa.select(*table.c[columns]).filter_by(conversation=self.number)
         return self.db.execute(query).all()
+
+
+def _compact(value: Message | Persona) -> str:
+    """JSON without the defaults, which are most of a short message."""
+    plain = value.model_dump(exclude_defaults=True)
+    if isinstance(value, Message):  # The time may equal its default, and old messages lack parts.
+        plain = {"parts": (), **plain, "created": value.created}
+    return to_json(plain)
 
 
 def names(speakers: Mapping[str, Speaker]) -> str:

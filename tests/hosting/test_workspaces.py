@@ -9,7 +9,7 @@ from duologue.domain.conversation import Conversation, Speaker
 from duologue.engine import model_call
 from duologue.engine.chat import ChatSession
 from duologue.errors import LimitError, NotFoundError, ProviderError, StoreError
-from duologue.hosting.allowance import DEFAULT_REPLY_TOKENS
+from duologue.hosting.allowance import DEFAULT_REPLY_TOKENS, AllowanceError
 from duologue.hosting.policy import Policy
 from duologue.hosting.workspaces import GUEST_BYTES, REPLIES_EACH, Workspaces
 from tests.support import until
@@ -92,7 +92,7 @@ def test_many_guests_at_once_in_two_processes_cannot_overspend(scripted):
     for job in running:
         job.wait()
     assert 900 <= sum(5 + reply_limit(request) for request in scripted.requests) <= 1000
-    assert {type(job.error) for job in running} == {type(None), LimitError}
+    assert {type(job.error) for job in running} == {type(None), AllowanceError}
 
 
 def test_a_reply_waits_for_tokens_that_another_is_only_holding(scripted):

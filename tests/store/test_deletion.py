@@ -1,21 +1,39 @@
 import random
-import time
-from concurrent.futures import ThreadPoolExecutor
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
 
+import pytest
 import sqlalchemy as sa
 
 from duologue.domain.parts import text_parts
-from duologue.store import Database, backend, tables
-from tests.store.samples import CAT, reply, stored
+from duologue.store import Database, tables
+from duologue.store.backends import sqlite
+from duologue.store.values import to_json
+from tests.store.samples import CAT, chat, reply, stored
+
+READ = "import sys; [sys.stdout.buffer.write(open(name, 'rb').read()) for name in sys.argv[1:]]"
+
+
+@pytest.fixture
+def large(monkeypatch):
+    """Treat any file as one that is too large to compact at each deletion."""
+    monkeypatch.setattr(sqlite, "SMALL_FILE", 0)
 
 
 def on_disk(folder):
-    return b"".join(file.read_bytes() for file in folder.glob("duologue.db*")).lower()
+    """Read by another process, since closing a file here would drop SQLite's locks on it."""
+    return subprocess.check_output(
+        [sys.executable, "-S", "-c", READ, *folder.glob("duologue.db*")]
+    ).lower()
 
 
-def test_no_trace_of_a_deleted_conversation_stays_in_the_files(tmp_path):
+@pytest.mark.parametrize("size", ["small", "large"])
+def test_no_trace_of_a_deleted_conversation_stays_in_the_files(tmp_path, request, size):
     """Interleaved, growing replies make SQLite move rows, which leaves stale copies of them."""
-    store = Database.at(tmp_path / "duologue.db").store("owner")
+    database = Database.at(tmp_path / "duologue.db")
+    store = database.store("owner")
     chance = random.Random(3)
     # The index stores a term as its difference from the last, so no two marks start alike.
     marks = [f"{letter}zq{letter}x" for letter in "abcdefghijklmnopqrst"]
@@ -26,12 +44,17 @@ def test_no_trace_of_a_deleted_conversation_stays_in_the_files(tmp_path):
             answer.parts = text_parts(answer.text + f"{mark} " * chance.randrange(25))
             store.conversations.save(mark, messages=[answer], prompts={mark: CAT})
 
+    if size == "large":
+        request.getfixturevalue("large")
     for mark in chats:
         assert mark.encode() in on_disk(tmp_path)
         store.conversations.delete(mark)
+        if size == "large":
+            database.tidy()
         assert mark.encode() not in on_disk(tmp_path)
 
 
+@pytest.mark.usefixtures("large")
 def test_deleted_messages_leave_neither_text_nor_index_terms(tmp_path):
     store = Database.at(tmp_path / "duologue.db").store("owner")
     whole = stored(store, "kept", "Xylóphone 密码")
@@ -44,6 +67,7 @@ def test_deleted_messages_leave_neither_text_nor_index_terms(tmp_path):
     assert not any(trace in on_disk(tmp_path) for trace in traces)
 
 
+@pytest.mark.usefixtures("large")
 def test_a_deleted_document_leaves_no_trace(tmp_path):
     store = Database.at(tmp_path / "duologue.db").store("owner")
     store.documents.put("persona", "cat", "Cat", "xylophone")
@@ -52,15 +76,52 @@ def test_a_deleted_document_leaves_no_trace(tmp_path):
     assert b"xylophone" not in on_disk(tmp_path)
 
 
-def test_a_save_waits_out_a_long_deletion(tmp_path, monkeypatch):
-    store = Database.at(tmp_path / "duologue.db").store("owner")
-    whole = stored(store, "Hi")
-    monkeypatch.setattr(backend, "PATIENCE", 0.02)
-    with ThreadPoolExecutor() as pool, store.backend.deleting():
-        saving = pool.submit(store.conversations.save, whole.id, messages=[reply(whole.tip)])
-        time.sleep(10 * backend.PATIENCE)
-        assert not saving.done()
-    assert saving.result() == 2
+@pytest.mark.usefixtures("large")
+def test_a_small_deletion_changes_little_of_a_large_file(tmp_path):
+    file = tmp_path / "duologue.db"
+    database = Database.at(file)
+    store, chance = database.store("owner"), random.Random(1)
+    chats = [chat(chance.randbytes(1000).hex(" ", 3)) for _ in range(400)]
+    store.conversations.create_many(chats)
+    store.conversations.delete(chats.pop().id)  # This empties the log into the file.
+    before = file.read_bytes()
+
+    store.conversations.delete(chats[0].id)
+
+    after, pages = file.read_bytes(), range(0, len(before), 4096)
+    assert sum(before[at : at + 4096] != after[at : at + 4096] for at in pages) < len(pages) / 10
+
+
+@pytest.mark.usefixtures("large")
+@pytest.mark.parametrize("then", ["a write", "a start"])
+def test_text_that_another_program_kept_in_the_log_goes_later(tmp_path, monkeypatch, then):
+    monkeypatch.setattr(sqlite, "_LOG_PATIENCE", 0)
+    file = tmp_path / "duologue.db"
+    store = Database.at(file).store("owner")
+    whole = stored(store, "xylophone")
+    with closing(sqlite3.connect(file)) as other:
+        other.execute("BEGIN")
+        other.execute("SELECT * FROM messages").fetchall()
+        store.conversations.delete(whole.id)
+    assert b"xylophone" in on_disk(tmp_path)
+
+    stored(store, "Hi") if then == "a write" else Database.at(file)
+
+    assert b"xylophone" not in on_disk(tmp_path)
+
+
+def test_deleting_messages_deletes_only_the_runs_that_hold_them(store):
+    whole = stored(store, "Hi", 'A "secret"\n')
+    first, secret = whole.messages
+    quoted = {"whole": 'A "secret"\n', "joined": 'Hi\n\nA "secret"\n\n\nBye', "earlier": "Hi"}
+    for id, text in quoted.items():
+        store.documents.put("check_log", id, "Run", to_json({"user": text}), source=whole.id)
+        store.documents.put("check_run", id, "Run", "{}")
+
+    store.conversations.delete_messages(whole.id, [secret], first)
+
+    for kind in ("check_run", "check_log"):
+        assert [run.id for run in store.documents.all(kind)] == ["earlier"]
 
 
 def test_what_quotes_a_conversation_goes_with_it(store):

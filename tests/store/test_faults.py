@@ -7,7 +7,9 @@ import pytest
 import sqlalchemy as sa
 
 from duologue.errors import StoreError
-from duologue.store import Database, backend, tables
+from duologue.store import Database, tables
+from duologue.store.backends import sqlite
+from duologue.store.backends.postgresql import PostgreSQL
 from tests.store.samples import reply, stored, texts
 
 PRIVATE = "Words that no log should hold."
@@ -24,7 +26,7 @@ def refusal(action, cause):
 
 @pytest.fixture
 def file(tmp_path, monkeypatch):
-    monkeypatch.setattr(backend, "PATIENCE", 0.1)
+    monkeypatch.setattr(sqlite, "PATIENCE", 0.1)
     return tmp_path / "duologue.db"
 
 
@@ -74,18 +76,6 @@ def test_a_locked_file_can_be_read_but_not_written(file):
         assert texts(store, whole) == ["Hi"]
 
 
-def test_a_deletion_says_so_if_a_reader_keeps_its_traces_alive(file):
-    store = Database.at(file).store("owner")
-    whole = stored(store, "Hi")
-
-    with closing(sqlite3.connect(file)) as other:
-        other.execute("BEGIN")
-        other.execute("SELECT * FROM messages").fetchall()
-        refusal(lambda: store.conversations.delete(whole.id), "It is deleted, but traces")
-
-    assert not store.conversations.exists(whole.id)
-
-
 def test_a_damaged_file_is_named_and_left_alone(file):
     file.write_bytes(b"Not a database. " * 100)
 
@@ -126,7 +116,7 @@ def test_a_failure_to_connect_never_shows_the_password(postgres):
 
 
 def test_postgresql_locks_and_dropped_connections(postgres, postgres_url, monkeypatch):
-    monkeypatch.setattr(backend.PostgreSQL, "_begin_write", "SET LOCAL lock_timeout = '50ms'")
+    monkeypatch.setattr(PostgreSQL, "_begin_write", "SET LOCAL lock_timeout = '50ms'")
     store = Database.at(postgres_url).store("owner")
     whole = stored(store, "Hi")
 

@@ -1,5 +1,5 @@
 from duologue.domain.receipt import Receipt
-from duologue.store import Totals, ledger
+from duologue.store import Totals
 from tests.store.samples import chat, loaded, receipt, reply, stored
 
 
@@ -62,16 +62,3 @@ def test_calls_outside_conversations_are_recorded_by_id(store):
 
     assert (call.kind, call.name, call.input_tokens) == ("check", "Cat", 5)
     assert store.usage.rows(since=call.created + 1) == []
-
-
-def test_charges_add_up_by_owner_and_day_and_ignore_conversations(store, stranger, monkeypatch):
-    store.usage.charge(2**31 - 1)
-    store.usage.charge(2**31 - 1)
-    whole = chat()
-    whole.add(reply(None))
-    store.conversations.create(whole)
-    store.conversations.delete(whole.id)
-    assert (store.usage.charged_today(), stranger.usage.charged_today()) == (2**32 - 2, 0)
-
-    monkeypatch.setattr(ledger, "_today", lambda: "2999-01-01")
-    assert store.usage.charged_today() == 0

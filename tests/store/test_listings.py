@@ -41,8 +41,10 @@ def test_an_experiments_runs_stay_out_of_history_and_go_with_it(store, stranger)
     kept, run = stored(store, "price"), chat("price")
     store.conversations.set_pinned([kept.id], True)
     store.documents.put("experiment", "x", "Haggling", "{}")
-    store.conversations.create_many([run], experiment="x")
-    store.conversations.save(run.id, messages=[reply(run.tip, "price again")])
+    store.conversations.put_many([run], experiment="x")
+    run.add(reply(run.tip, "price again"))
+    for _ in range(2):
+        store.conversations.put_many([run], experiment="x")
     back_up(store, file := io.BytesIO())
     restore(stranger, file)
 
@@ -58,7 +60,7 @@ def test_an_experiments_runs_stay_out_of_history_and_go_with_it(store, stranger)
         assert ids(conversations.recent(9, pinned=True)) == [kept.id]
         assert [call.name for call in owner.usage.rows()] == [""]
         with pytest.raises(NotFoundError, match="experiment has been deleted"):
-            conversations.create_many([run], experiment="x")
+            conversations.put_many([run], experiment="x")
 
 
 def test_each_version_of_a_document_is_summarised_once(store):

@@ -112,3 +112,34 @@ def test_a_result_shows_the_words_around_the_match(store):
 )
 def test_an_excerpt_holds_the_match(text, term, shown):
     assert shown in terms.excerpt(text, term)[:30]
+
+
+def test_two_common_words_are_found_where_they_meet_in_one_old_conversation(store):
+    old = chat("a swamp", "a planet", title="both")
+    newer = [chat(word) for word in ("swamp", "planet") for _ in range(RESULT_LIMIT + 10)]
+    store.conversations.create_many([old, *newer])
+
+    assert titles(store, "swamp planet") == ["both"]
+
+
+def test_a_growing_reply_is_indexed_only_when_someone_searches(store, monkeypatch):
+    whole = stored(store, "question", title="Alpha")
+    answer, indexed, of_text = reply(whole.tip, "", status="interrupted"), [], terms.of_text
+    monkeypatch.setattr(terms, "of_text", lambda text: indexed.append(text) or of_text(text))
+
+    for text in ("once", "once upon", "once upon a time"):
+        answer.parts = text_parts(text)
+        store.conversations.save(whole.id, messages=[answer])
+
+    assert titles(store, "upon") == titles(store, "time") == ["Alpha"]
+    assert indexed == ["once upon a time"]
+
+
+def test_the_matches_in_one_conversation_come_in_order_from_every_branch(store):
+    whole = stored(store, "red fox", "a hen", "Red hen", title="red")
+    fox, hen, both = whole.messages
+    aside = reply(fox, "The reddest", status="interrupted")
+    store.conversations.save(whole.id, messages=[aside])
+    wanted = {"red": [fox, both, aside.id], "hen red": [both], "fox a": [fox, hen], "x": [], "": []}
+
+    assert {query: store.conversations.matches(whole.id, query) for query in wanted} == wanted

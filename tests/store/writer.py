@@ -18,4 +18,4 @@ for number in range(int(count)):
     message = reply(tip, f"{name} {number}")
     tip = message.id
     print(store.conversations.save("shared", messages=[message], fields={"tip": tip}))
-    store.usage.charge(1)
+    store.counter("saves", 10**9).add(1)

@@ -1,4 +1,6 @@
-"""Blobs; pinned conversations, and those of experiments; summaries of documents."""
+"""Blobs; pinned conversations, and those of experiments; summaries of documents; tokens and
+counters; a search index that holds no words.
+"""
 
 import json
 from typing import Any
@@ -20,6 +22,9 @@ def upgrade() -> None:
     create_blobs()
     extend_conversations()
     extend_documents()
+    create_access()
+    rebuild_search()
+    op.create_index("ledger_by_time", "ledger", ["owner", "created"])
     op.add_column("ledger", *required(sa.Integer, "cache_write_tokens", default="0"))
 
 
@@ -51,6 +56,52 @@ def create_blobs() -> None:
     )
     for table in ("message_blobs", "document_blobs"):
         op.create_index(f"{table}_by_blob", table, ["owner", "blob"])
+
+
+def create_access() -> None:
+    op.create_table(
+        "tokens",
+        *required(sa.Text, "owner", "id", "digest", "body"),
+        sa.PrimaryKeyConstraint("owner", "id"),
+    )
+    op.create_index("tokens_by_digest", "tokens", ["digest"], unique=True)
+    op.create_table(
+        "sign_outs", *required(sa.Text, "owner", "login"), sa.PrimaryKeyConstraint("owner", "login")
+    )
+    op.create_table(
+        "counters",
+        *required(sa.Text, "owner", "name", "period"),
+        *required(sa.BigInteger, "amount"),
+        sa.PrimaryKeyConstraint("owner", "name"),
+    )
+    op.execute(
+        "INSERT INTO counters (owner, name, period, amount)"
+        " SELECT owner, 'allowance', day || ' 00:00', tokens FROM charges"
+        " WHERE day = (SELECT max(day) FROM charges)"
+    )
+    op.drop_table("charges")
+
+
+def rebuild_search() -> None:
+    op.create_table(
+        "unindexed",
+        *required(sa.Text, "owner"),
+        *required(KEY, "conversation"),
+        *required(sa.Text, "message"),
+        sa.ForeignKeyConstraint(["conversation"], ["conversations.number"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("conversation", "message"),
+    )
+    if op.get_bind().dialect.name != "sqlite":
+        return
+    for statement in (
+        "DROP TRIGGER passage_added",
+        "DROP TRIGGER passage_removed",
+        "DROP TABLE passage_index",
+        "CREATE VIRTUAL TABLE passage_index USING fts5(keys, content='', tokenize=ascii,"
+        " detail=none, columnsize=0)",
+        "INSERT INTO passage_index(rowid, keys) SELECT number, index_keys(terms) FROM passages",
+    ):
+        op.execute(statement)
 
 
 def extend_conversations() -> None:

@@ -1,0 +1,92 @@
+"""Who may reach an owner's work: bearer tokens, and sign-ins that have ended. Neither is in a
+backup."""
+
+import hashlib
+import secrets
+import time
+
+import sqlalchemy as sa
+from pydantic import Field
+
+from duologue.domain.base import Frozen, Name
+from duologue.errors import LimitError, NotFoundError
+from duologue.store.backends.base import Backend, upsert
+from duologue.store.counters import DAY, MINUTE, Counter
+from duologue.store.owner import OwnerTables
+from duologue.store.tables import counters, sign_outs, tokens
+
+MAX_TOKENS = 100
+REQUESTS_A_MINUTE = 600
+
+_PREFIX = "duo_"
+_BY_DIGEST = sa.select(*tokens.c["owner", "body"]).filter_by(digest=sa.bindparam("digest"))
+
+
+class Token(Frozen):
+    """What a bearer token allows. Of the secret itself, only a hash is kept."""
+
+    id: str = Field(default_factory=lambda: secrets.token_hex(4))
+    name: Name = "unnamed"
+    personas: tuple[str, ...] = ()  # The ids of those that it may use. With none, all.
+    daily_tokens: int | None = Field(default=None, ge=1, lt=2**53)
+    requests_a_minute: int = Field(default=REQUESTS_A_MINUTE, ge=1, le=1_000_000)
+    saves: bool = False  # Whether its conversations are stored.
+    email: str = ""  # A member's verified address, which must stay on the host's list.
+    created: float = Field(default_factory=time.time)
+
+
+class Tokens(OwnerTables):
+    def create(self, token: Token) -> str:
+        """Returns the secret, which cannot be had again."""
+        if len(self.all()) >= MAX_TOKENS:
+            raise LimitError(f"You can have {MAX_TOKENS} tokens. Revoke one first.")
+        secret = _PREFIX + secrets.token_hex(24)
+        row = {"owner": self._owner, "id": token.id, "digest": _digest(secret)}
+        with self._backend.write() as db:
+            db.execute(tokens.insert(), {**row, "body": token.model_dump_json()})
+        return secret
+
+    def all(self) -> list[Token]:
+        """Newest first."""
+        with self._backend.read() as db:
+            bodies = db.scalars(sa.select(tokens.c.body).filter_by(owner=self._owner)).all()
+        return sorted(map(Token.model_validate_json, bodies), key=lambda token: -token.created)
+
+    def revoke(self, id: str) -> None:
+        with self._backend.write() as db:
+            if not db.execute(tokens.delete().filter_by(owner=self._owner, id=id)).rowcount:
+                raise NotFoundError("There is no such token. It may have been revoked already.")
+            its = counters.c.name.in_([f"tokens:{id}", f"requests:{id}"])
+            db.execute(counters.delete().filter_by(owner=self._owner).where(its))
+
+    def spent_today(self, token: Token) -> Counter:
+        return Counter(self._backend, self._owner, f"tokens:{token.id}", DAY)
+
+    def requests(self, token: Token) -> Counter:
+        return Counter(self._backend, self._owner, f"requests:{token.id}", MINUTE)
+
+
+def find_token(backend: Backend, secret: str) -> tuple[str, Token] | None:
+    """The owner of a secret, and what it allows."""
+    with backend.read() as db:
+        row = db.execute(_BY_DIGEST, {"digest": _digest(secret)}).first()
+    return (row.owner, Token.model_validate_json(row.body)) if row else None
+
+
+def _digest(secret: str) -> str:
+    """A secret has 192 random bits, so a fast hash protects it as well as a slow one."""
+    return hashlib.sha256(secret.encode("utf-8", "replace")).hexdigest()
+
+
+class SignOuts(OwnerTables):
+    """A sign-in cookie stays valid for weeks, so the ones given up are remembered here."""
+
+    def add(self, login: str) -> None:
+        with self._backend.write() as db:
+            row = {"owner": self._owner, "login": login}
+            db.execute(upsert(db, sign_outs, tuple(row)), row)
+
+    def __contains__(self, login: str) -> bool:
+        query = sign_outs.select().filter_by(owner=self._owner, login=login)
+        with self._backend.read() as db:
+            return db.execute(query).first() is not None

@@ -1,0 +1,82 @@
+"""What both databases offer: transactions, locks and upserts."""
+
+import importlib
+import sqlite3
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
+from typing import Any
+
+import sqlalchemy as sa
+
+from duologue.store.backends import faults
+
+#: Seconds to wait for a lock or a connection before giving up.
+PATIENCE = 10
+
+
+class Backend(ABC):
+    """An engine whose transactions commit when their block ends, and fail with a StoreError."""
+
+    _begin_read: str
+    _begin_write: str
+
+    def __init__(self, engine: sa.Engine, place: str) -> None:
+        self.engine = engine
+        self.place = place  # How a message names this database.
+
+    def read(self) -> AbstractContextManager[sa.Connection]:
+        """A transaction that sees the database as it was at one moment."""
+        return self._transaction(self._begin_read)
+
+    def write(self) -> AbstractContextManager[sa.Connection]:
+        return self._transaction(self._begin_write)
+
+    def lock(self, db: sa.Connection, name: str) -> None:  # noqa: B027
+        """Keep other writers who ask for this name waiting until the transaction ends."""
+
+    @abstractmethod
+    def exclusive(self, name: str) -> AbstractContextManager[bool]:
+        """Gives whether the name could be had. It is freed with the block, or with the process."""
+
+    def copy_before(self, revision: str) -> None:  # noqa: B027
+        """Keep the database as it is before a migration, where that is ours to do."""
+
+    def deleting(self) -> AbstractContextManager[sa.Connection]:
+        """A write that deletes text, after which what it left behind is cleared away."""
+        return self.write()
+
+    def finish_deleting(self, *, thoroughly: bool = False) -> None:  # noqa: B027
+        """Clear away what earlier deletions left. `thoroughly` may rewrite the whole database."""
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[sa.Connection]:
+        try:
+            with self.engine.begin() as db:
+                if begin:
+                    db.exec_driver_sql(begin)
+                yield db
+        except (sa.exc.SQLAlchemyError, sqlite3.Error) as error:
+            raise faults.explain(error, self.place) from None
+
+
+def insert(dialect: str, table: sa.Table) -> Any:
+    """An INSERT with the ON CONFLICT methods, which both dialects have but do not share."""
+    return importlib.import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
+
+
+def upsert(db: sa.Connection, table: sa.Table, by: tuple[str, ...], *update: str) -> sa.Insert:
+    """An INSERT that, where a row with the same `by` exists, sets only the `update` columns."""
+    return _upsert(db.dialect.name, table, by, update)
+
+
+@cache
+def _upsert(name: str, table: sa.Table, by: tuple[str, ...], update: tuple[str, ...]) -> sa.Insert:
+    new = insert(name, table)
+    statement: sa.Insert = (
+        new.on_conflict_do_update(index_elements=by, set_={c: new.excluded[c] for c in update})
+        if update
+        else new.on_conflict_do_nothing(index_elements=by)
+    )
+    return statement

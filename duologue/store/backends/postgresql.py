@@ -1,0 +1,64 @@
+"""A PostgreSQL database, which any number of processes may share."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import sqlalchemy as sa
+
+from duologue.errors import StoreError
+from duologue.store.backends import faults
+from duologue.store.backends.base import PATIENCE, Backend
+
+
+class PostgreSQL(Backend):
+    _begin_read = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+    _begin_write = f"SET LOCAL lock_timeout = '{PATIENCE}s'"
+
+    def __init__(self, address: str) -> None:
+        try:
+            url = sa.make_url(address)
+        except (sa.exc.ArgumentError, ValueError):
+            url = None
+        # An @ in the host is the tail of a password that was not escaped.
+        if not url or not url.drivername.startswith("postgres") or "@" in (url.host or ""):
+            raise StoreError(
+                "DUOLOGUE_DATABASE_URL should look like postgresql://user:password@host/database, "
+                "with any @ in the password written as %40. Correct it, or unset it to use SQLite."
+            )
+        query = {"connect_timeout": str(PATIENCE), "client_encoding": "utf8", **url.query}
+        try:
+            engine = sa.create_engine(
+                url.set(drivername="postgresql+psycopg", query=query),
+                hide_parameters=True,
+                pool_pre_ping=True,
+                pool_timeout=PATIENCE,
+            )
+        except ImportError:
+            raise StoreError(
+                "PostgreSQL needs a driver. Install it with: pip install 'psycopg[binary]'"
+            ) from None
+        super().__init__(engine, "the PostgreSQL database")
+
+    def lock(self, db: sa.Connection, name: str) -> None:
+        db.execute(sa.select(sa.func.pg_advisory_xact_lock(_number(name))))
+
+    @contextmanager
+    def exclusive(self, name: str) -> Iterator[bool]:
+        """The lock lasts as long as a connection of its own, which is kept out of the pool."""
+        try:
+            db = self.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+            db.detach()
+            taken = db.scalar(sa.select(sa.func.pg_try_advisory_lock(_number(name))))
+        except sa.exc.SQLAlchemyError as error:
+            raise faults.explain(error, self.place) from None
+        with db:
+            try:
+                yield bool(taken)
+            finally:
+                with suppress(sa.exc.SQLAlchemyError):  # Closing frees it too, but not at once.
+                    db.execute(sa.select(sa.func.pg_advisory_unlock_all()))
+
+
+def _number(name: str) -> int:
+    return int.from_bytes(hashlib.sha256(ascii(name).encode()).digest()[:7])

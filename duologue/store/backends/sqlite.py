@@ -1,0 +1,187 @@
+"""A SQLite database, in a file or in memory, and how deleted text is cleared from it."""
+
+import hashlib
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from duologue.errors import StoreError
+from duologue.store import terms
+from duologue.store.backends import faults
+from duologue.store.backends.base import PATIENCE, Backend
+
+#: A file of up to this many bytes is compacted by every deletion, as that takes no time.
+SMALL_FILE = 4_000_000
+
+#: Seconds for which a deletion waits for others to leave the write-ahead log.
+_LOG_PATIENCE = 1
+
+
+class SQLite(Backend):
+    _begin_read = "BEGIN"
+    _begin_write = "BEGIN IMMEDIATE"  # The one write lock, so `lock` has nothing to do.
+
+    def __init__(self, file: Path | None) -> None:
+        """A database in a file, or in memory for as long as this object lives."""
+        self._file = file
+        self._size: int | None = None
+        # Threads queue here, which is fairer and quicker than SQLite's sleeping and retrying.
+        self._turn = threading.RLock()
+        self._log_holds_deleted = False
+        pool: dict[str, Any] = (
+            {"poolclass": sa.QueuePool, "max_overflow": -1}
+            if file
+            else {"poolclass": sa.StaticPool}
+        )
+        engine = sa.create_engine("sqlite://", creator=self._connect, hide_parameters=True, **pool)
+        super().__init__(engine, f"the database {file}" if file else faults.IN_MEMORY)
+        if file:
+            try:
+                file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                if not file.exists():
+                    file.touch(mode=0o600)  # SQLite gives its side files the same mode.
+            except OSError as error:
+                cause = faults.UNOPENED.format(place=f"{self.place} ({error.strerror})")
+                raise StoreError(cause) from None
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            self._file or ":memory:", PATIENCE, isolation_level=None, check_same_thread=False
+        )
+        for pragma in ("foreign_keys=ON", "secure_delete=ON", "synchronous=NORMAL"):
+            connection.execute(f"PRAGMA {pragma}")
+        connection.create_function("index_keys", 1, terms.index_keys, deterministic=True)
+        return connection
+
+    def use_log(self) -> None:
+        """Switch the file to write-ahead logging, under which readers never wait for a writer."""
+        deadline = time.monotonic() + PATIENCE
+        with self._transaction("") as db:
+            while True:
+                try:
+                    db.exec_driver_sql("PRAGMA journal_mode=WAL")
+                    return
+                except sa.exc.OperationalError as error:
+                    # For this one statement, SQLite does not wait for another process's lock.
+                    if not faults.is_busy(error) or time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.02)
+
+    @contextmanager
+    def exclusive(self, name: str) -> Iterator[bool]:
+        """An empty database stands for the name, since SQLite's locks work on every system."""
+        digest = hashlib.sha256(ascii(name).encode()).hexdigest()[:24]
+        with ExitStack() as stack:
+            try:
+                if self._file:
+                    folder = self._file.with_name("locks")
+                    folder.mkdir(mode=0o700, exist_ok=True)
+                    where = (folder / digest).absolute().as_uri()
+                else:
+                    where = f"file:/{id(self)}-{digest}?vfs=memdb"
+                lock = sqlite3.connect(where, 0, uri=True, check_same_thread=False)
+                stack.enter_context(closing(lock)).execute("BEGIN IMMEDIATE")
+                taken = True
+            except (OSError, sqlite3.Error) as error:
+                if getattr(error, "sqlite_errorcode", 0) != sqlite3.SQLITE_BUSY:
+                    raise faults.explain(error, self.place) from None
+                taken = False
+            yield taken
+
+    def copy_before(self, revision: str) -> None:
+        if not self._file:
+            return
+        copy = self._file.with_name(f"{self._file.name}.before-{revision}")
+        partial = copy.with_name(f"{copy.name}.partial")
+        try:
+            partial.unlink(missing_ok=True)
+            partial.touch(mode=0o600)
+            with closing(self._connect()) as source, closing(sqlite3.connect(partial)) as target:
+                target.execute("PRAGMA journal_mode=OFF")
+                source.backup(target)
+            partial.replace(copy)
+        except OSError:
+            raise StoreError(faults.DISK.format(place=self.place)) from None
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def cap(self, size: int) -> None:
+        """Limit a database in memory to this many bytes."""
+        self._size = size
+        self._allow(size)
+
+    def _allow(self, size: int) -> None:
+        self._pragma(f"max_page_count={size // self._pragma('page_size')}")
+
+    @contextmanager
+    def deleting(self) -> Iterator[sa.Connection]:
+        with self._queue(), ExitStack() as stack:
+            if self._size:  # Deleting takes room before it frees any.
+                self._allow(3 * self._size)
+                stack.callback(self._allow, self._size)
+            with self.write() as db:
+                changes = sa.select(sa.func.total_changes())
+                before = db.scalar(changes)
+                yield db
+                if db.scalar(changes) != before:
+                    db.exec_driver_sql("PRAGMA user_version=1")  # Until the file is compacted.
+            self.finish_deleting()
+
+    def finish_deleting(self, *, thoroughly: bool = False) -> None:
+        """`secure_delete` has zeroed the rows. That leaves their older pages in the log and,
+        rarely, a scrap where a row once lay before it moved, which only compacting removes.
+        """
+        with self._queue(), suppress(StoreError, OSError):  # What is left waits for the next try.
+            if not self._pragma("user_version"):
+                return
+            for copy in self._file.parent.glob(f"{self._file.name}.before-*") if self._file else ():
+                copy.unlink(missing_ok=True)
+            self._log_holds_deleted = True
+            self._empty_log(_LOG_PATIENCE)
+            size = self._pragma("page_count") * self._pragma("page_size")
+            if not self._log_holds_deleted and (thoroughly or size <= SMALL_FILE or self._size):
+                self._compact()
+
+    def _compact(self) -> None:
+        with self._transaction("") as db:
+            db.exec_driver_sql("INSERT INTO passage_index(passage_index) VALUES ('optimize')")
+            db.exec_driver_sql("VACUUM")
+        self._log_holds_deleted = True
+        self._empty_log(_LOG_PATIENCE)
+        if not self._log_holds_deleted:
+            self._pragma("user_version=0")
+
+    def _empty_log(self, patience: float) -> None:
+        with suppress(sqlite3.Error), closing(self._connect()) as connection:
+            connection.execute(f"PRAGMA busy_timeout={int(patience * 1000)}")
+            busy, *_ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            self._log_holds_deleted = bool(busy)
+
+    def _pragma(self, statement: str) -> int:
+        with self._transaction("") as db:
+            result = db.exec_driver_sql(f"PRAGMA {statement}")
+            return int(result.scalar_one()) if result.returns_rows else 0
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[sa.Connection]:
+        own_connection = self._file and begin == self._begin_read
+        with nullcontext() if own_connection else self._queue():
+            with super()._transaction(begin) as db:
+                yield db
+            if self._log_holds_deleted and begin == self._begin_write:
+                self._empty_log(0)
+
+    @contextmanager
+    def _queue(self) -> Iterator[None]:
+        if not self._turn.acquire(timeout=PATIENCE):
+            raise StoreError(faults.LOCKED.format(place=self.place))
+        try:
+            yield
+        finally:
+            self._turn.release()

@@ -1,0 +1,54 @@
+"""Counts that start again each minute or day, and that every process on a database shares."""
+
+import math
+import time
+from functools import cache
+
+import sqlalchemy as sa
+
+from duologue.store.backends.base import Backend, insert
+from duologue.store.tables import counters
+
+MINUTE, DAY = 60, 24 * 3600
+
+
+class Counter:
+    """It starts from 0 every `seconds`. A day begins at midnight UTC."""
+
+    def __init__(self, backend: Backend, owner: str, name: str, seconds: int) -> None:
+        self._backend, self._owner, self._name, self._seconds = backend, owner, name, seconds
+
+    def add(self, amount: int) -> int:
+        """Returns the new count, which is never below 0."""
+        with self._backend.write() as db:
+            return add(db, self._owner, self._name, self._period(), amount)
+
+    def count(self) -> int:
+        key = {"owner": self._owner, "name": self._name, "period": self._period()}
+        with self._backend.read() as db:
+            return db.scalar(sa.select(counters.c.amount).filter_by(**key)) or 0
+
+    def seconds_left(self) -> int:
+        return math.ceil(self._seconds - time.time() % self._seconds)
+
+    def _period(self) -> str:
+        start = time.time() // self._seconds * self._seconds
+        return time.strftime("%Y-%m-%d %H:%M", time.gmtime(start))
+
+
+def add(db: sa.Connection, owner: str, name: str, period: str, amount: int) -> int:
+    row = {"owner": owner, "name": name, "period": period, "amount": max(amount, 0)}
+    total: int = db.execute(_addition(db.dialect.name), {**row, "more": amount}).scalar_one()
+    return total
+
+
+@cache
+def _addition(dialect: str) -> sa.Executable:
+    new = insert(dialect, counters)
+    total = counters.c.amount + sa.bindparam("more")
+    goes_on = sa.and_(counters.c.period == new.excluded.period, total > 0)
+    amount = sa.case((goes_on, total), else_=new.excluded.amount)
+    changes = {"period": new.excluded.period, "amount": amount}
+    update = new.on_conflict_do_update(index_elements=("owner", "name"), set_=changes)
+    statement: sa.Executable = update.returning(counters.c.amount)
+    return statement
