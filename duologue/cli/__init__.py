@@ -46,9 +46,7 @@ class _Commands(click.Group):
                     encoding="utf-8-sig" if reading else "utf-8",
                     errors="surrogateescape" if reading else "replace",
                 )
-        atexit.register(
-            gc.freeze
-        )  # Or the last collections take a tenth of a short command's time.
+        atexit.register(gc.freeze)  # Collecting at exit takes a tenth of a short command's time.
         return super().main(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> object:

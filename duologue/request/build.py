@@ -78,9 +78,7 @@ class View:
     model: str = ""  # Whose thinking may go back with its tool calls.
     blind: bool = False  # The model cannot see pictures.
     tools: tuple[Tool, ...] = ()
-    passages: tuple[
-        Source, ...
-    ] = ()  # From its documents, for this reply. One sent whole is blank.
+    passages: tuple[Source, ...] = ()  # From its documents. One that is sent whole is blank.
     ahead: bool = False  # A forecast: if this side spoke last, allow for a message yet to come.
 
     @classmethod
