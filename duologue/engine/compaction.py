@@ -1,15 +1,17 @@
 """Summaries of the messages that no longer fit in a speaker's window."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import islice
 
 from duologue.domain.message import NARRATOR, Message
+from duologue.domain.parts import ToolResult
 from duologue.engine import model_call
 from duologue.engine.live import LiveMessage
 from duologue.engine.model_call import Caller
 from duologue.providers.base import WireMessage
 from duologue.request import fit, tokens
-from duologue.request.build import View, hear
+from duologue.request.build import View
 
 _TASK = (
     "You keep notes on a conversation for {name}, who will no longer be able to read it. "
@@ -84,9 +86,7 @@ def _take(view: View, backlog: list[Message], room: int) -> tuple[str, Message]:
     lines: list[str] = []
     while True:
         message = backlog[-1]
-        piece = hear(message, view.side) if message.remember else None
-        name = "Narrator" if message.speaker == NARRATOR else message.name or view.user_name
-        line = f"{name}: {piece.text}" if piece else ""
+        line = _line(view, message)
         size = tokens.count(line) + 1
         if size > room and lines:
             break
@@ -97,3 +97,12 @@ def _take(view: View, backlog: list[Message], room: int) -> tuple[str, Message]:
         if not backlog:
             break
     return "\n".join(lines), last
+
+
+def _line(view: View, message: Message) -> str:
+    """A message as the speaker heard it, with what its own tools told it."""
+    piece = replace(view, named=False, blind=True).hear(message) if message.remember else None
+    if not piece:
+        return ""
+    results = (f"[A tool said: {p.result}]" for p in piece.parts if isinstance(p, ToolResult))
+    return " ".join([f"{view.conversation.name_of(message)}:", piece.text, *results])

@@ -142,12 +142,8 @@ class SessionLoop:
                 await self._write(step, live, guarded)
             finally:
                 self._touch(last := live.message)
-            if (
-                last.label != "tool"
-                or last.unanswered
-                or last.status != "complete"
-                or len(written) > tool_use.MAX_ROUNDS
-            ):
+            answered = last.label == "tool" and last.status == "complete" and not last.unanswered
+            if not answered or len(written) > tool_use.MAX_ROUNDS:
                 return written
             after = {"id": new_id(), "parent": last.id, "created": time.time()}
             written.append(blank.model_copy(update=after, deep=True))
@@ -172,13 +168,8 @@ class SessionLoop:
             if message.calls:
                 message.label = "tool"
                 await self._checkpoint()
-                await tool_use.answer_calls(
-                    message,
-                    box,
-                    live.write,
-                    guarded=guarded,
-                    can_ask=self.can_ask and live is self._live,
-                )
+                ask = self.can_ask and live is self._live
+                await tool_use.answer_calls(message, box, live.write, guarded=guarded, can_ask=ask)
 
     async def _settle(self, call: ToolCall) -> None:
         """Act on the decision about a waiting call."""

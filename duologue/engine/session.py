@@ -198,6 +198,7 @@ class Session(SessionLoop):
 
     def _rest(self) -> None:
         with self._lock:
+            self._decisions.clear()  # After a stop, a call that has not been run is asked again.
             self._events.publish(Idle())
             self.running = False
 
