@@ -25,6 +25,6 @@ class Frozen(BaseModel):
     def altered(self, **changes: object) -> Self:
         """A checked copy with other values for some fields."""
         try:
-            return self.model_validate(dict(self) | changes)
+            return self.model_validate(vars(self) | changes)
         except ValidationError as error:
             raise FormatError(f"That setting cannot be used: {explain(error)}.") from None
