@@ -10,7 +10,7 @@ from duologue.domain.message import Message
 from duologue.domain.parts import File
 from duologue.domain.receipt import Receipt, Recipe
 from duologue.domain.tool import Tool
-from duologue.engine import compaction
+from duologue.engine import compaction, grounding
 from duologue.engine.joining import JoinFilter
 from duologue.engine.live import LiveMessage, Sink
 from duologue.engine.model_call import Caller, ModelCall
@@ -57,6 +57,8 @@ class Turn:
         window = fit.window_of(self.speaker, info)
         view = View.of(self.conversation, self.message.speaker, self.message.parent, live.carried)
         view = replace(view, model=receipt.model, tools=self.tools)
+        view = await grounding.ground(workspace, view, self.speaker, window, receipt.notices.append)
+        receipt.sources = [*(s for s in receipt.sources if s.kind != "passage"), *view.passages]
         if info.takes_pictures is False:
             view = self._without_pictures(view)
         if live.carried and info.continues:

@@ -8,7 +8,7 @@ from duologue.errors import FormatError
 from duologue.formats import limits, read_file
 from duologue.formats.personas import persona_toml
 from duologue.formats.text.decoding import ASSUMED, decode
-from duologue.library.shelf import Entry, ShelfKind
+from duologue.library.shelf import Entry, ShelfKind, with_documents
 
 
 def _read_toml(path: Path) -> Persona:
@@ -26,7 +26,7 @@ def _read_any(path: Path) -> Entry[Persona]:
         )
     if ASSUMED in items[0].warnings:
         warnings.warn(f"{path.name}: {ASSUMED}", UnicodeWarning, stacklevel=1)
-    return Entry.of("", personas[0])
+    return Entry.of("", with_documents(personas[0], path))
 
 
 PERSONAS = ShelfKind("persona", Persona, "personas", _read_toml, _read_any)

@@ -1,23 +1,31 @@
 """The personas, or the scenarios, that someone can use: shipped, in their folder, or saved."""
 
+import json
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
 
 from duologue import paths
+from duologue.domain import macros
+from duologue.domain.parts import File
 from duologue.domain.persona import Persona
 from duologue.domain.scenario import Scenario
 from duologue.errors import FormatError, LimitError, NotFoundError, explain
 from duologue.formats import stored
 from duologue.formats.text.decoding import slug
+from duologue.library import document_folder
 from duologue.store import Document, Store
+from duologue.store.documents import Summary
 
 T = TypeVar("T", Persona, Scenario)
+
+_DESCRIPTION = 300  # Characters.
 
 
 @dataclass(frozen=True)
@@ -28,8 +36,9 @@ class Entry(Generic[T]):
     name: str
     load: Callable[[], T] = field(compare=False, repr=False)
     avatar: str = ""
-    description: str = ""
+    description: str = ""  # Its start, or that of the prompt if a persona has none.
     tags: tuple[str, ...] = ()
+    has_picture: bool = False
     shipped: bool = False
     version: int = 0  # Counts saves from 1. What is read from a file has none.
     created: float = 0  # When this version was saved.
@@ -37,14 +46,12 @@ class Entry(Generic[T]):
 
     @classmethod
     def of(cls, id: str, value: T, **details: Any) -> "Entry[T]":
-        details = {"load": lambda: value, "description": value.description, **details}
-        if isinstance(value, Persona):
-            return cls(id, value.name, avatar=value.avatar, tags=value.tags, **details)
-        return cls(id, value.title, **details)
+        name = value.name if isinstance(value, Persona) else value.title
+        return cls(id, name, **{"load": lambda: value, **_listed(value), **details})
 
-    @cached_property
+    @property
     def value(self) -> T:
-        """Read from the database on first use, so do not ask for it of every entry in a list."""
+        """It may be read from the database, so do not ask for it of every entry in a list."""
         return self.load()
 
     @property
@@ -66,7 +73,8 @@ class ShelfKind(Generic[T]):
 class Shelf(Generic[T]):
     def __init__(self, kind: ShelfKind[T], store: Store, trusted: bool = True) -> None:
         self._kind: ShelfKind[T] = kind
-        self._documents = store.documents
+        self._documents, self._blobs = store.documents, store.blobs
+        self._listing: tuple[object, list[Entry[T]], list[stored.UnreadableError]] = (None, [], [])
         self._trusted = trusted
 
     def all(self) -> list[Entry[T]]:
@@ -86,11 +94,12 @@ class Shelf(Generic[T]):
     def broken_files(self) -> list[str]:
         return self._files()[1]
 
-    def entry(self, id: str) -> Entry[T]:
-        if (path := self._paths().get(id)) and isinstance(found := self._file(id, path), Entry):
+    def entry(self, id: str, version: int | None = None) -> Entry[T]:
+        path = self._paths().get(id) if version is None else None
+        if path and isinstance(found := self._file(id, path), Entry):
             return found
         try:
-            document = self._documents.get(self._kind.noun, id)
+            document = self._documents.get(self._kind.noun, id, version)
         except NotFoundError:
             advice = f"That {self._kind.noun} is not in the library. Choose another."
             raise NotFoundError(advice) from None
@@ -140,7 +149,11 @@ class Shelf(Generic[T]):
             self._kind.shape.model_validate_json(body)
         except ValidationError as error:
             raise FormatError(f"The {noun} cannot be saved. {explain(error)}.") from None
-        version = self._documents.put(noun, id, name, body)
+        files = _documents_of(value)
+        for file in files:
+            with suppress(FormatError, LimitError):  # The copy will name it as missing.
+                document_folder.keep(file, self._blobs)
+        version = self._documents.put(noun, id, name, body, blobs=[file.blob for file in files])
         return self._whole(self._documents.get(noun, id, version))
 
     def versions(self, id: str) -> list[Entry[T]]:
@@ -155,7 +168,31 @@ class Shelf(Generic[T]):
         self._documents.delete(noun, id)
 
     def _saved(self) -> tuple[list[Entry[T]], list[stored.UnreadableError]]:
-        return stored.sift(self._documents.all(self._kind.noun), self._whole)
+        stamp = self._documents.stamp(self._kind.noun)
+        if stamp != self._listing[0]:
+            rows = self._documents.summaries(self._kind.noun, self._summarise)
+            entries, unreadable = [], []
+            for row in rows:
+                try:
+                    entries.append(self._light(row))
+                except stored.UnreadableError as error:
+                    unreadable.append(error)
+            self._listing = stamp, entries, unreadable
+        return self._listing[1:]
+
+    def _summarise(self, document: Document) -> str:
+        try:
+            return json.dumps(_listed(stored.loads(document, self._kind.shape)))
+        except stored.UnreadableError:
+            return ""  # It is tried again for each listing, as a newer release may read it.
+
+    def _light(self, row: Summary) -> Entry[T]:
+        fetch = partial(self._documents.get, self._kind.noun, row.id, row.version)
+        if not row.summary:
+            return self._whole(fetch())
+        listed = json.loads(row.summary)
+        listed.update(tags=tuple(listed.get("tags", ())), version=row.version, created=row.created)
+        return Entry(row.id, row.name, lambda: self._whole(fetch()).value, **listed)
 
     def _whole(self, document: Document) -> Entry[T]:
         value = stored.loads(document, self._kind.shape)
@@ -182,7 +219,8 @@ class Shelf(Generic[T]):
             return f"{shown}: It could not be opened: {error.strerror}."
         if isinstance(value, str):
             return f"{shown}: {value}"
-        return Entry.of(id, value, shipped=path.parent == paths.APP / self._kind.folder)
+        shipped = path.parent == paths.APP / self._kind.folder
+        return Entry.of(id, value, shipped=shipped, load=partial(with_documents, value, path))
 
     def _existing(self, name: str | Path) -> Path | None:
         try:
@@ -190,6 +228,33 @@ class Shelf(Generic[T]):
             return path if self._trusted and path.is_file() else None
         except (OSError, RuntimeError):  # A name that is too long, or an unknown user's home.
             return None
+
+
+def with_documents(value: T, path: Path) -> T:
+    """What is in a file, with the documents that are beside it now."""
+    if isinstance(value, Persona):
+        files = document_folder.beside(path)
+        if files or value.documents:
+            return value.model_copy(update={"documents": files})
+    return value
+
+
+def _listed(value: Persona | Scenario) -> dict[str, Any]:
+    """The fields of an Entry that come from its value."""
+    if isinstance(value, Scenario):
+        return {"description": value.description[:_DESCRIPTION]}
+    about = value.description or value.system or "".join(e.user for e in value.examples[:1])
+    return {
+        "avatar": value.avatar,
+        "description": macros.expand(about[:_DESCRIPTION], char=value.called, user="you"),
+        "tags": value.tags,
+        "has_picture": bool(value.picture),
+    }
+
+
+def _documents_of(value: Persona | Scenario) -> list[File]:
+    held = [value] if isinstance(value, Persona) else [r.persona for r in value.roles.values()]
+    return [file for each in held if isinstance(each, Persona) for file in each.documents]
 
 
 @lru_cache(maxsize=2048)

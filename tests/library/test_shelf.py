@@ -1,10 +1,13 @@
 """The persona library: files, saves and versions."""
 
+from dataclasses import replace
+
 import pytest
 
 from duologue import paths
 from duologue.domain.persona import Persona
 from duologue.errors import FormatError, NotFoundError
+from duologue.formats import stored
 from duologue.library.personas import PERSONAS
 from duologue.library.shelf import Shelf
 from tests.formats.files import PERSONA, PROMPTS, card, encode
@@ -25,6 +28,7 @@ def test_each_save_is_a_version(workspace):
     library.save(OWL.model_copy(update={"system": "Screech."}), id)
     versions = [(entry.version, entry.value.system) for entry in library.versions(id)]
     assert versions == [(2, "Screech."), (1, "Hoot.")]
+    assert library.entry(id, version=1).value == OWL
     assert library.all()[0].value.system == "Screech."
     library.delete(id)
     with pytest.raises(NotFoundError):
@@ -110,3 +114,28 @@ def test_an_unreadable_scenario_is_skipped_named_and_deletable(workspace):
     assert shelf.problems[0].startswith('"Odd" is damaged')
     shelf.delete(shelf.unreadable[0].id)
     assert shelf.problems == []
+
+
+def test_a_listing_reads_no_bodies_and_follows_another_tabs_changes(workspace, monkeypatch):
+    owl = OWL.altered(system="{{char}} hoots.", tags=["bird"], picture="AAAA")
+    id = workspace.personas.save(owl).id
+    workspace.personas.all()
+    other = Shelf(PERSONAS, workspace.store)
+    with monkeypatch.context() as patch:
+        patch.delattr(stored, "loads")
+        entry = other.all()[0]
+    assert (entry.description, entry.tags, entry.has_picture) == ("Owl hoots.", ("bird",), True)
+    assert entry.value == owl
+    workspace.personas.save(owl.altered(name="Barn owl"), id)
+    assert other.all()[0].name == "Barn owl"
+
+
+def test_finding_a_shipped_persona_by_id_parses_no_other(workspace):
+    parsed = []
+
+    def read_toml(path):
+        parsed.append(path.name)
+        return PERSONAS.read_toml(path)
+
+    Shelf(replace(PERSONAS, read_toml=read_toml), workspace.store).find("yoda")
+    assert parsed == ["yoda.toml"]

@@ -15,7 +15,7 @@ _SCAN = "[This page is a picture, and could not be read.]"
 _STAMP = 80  # A scanner or a printer may type this many characters on a page that is a picture.
 _ADVICE = "Run it through text recognition (OCR), and add the result."
 
-_pdfium = threading.Lock()  # PDFium is not thread-safe, even across documents.
+_pdfium = threading.RLock()  # PDFium is not thread-safe, even across documents.
 
 
 def pages(

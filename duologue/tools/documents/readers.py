@@ -49,6 +49,7 @@ def read(
     name: str, data: bytes, progress: Progress = lambda share: None, most: int = TEXT_LIMIT
 ) -> Reading:
     """Raises FormatError or LimitError, which name the file and the cause."""
+    progress(0)
     with naming(name):
         limits.check_size(len(data), SIZE_LIMIT, "It")
         media_type, source, warnings = _open(PurePath(name).suffix.lower(), data, progress)

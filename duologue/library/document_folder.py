@@ -1,0 +1,99 @@
+"""The documents of a persona in a file: those in `host.documents/`, beside `host.toml`."""
+
+import hashlib
+import os
+from dataclasses import astuple, dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from duologue.domain.parts import File
+from duologue.errors import DuologueError, FormatError
+from duologue.formats import limits
+from duologue.store.blobs import Blobs
+
+SUFFIX = ".documents"
+COUNT_LIMIT = 1000
+
+_ORIGIN = "origin"  # Beside a blob, the path that it was read from. It is in no export or backup.
+_LITTER = ("thumbs.db", "desktop.ini")
+
+
+@dataclass(frozen=True, eq=False)
+class FolderFile(File):
+    """It is stored and compared as a plain File, so no file from elsewhere can name a path."""
+
+    path: Path = Path()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, File) and astuple(self)[:5] == astuple(other)[:5]
+
+    __hash__ = File.__hash__
+
+
+def beside(persona_file: Path) -> tuple[File, ...]:
+    """One more than the limit, if there are too many. Links are not followed."""
+    folder = persona_file.parent.resolve() / f"{persona_file.stem}{SUFFIX}"
+    found: list[File] = []
+    for parent, folders, names in () if folder.is_symlink() else os.walk(folder):
+        folders[:] = sorted(filter(_is_wanted, folders))
+        for path in (Path(parent, name) for name in sorted(filter(_is_wanted, names))):
+            if file := file_at(path, path.relative_to(folder).as_posix()):
+                found.append(file)
+            if len(found) > COUNT_LIMIT:
+                return tuple(found)
+    return tuple(found)
+
+
+def file_at(path: Path, name: str) -> FolderFile | None:
+    try:
+        if path.resolve() != path or not path.is_file():
+            return None
+        status = path.stat()
+    except (OSError, RuntimeError):  # The latter is a loop of links.
+        return None
+    stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    shown = name.encode(errors="replace").decode()
+    return FolderFile(_digest(path, stamp), shown, "application/octet-stream", path=path)
+
+
+def origin(file: File, blobs: Blobs) -> Path | None:
+    """Where a file was read from, if that was a folder."""
+    if isinstance(file, FolderFile):
+        return file.path
+    kept = blobs.cached(file.blob, _ORIGIN)
+    return Path(os.fsdecode(kept)) if kept else None
+
+
+def keep(file: File, blobs: Blobs) -> None:
+    """See that the store has the bytes of a file from a folder."""
+    from duologue.tools.documents import readers
+
+    if isinstance(file, FolderFile):
+        with readers.naming(file.name):
+            if blobs.put(_read(file.path)) != file.blob:
+                raise FormatError("It changed while it was being read. Try again.")
+        blobs.cache(file.blob, _ORIGIN, os.fsencode(file.path))
+
+
+def _is_wanted(name: str) -> bool:
+    return (
+        not name.startswith((".", "~$")) and not name.endswith("~") and name.lower() not in _LITTER
+    )
+
+
+def _read(path: Path) -> bytes:
+    from duologue.tools.documents import readers
+
+    try:
+        limits.check_size(path.stat().st_size, readers.SIZE_LIMIT, "It")
+        return path.read_bytes()
+    except OSError as error:
+        raise FormatError(f"It could not be opened: {error.strerror}.") from None
+
+
+@lru_cache(maxsize=4 * COUNT_LIMIT)
+def _digest(path: Path, stamp: tuple[int, ...]) -> str:
+    try:
+        return hashlib.sha256(_read(path)).hexdigest()
+    except DuologueError:  # `keep` will say why.
+        return hashlib.sha256(repr(stamp).encode()).hexdigest()

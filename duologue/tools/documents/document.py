@@ -1,0 +1,42 @@
+"""A stored document. Its text and its index are worked out once, and kept beside its bytes."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import cached_property
+
+from duologue.domain.parts import File
+from duologue.request import tokens
+from duologue.store.blobs import Blobs
+from duologue.tools.documents import passages
+from duologue.tools.documents.readers import Reading
+
+#: Raise this when a change to reading, cutting or terms outdates what has been kept.
+_VERSION = 1
+
+
+class IndexedDocument:
+    def __init__(self, file: File, blobs: Blobs, read: Callable[[], Reading]) -> None:
+        self.file, self._blobs = file, blobs
+
+        def make() -> bytes:
+            reading = read()
+            kept = asdict(reading) | {"tokens": tokens.count(reading.text)}
+            return json.dumps(kept, ensure_ascii=False).encode()
+
+        kept = json.loads(self.once("text", make))
+        self.tokens: int = kept["tokens"]
+        self.reading = Reading(kept["media_type"], tuple(kept["pages"]), tuple(kept["warnings"]))
+
+    @cached_property
+    def passages(self) -> list[passages.Passage]:
+        return passages.cut(self.reading)
+
+    def once(self, what: str, make: Callable[[], bytes]) -> bytes:
+        """Something worked out from the document, which is made only if it was not kept."""
+        part = hashlib.sha256(f"{_VERSION}/{what}/{self.file.name}".encode()).hexdigest()[:16]
+        data = self._blobs.cached(self.file.blob, part)
+        if data is None:
+            self._blobs.cache(self.file.blob, part, data := make())
+        return data

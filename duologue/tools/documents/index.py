@@ -1,0 +1,153 @@
+"""Finding the passages of some documents that bear on a question."""
+
+import atexit
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from functools import partial
+from itertools import chain
+from typing import Literal
+
+import numpy as np
+
+from duologue.domain.receipt import Source
+from duologue.errors import DuologueError
+from duologue.tools.documents import embedder, keywords
+from duologue.tools.documents.document import IndexedDocument
+from duologue.tools.documents.embedder import Embed, Vector
+from duologue.tools.documents.keywords import Scores
+
+#: Whether passages are found by meaning as well as by keywords, or why not.
+Meaning = Literal["ready", "loading", "indexing", "unavailable", "off"]
+
+_BLOCK = 128  # Vectors are kept this many at a time, so that indexing resumes where it stopped.
+_LEAST_SIMILARITY = 0.15  # Below this, a passage that shares no word is not about the question.
+_MEANING_WEIGHT = 2.0
+_CONTEXT_WEIGHT = 0.8  # Of each earlier line, relative to the line after it.
+
+_log = logging.getLogger(__name__)
+_embedding = threading.Lock()  # Held for one passage at a time, by all indexes in turn.
+
+
+class DocumentIndex:
+    """Keywords work at once. Vectors are made in the background, and used once all are there."""
+
+    def __init__(self, documents: Sequence[IndexedDocument]) -> None:
+        self._documents = documents
+        self.passages = [(each.file, passage) for each in documents for passage in each.passages]
+        self._keywords = keywords.KeywordIndex([(_postings(d), len(d.passages)) for d in documents])
+        self._model = embedder.chosen()
+        self._vectors: tuple[Embed, Vector] | None = None
+        self._embedded = 0
+        self._closed = False
+        self._started = time.monotonic()
+        self.meaning: Meaning = "loading" if self._model else "off"
+        self._thread = self._begin()
+
+    @property
+    def progress(self) -> float:
+        return self._embedded / max(len(self.passages), 1)
+
+    def wait(self, seconds: float) -> None:
+        """Wait for the vectors, but only until the index is this old."""
+        if self.meaning == "unavailable" and not self._thread.is_alive():
+            self._thread = self._begin()  # The network may be back.
+        self._thread.join(max(self._started + seconds - time.monotonic(), 0))
+
+    def close(self) -> None:
+        """Stop making vectors."""
+        self._closed = True
+
+    def search(self, lines: Sequence[str], most: int) -> list[Source]:
+        """The best passages for the first line. The rest came before it, the latest first.
+
+        The line may stand alone or lean on those before, so the best for each reading take turns.
+        """
+        alone, *earlier = map(self._scores, lines)
+        in_context = alone + sum(each * _CONTEXT_WEIGHT**n for n, each in enumerate(earlier, 1))
+        rankings = [_best(scores, most) for scores in (alone, in_context)]
+        turns = sorted(chain.from_iterable(map(enumerate, rankings)), key=lambda pair: pair[0])
+        return [*map(self._source, dict.fromkeys(at for _, at in turns))][:most]
+
+    def _source(self, at: int) -> Source:
+        file, (text, page) = self.passages[at]
+        title = f"{file.name}, page {page}" if page else file.name
+        return Source(kind="passage", title=title, detail=text, blob=file.blob, page=page)
+
+    def _scores(self, line: str) -> Scores:
+        """How far each passage stands out, by words and by meaning. Zero if it is unrelated.
+
+        So a method that cannot tell passages apart, as an English model cannot with Chinese, has
+        little say.
+        """
+        by_words = self._keywords.scores(line)
+        total, related = _standing(by_words), by_words > 0
+        if self._vectors:
+            embed, vectors = self._vectors
+            similarity = np.einsum("ij,j", vectors, embed(line))
+            total += _MEANING_WEIGHT * _standing(similarity)
+            related |= similarity > _LEAST_SIMILARITY
+        return np.where(related, total.clip(min=1e-3), 0)
+
+    def _begin(self) -> threading.Thread:
+        thread = threading.Thread(target=self._embed_all, name="indexing", daemon=True)
+        thread.start()
+        return thread
+
+    def _embed_all(self) -> None:
+        if self._closed or not self._model:
+            return
+        try:
+            if embed := embedder.load(self._model):
+                self.meaning, self._embedded = "indexing", 0
+                blocks = [block for each in self._documents for block in self._blocks(each, embed)]
+                self._vectors = embed, np.concatenate(blocks, dtype=np.float32)
+        except DuologueError as error:
+            _log.info("Indexing stopped: %s", error)
+        finally:
+            self.meaning = "ready" if self._vectors else "unavailable"
+
+    def _blocks(self, document: IndexedDocument, embed: Embed) -> list[np.ndarray]:
+        blocks = []
+        for start in range(0, len(document.passages), _BLOCK):
+            texts = [passage.text for passage in document.passages[start : start + _BLOCK]]
+            done = self._embedded + len(texts)
+            data = document.once(f"{self._model}/{start}", partial(self._embed, texts, embed))
+            blocks.append(np.frombuffer(data, np.float16).reshape(len(texts), -1))
+            self._embedded = done
+        return blocks
+
+    def _embed(self, texts: list[str], embed: Embed) -> bytes:
+        vectors = []
+        for text in texts:
+            with _embedding:
+                if self._closed:
+                    raise DuologueError("It is no longer needed.")
+                vectors.append(embed(text))
+            self._embedded += 1
+        return np.array(vectors, np.float16).tobytes()
+
+
+@atexit.register
+def _let_the_model_finish() -> None:
+    """A thread that is inside the model when Python ends would abort the process."""
+    _embedding.acquire(timeout=5)
+
+
+def _postings(document: IndexedDocument) -> keywords.Postings:
+    def make() -> bytes:
+        name = document.file.name
+        return keywords.postings([f"{name} {each.text}" for each in document.passages]).tobytes()
+
+    return np.frombuffer(document.once("keywords", make), np.uint32).reshape(-1, 2)
+
+
+def _standing(scores: Scores) -> Scores:
+    """Scores as standard deviations from their mean."""
+    standing: Scores = (scores - scores.mean()) / (scores.std() + np.float32(1e-6))
+    return standing
+
+
+def _best(scores: Scores, most: int) -> list[int]:
+    return [int(at) for at in np.argsort(-scores, kind="stable")[:most] if scores[at] > 0]
