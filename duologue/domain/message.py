@@ -37,7 +37,7 @@ Label = Literal[
     "blank",  # A turn in which the model said nothing.
     # These are notes.
     "nudge",
-    "staging",  # The director called on, muted or unmuted someone.
+    "staging",  # Someone was called on or muted. Also a direction: an exit or entrance.
     "wrap-up",
     "more",  # The run was given more turns or a larger budget.
     "end",

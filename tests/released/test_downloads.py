@@ -104,7 +104,7 @@ def test_a_scenario_imports_whole_and_runs(scripted):
     known = SCENARIO | {"a": SCENARIO["a"] | {"persona": KEEPER}}
     assert internals.scenario(*imported("scenario.toml")) == known
 
-    Duet(DOWNLOADS / "scenario.toml").run(1)
+    Duet(DOWNLOADS / "scenario.toml", model=("ollama:scripted", "openai:scripted")).run(1)
     assert scripted.requests[0].body == next(iter(SENT["duet"].values()))["body"]
 
 
