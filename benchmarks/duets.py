@@ -13,7 +13,7 @@ from duologue.formats.chats import markdown
 from duologue.library.workspace import Workspace
 from duologue.request import briefing
 from duologue.request.replay import what_was_sent
-from duologue.scenes import casting
+from duologue.scenes import casting, progress
 from duologue.scenes.session import SceneSession
 
 WINDOW = 2048
@@ -32,7 +32,7 @@ def window(model: str) -> None:
     workspace = Workspace.scratch()
     scenario = workspace.scenarios.find("interrogation").value
     duet = perform(workspace, scenario.altered(turns=200, nudge=False), model)
-    turns = duet.progress.turns
+    turns = progress.turns(duet.conversation)
     fullest = retried = briefed = 0
     cuts = set()
     for message in turns:
@@ -76,7 +76,7 @@ def stuck(model: str, runs: int, turns: int) -> None:
 def perform(workspace: Workspace, scenario: Scenario, model: str) -> SceneSession:
     for side in scenario.roles:
         scenario = scenario.recast(side, window=WINDOW, max_tokens=REPLY_LIMIT)
-    duet = SceneSession.new(workspace, casting.overridden(scenario, model))
+    duet = SceneSession.new(workspace, casting.with_models(workspace, scenario, model))
     duet.play()
     duet.job.result()
     if duet.error:

@@ -1,13 +1,17 @@
 """duologue duet: run a scenario."""
 
 import json
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import click
 
 from duologue import jobs
 from duologue.cli.common import json_option, print_json, printable
 from duologue.domain import captions
-from duologue.domain.message import Message
+from duologue.domain.conversation import Conversation
+from duologue.domain.message import Message, SpeakerId
 from duologue.domain.parts import Text
 from duologue.domain.scenario import MAX_TURNS, Scenario
 from duologue.engine.events import Delta, Event, Finished, Replaced, Waiting, events_of
@@ -22,8 +26,14 @@ _COLOURS = ("bright_magenta", "yellow", "cyan", "green", "bright_blue", "red", "
 
 @click.command("duet")
 @click.argument("scenario")
-@click.option("--model", "-m", help="A model for both sides, as provider:name.")
-@click.option("--turns", "-n", type=click.IntRange(1, MAX_TURNS), help="Lines, of both together.")
+@click.option(
+    "--model",
+    "-m",
+    "models",
+    multiple=True,
+    help="A model for everyone, as provider:name; or for one speaker, as ID=provider:name.",
+)
+@click.option("--turns", "-n", type=click.IntRange(1, MAX_TURNS), help="Lines, of all together.")
 @click.option(
     "--repeat",
     type=click.IntRange(1, 1000),
@@ -32,56 +42,123 @@ _COLOURS = ("bright_magenta", "yellow", "cyan", "green", "bright_blue", "red", "
 )
 @json_option
 def command(
-    scenario: str, model: str | None, turns: int | None, repeat: int | None, as_json: bool
+    scenario: str, models: tuple[str, ...], turns: int | None, repeat: int | None, as_json: bool
 ) -> None:
-    """Run a scenario, stream it, and save it. SCENARIO is a name or a file."""
+    """Run a scenario, stream it, and save it. SCENARIO is a name or a file.
+
+    If it has a seat for you, your lines are read from standard input. A blank one passes.
+    """
     workspace = Workspace.local()
     found = workspace.scenarios.find(scenario)
     for warning in found.warnings:
         click.echo(printable(warning), err=True)
-    plan = casting.overridden(found.value, model, turns=turns)
-
-    runs = []
-    for number in range(1, (repeat or 1) + 1):
-        duet = _run(workspace, plan, aloud=not (as_json or repeat))
-        if as_json:
-            runs.append(native.export(duet.conversation))
-            continue
-        if repeat:
-            click.echo(json.dumps(native.export(duet.conversation)))
-        spent = workspace.store.usage.totals(duet.conversation.id)
-        counts = captions.counts(spent.input_tokens, spent.output_tokens, spent.estimated)
-        which = f"Run {number} of {repeat}: " if repeat else ""
-        click.echo(f"{which}{counts} · saved as {duet.conversation.id}", err=True)
-    if as_json:
-        print_json(runs if repeat else runs[0])
+    plan = found.value.altered(turns=turns or found.value.turns)
+    plan = casting.with_models(workspace, plan, _by_speaker(plan, models))
+    if plan.seat and repeat:
+        raise DuologueError("This scenario has a seat for you, so --repeat cannot run it alone.")
+    typed = _typed_lines() if plan.seat else iter(())
+    for model in dict.fromkeys(s.model for s in casting.speakers(workspace, plan).values()):
+        if model:
+            _check_model(workspace, model)
+    if repeat:
+        _repeat(workspace, plan, repeat, as_json=as_json)
+    else:
+        _once(SceneSession.new(workspace, plan), typed, as_json=as_json)
 
 
-def _run(workspace: Workspace, scenario: Scenario, *, aloud: bool) -> SceneSession:
-    duet = SceneSession.new(workspace, scenario)
-    for speaker in duet.conversation.speakers.values():
-        _check_model(workspace, speaker.model)
-    printer = _Printer(duet, aloud)
+def _by_speaker(scenario: Scenario, models: Iterable[str]) -> dict[SpeakerId, str]:
+    players = [key for key, role in scenario.roles.items() if not role.user]
+    for_all, for_one = {}, {}
+    for given in models:
+        if "=" in given.partition(":")[0]:
+            key, _, model = given.partition("=")
+            for_one[key] = model
+        else:
+            for_all = dict.fromkeys(players, given)
+    return for_all | for_one
+
+
+def _typed_lines() -> Iterator[str]:
+    """The user's lines. Input that is not a terminal is looked into now, before any call."""
+    if sys.stdin and sys.stdin.isatty():
+        return iter(sys.stdin.readline, "")
+    if not (sys.stdin and (first := sys.stdin.readline())):
+        raise DuologueError(
+            "This scenario has a seat for you, and there is no standard input to read your lines "
+            "from. Run it in a terminal, or pipe them in, one to a line."
+        )
+    return chain([first], iter(sys.stdin.readline, ""))
+
+
+def _once(duet: SceneSession, typed: Iterator[str], *, as_json: bool) -> None:
+    """Whatever stops the run, what there is of it is printed."""
     try:
-        for message in duet.conversation.branch():
-            for event in [*events_of(message), Finished(message)]:
-                printer.show(event)
-        with duet.listen() as events:
-            duet.play()
-            for event in events:
-                printer.show(event)
+        _perform(duet, typed, _Printer(duet, aloud=not as_json))
         cause = duet.error
     except KeyboardInterrupt:
         duet.stop()
         click.echo(err=True)
         cause = "Stopped."
+    finally:
+        if as_json:
+            print_json(native.export(duet.conversation))
     if duet.saver.error:
         raise duet.saver.error
     if cause:
         raise DuologueError(
             f"{cause} The run is saved as {duet.conversation.id}; resume it in the app."
         )
-    return duet
+    if duet.waits_for_user:
+        click.echo("Your input ended before the scene did. Resume it in the app.", err=True)
+    if not as_json:
+        click.echo(_receipt(duet.workspace, duet.conversation), err=True)
+
+
+def _perform(duet: SceneSession, typed: Iterator[str], printer: "_Printer") -> None:
+    for message in duet.conversation.branch():
+        printer.show_whole(message)
+    while True:
+        with duet.listen() as events:
+            duet.play()
+            for event in events:
+                printer.show(event)
+        if duet.saver.error or not (duet.waits_for_user and (seat := duet.scenario.seat)):
+            return
+        if at_terminal := sys.stdin.isatty():
+            click.secho(
+                f"{printable(duet.conversation.user_name)}: ", bold=True, nl=False, err=True
+            )
+        if (text := next(typed, None)) is None:
+            return
+        if text.strip():
+            duet.say(seat, text.strip())
+        else:
+            duet.pass_turn()
+        if at_terminal and sys.stdout.isatty():  # It is on the screen already.
+            click.echo()
+        else:
+            printer.show_whole(duet.conversation.branch()[-1])
+
+
+def _repeat(workspace: Workspace, scenario: Scenario, count: int, *, as_json: bool) -> None:
+    runs = []
+    for number in range(1, count + 1):
+        duet = SceneSession.new(workspace, scenario)
+        _perform(duet, iter(()), _Printer(duet, aloud=False))
+        runs.append(native.export(duet.conversation))
+        if not as_json:
+            click.echo(json.dumps(runs[-1]))
+            click.echo(
+                f"Run {number} of {count}: {_receipt(workspace, duet.conversation)}", err=True
+            )
+    if as_json:
+        print_json(runs)
+
+
+def _receipt(workspace: Workspace, conversation: Conversation) -> str:
+    spent = workspace.store.usage.totals(conversation.id)
+    counts = captions.counts(spent.input_tokens, spent.output_tokens, spent.estimated)
+    return f"{counts} · saved as {conversation.id}"
 
 
 def _check_model(workspace: Workspace, model: str) -> None:
@@ -103,8 +180,12 @@ class _Printer:
 
     def __init__(self, duet: SceneSession, aloud: bool) -> None:
         self._colours = dict(zip(duet.conversation.speakers, _COLOURS, strict=False))
-        self._aloud = aloud
+        self._aloud, self._seat = aloud, duet.scenario.seat
         self._open = False  # Whether a line has been begun.
+
+    def show_whole(self, message: Message) -> None:
+        for event in [*events_of(message), Finished(message)]:
+            self.show(event)
 
     def show(self, event: Event) -> None:
         match event:
@@ -127,7 +208,10 @@ class _Printer:
                 self._open = False
 
     def _shows(self, message: Message) -> bool:
-        return self._aloud and message.label != "history"
+        """With a seat, the user is shown only what their character witnesses."""
+        if self._seat and self._seat not in (message.audience or [self._seat]):
+            return False
+        return self._aloud and (message.label != "history" or bool(self._seat))
 
     def _begin(self, message: Message) -> bool:
         """Returns whether the line has a heading."""

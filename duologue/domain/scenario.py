@@ -125,11 +125,6 @@ class Scenario(Frozen):
         roles = self.roles.items()
         return frozenset(key for key, role in roles if role.offstage or starts_away.get(key))
 
-    def after(self, speaker: SpeakerId) -> SpeakerId:
-        """Whose turn follows this speaker's, or the narrator's."""
-        order = list(self.roles)
-        return order[(order.index(speaker) + 1) % len(order) if speaker in order else 0]
-
     def recast(self, speaker: SpeakerId, **changes: object) -> Self:
         """A copy with other values for some of one role's fields."""
         role = dict(self.roles[speaker]) | changes

@@ -1,23 +1,68 @@
-"""What a speaker in a scene is told besides its own prompt."""
+"""What a speaker is told besides its own prompt: of the user, the scene and its own secret."""
 
 from duologue.domain.conversation import Conversation
+from duologue.domain.lorebook import Lorebook
 from duologue.domain.message import SpeakerId
 from duologue.domain.persona import Persona
+from duologue.domain.scenario import Scenario
 
 
 def briefed(conversation: Conversation, speaker: SpeakerId) -> Persona:
-    """A speaker's prompt, with the premise and its own secret. With neither, it is as written."""
-    persona = conversation.speakers[speaker].persona.prompt_only()
-    if not (scenario := conversation.scenario):
-        return persona
-    parts = [persona.system]
-    if premise := scenario.premise.strip():
+    """A speaker's prompt and lore, with all that it is told. With nothing, it is as written."""
+    persona, scenario = conversation.speakers[speaker].persona.prompt_only(), conversation.scenario
+    parts, lore = [persona.system], persona.lore
+    if conversation.user_description.strip() and not conversation.speakers[speaker].plays_user:
+        parts.append(f"About {conversation.user_name}: {conversation.user_description.strip()}")
+    if scenario:
+        parts += _scene(conversation, scenario, speaker)
+        lore = _with_shared(lore, scenario.lore)
+    return persona.model_copy(update={"system": "\n\n".join(filter(None, parts)), "lore": lore})
+
+
+def _scene(conversation: Conversation, scenario: Scenario, speaker: SpeakerId) -> list[str]:
+    """Nothing is said of those who start offstage: the line that brings them on does that."""
+    roles, cast, offstage = scenario.roles, conversation.speakers, scenario.offstage
+    group = len(cast) > 2  # Then lines carry names, which tell a persona's twins apart.
+    names = {key: it.persona.name if group else it.persona.called for key, it in cast.items()}
+    others = [key for key in cast if key != speaker and key not in offstage]
+    premise, parts = scenario.premise.strip(), []
+    if premise:
         parts.append(f"The scene: {premise}")
+    if premise or group:
+        company = f", talking with {listed([names[key] for key in others])}" if others else ""
+        labels = "What others say starts with their name. " if group else ""
         parts.append(
-            f"You are {persona.called}, talking with {conversation.partner_of(speaker)}. "
-            "Write only your own next line. "
+            f"You are {names[speaker]}{company}. {labels}Write only your own next line. "
             "Text in square brackets is stage direction: act on it, and do not quote it."
         )
-    if secret := scenario.roles[speaker].secret.strip():
+    parts += [
+        f"About {names[key]}: {about}" for key in others if (about := roles[key].about.strip())
+    ]
+    if secret := roles[speaker].secret.strip():
         parts.append(f"Known only to you: {secret}")
-    return persona.model_copy(update={"system": "\n\n".join(filter(None, parts))})
+    return parts
+
+
+def listed(names: list[str]) -> str:
+    """Names as in "Ann, Bob and Cy"."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _with_shared(own: Lorebook, shared: Lorebook) -> Lorebook:
+    """One book, in which each entry keeps its own book's depth, and each book's budget counts."""
+    if not (own.entries and shared.entries):
+        return shared if shared.entries else own
+    added = (
+        entry.model_copy(update={"scan_depth": shared.scan_depth})
+        if entry.scan_depth is None
+        else entry
+        for entry in shared.entries
+    )
+    budgets = own.token_budget, shared.token_budget
+    return own.model_copy(
+        update={
+            "entries": (*own.entries, *added),
+            "token_budget": sum(filter(None, budgets)) if all(budgets) else None,
+            "recursive": own.recursive or shared.recursive,
+        }
+    )

@@ -1,68 +1,105 @@
 """From a scenario's roles to a conversation's speakers, and back."""
 
-from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
+from itertools import count
+from string import ascii_lowercase
 
 from duologue.domain.conversation import Conversation, Memory, Speaker
 from duologue.domain.message import SpeakerId
-from duologue.domain.scenario import Role, Scenario, cast_fields
+from duologue.domain.persona import Persona
+from duologue.domain.scenario import MAX_CAST, NO_PERSONA, Role, Scenario, cast_fields
 from duologue.engine.chat import cast
-from duologue.errors import LimitError
+from duologue.errors import FormatError, LimitError
 from duologue.library.scenarios import persona_of
 from duologue.library.workspace import Workspace
+from duologue.request import briefing
+
+_USER_AVATAR = "🙂"
 
 
 def speakers(workspace: Workspace, scenario: Scenario) -> dict[SpeakerId, Speaker]:
-    """A persona who plays twice is numbered, so that the transcript tells the two apart."""
-    found, seen = {}, Counter[str]()
+    found: dict[SpeakerId, Speaker] = {}
     for key, role in scenario.roles.items():
-        speaker = _speaker(workspace, role)
-        persona = speaker.persona
-        seen[persona.name.casefold()] += 1
-        if (count := seen[persona.name.casefold()]) > 1:
-            twin = persona.altered(name=f"{persona.name[:198]} {count}", nickname=persona.called)
-            speaker = speaker.altered(persona=twin)
-        found[key] = speaker
+        found[key] = speaker(workspace, role, found.values())
     return found
 
 
-def _speaker(workspace: Workspace, role: Role) -> Speaker:
+def speaker(workspace: Workspace, role: Role, beside: Collection[Speaker]) -> Speaker:
+    """One whose name is taken is numbered, so that neither a reader nor a model mixes them up."""
+    made = _seat(workspace, role) if role.user else _player(workspace, role)
+    persona = made.persona.altered(name=role.name, nickname="") if role.name else made.persona
+    taken = {other.persona.name.casefold() for other in beside}
+    if persona.name.casefold() in taken:
+        numbered = (f"{persona.name[:198]} {number}" for number in count(2))
+        name = next(name for name in numbered if name.casefold() not in taken)
+        persona = persona.altered(name=name, nickname=persona.called)
+    return made.altered(persona=persona)
+
+
+def _seat(workspace: Workspace, role: Role) -> Speaker:
+    """A persona in the user's seat lends its name and face, and its prompt goes unused."""
+    if role.persona == NO_PERSONA:
+        persona = Persona(name=workspace.user_name(), system="", avatar=_USER_AVATAR)
+    else:
+        lent = persona_of(workspace.personas, role)[0]
+        persona = Persona(name=lent.name, system="", avatar=lent.avatar, picture=lent.picture)
+    return Speaker(persona=persona, plays_user=True)
+
+
+def _player(workspace: Workspace, role: Role) -> Speaker:
     persona, persona_id = persona_of(workspace.personas, role)
     chosen = role.model_dump(include={"model", "temperature", "max_tokens"}, exclude_none=True)
     if role.model:
         usual = {"temperature": persona.temperature, "max_tokens": persona.max_tokens}
-        speaker = Speaker(persona=persona, persona_id=persona_id).altered(**usual)
+        made = Speaker(persona=persona, persona_id=persona_id).altered(**usual)
     else:
-        speaker = cast(workspace, persona, persona_id)
+        made = cast(workspace, persona, persona_id)
         chosen.pop("model", None)
-    return speaker.altered(memory=Memory(window=role.window), **chosen)
+    return made.altered(memory=Memory(window=role.window), **chosen)
+
+
+def free_id(taken: Collection[SpeakerId]) -> SpeakerId:
+    """An id for one more speaker."""
+    return next(key for key in ascii_lowercase if key not in taken)
+
+
+def among(personas: Sequence[Persona]) -> Scenario:
+    """A scenario that is a cast and no more."""
+    if len(personas) > MAX_CAST:
+        raise LimitError(f"A scene can have {MAX_CAST} speakers at most.")
+    roles = {
+        key: Role(persona=persona) for key, persona in zip(ascii_lowercase, personas, strict=False)
+    }
+    title = briefing.listed([persona.name for persona in personas])[:200]
+    return Scenario.model_validate({"title": title, **cast_fields(roles)})
 
 
 def scenario_of(conversation: Conversation) -> Scenario:
     """A scene from a file may have come without one."""
     if conversation.scenario:
         return conversation.scenario
-    roles = {key: Role(persona=speaker.persona) for key, speaker in conversation.speakers.items()}
+    roles = {
+        key: Role(persona=played.persona, user=played.plays_user and not played.model)
+        for key, played in conversation.speakers.items()
+    }
     title = conversation.title[:200].strip() or "Duet"
     return Scenario.model_validate({"title": title, **cast_fields(roles)})
 
 
-def has_secrets(conversation: Conversation, speaker: SpeakerId) -> bool:
-    """Whether a speaker has been told anything that the others have not."""
-    told = (m for m in conversation.branch() if m.private and speaker in (m.audience or ()))
-    return bool(scenario_of(conversation).roles[speaker].secret.strip()) or any(told)
-
-
-def as_played(conversation: Conversation, scenario: Scenario) -> Scenario:
-    for side, speaker in conversation.speakers.items():
-        scenario = scenario.recast(
-            side,
-            persona=speaker.persona,
-            model=speaker.model or None,
-            temperature=speaker.temperature,
-            max_tokens=speaker.max_tokens,
-            window=speaker.memory.window,
-        )
+def as_played(conversation: Conversation, scenario: Scenario, room: Collection[str]) -> Scenario:
+    """Anyone in the `room` whom the director brought on is there from the start."""
+    for key, role in scenario.roles.items():
+        played = conversation.speakers[key]
+        scenario = scenario.recast(key, offstage=role.offstage and key not in room)
+        if not role.user:
+            scenario = scenario.recast(
+                key,
+                persona=played.persona,
+                model=played.model or None,
+                temperature=played.temperature,
+                max_tokens=played.max_tokens,
+                window=played.memory.window,
+            )
     return scenario
 
 
@@ -75,22 +112,40 @@ def require_chosen_models(
     """
     for key, role in scenario.roles.items():
         model = role.model
-        if not model or role.user or model in given or workspace.may_use(model):
+        if not model or role.user or model in given or may_run(workspace, model):
             continue
-        if model != workspace.default_model():
-            raise LimitError(
-                f'The scenario gives "{key}" the model {model}, which may cost money, and a file '
-                f"cannot choose that for you. To use it, pass --model {model} (in Python, "
-                f'model="{model}"), or pick it once in the app.'
-            )
+        raise LimitError(
+            f'The scenario gives "{key}" the model {model}, which may cost money, and a file '
+            f"cannot choose that for you. To use it, pass --model {model} for everyone or "
+            f"--model {key}={model} for this speaker (in Python, model=), "
+            "or pick it once in the app."
+        )
 
 
-def overridden(
-    scenario: Scenario, model: str | tuple[str, str] | None, **given: object
+def may_run(workspace: Workspace, model: str) -> bool:
+    """Whether a model is free, or is the user's own choice."""
+    return workspace.may_use(model) or model == workspace.default_model()
+
+
+def with_models(
+    workspace: Workspace,
+    scenario: Scenario,
+    model: str | Sequence[str] | Mapping[SpeakerId, str] | None,
 ) -> Scenario:
-    """The scenario with other models and settings, where they are not None."""
-    if model:
-        models = [model] * len(scenario.roles) if isinstance(model, str) else model
-        for side, name in zip(scenario.roles, models, strict=True):
-            scenario = scenario.recast(side, model=name)
-    return scenario.altered(**{key: value for key, value in given.items() if value is not None})
+    """The scenario on the caller's models: one for all, one each in order, or some by id.
+
+    Any model that is left as the file has it must be one that may run unasked.
+    """
+    players = [key for key, role in scenario.roles.items() if not role.user]
+    if not model:
+        model = {}
+    elif isinstance(model, str):
+        model = dict.fromkeys(players, model)
+    elif not isinstance(model, Mapping) and len(model) == len(players):
+        model = dict(zip(players, model, strict=True))
+    if not isinstance(model, Mapping) or not model.keys() <= set(players):
+        raise FormatError(f"Give one model for all, or one for each of: {', '.join(players)}.")
+    for key, name in model.items():
+        scenario = scenario.recast(key, model=name)
+    require_chosen_models(workspace, scenario, model.values())
+    return scenario

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from duologue.domain.parts import Part, Text
 from duologue.domain.persona import Persona
 from duologue.engine.live import Sink
+from duologue.scenes.names import known_as
 
 _DECORATION = " \t*_[#>"
 _FENCE = re.compile(r"[ \t]*(```|~~~)")
@@ -19,10 +20,10 @@ class LabelFilter:
 
     def __init__(self, sink: Sink, speaker: Persona, others: Sequence[Persona]) -> None:
         self._sink = sink
-        own = _names(speaker, others)
+        own = known_as(speaker, others)
         self._own, self._theirs, self._names = _label(own), {}, own | {"user"}
         for other in others:
-            names = _names(other, [speaker, *(p for p in others if p is not other)]) | {"user"}
+            names = known_as(other, [speaker, *(p for p in others if p is not other)]) | {"user"}
             self._theirs[other.name] = _label(names - own)
             self._names |= names
         self._reset()
@@ -92,16 +93,6 @@ class LabelFilter:
     def _may_be_label(self, line: str) -> bool:
         start = line.partition("(")[0].strip(_DECORATION + "]:：").casefold()
         return len(line) < 120 and any(name.startswith(start) for name in self._names)
-
-
-def _names(persona: Persona, beside: Sequence[Persona]) -> set[str]:
-    """A persona's names, with a first or last name if no other speaker's has a word of it."""
-    full = {name.casefold().strip() for name in (persona.name, persona.called)}
-    names = full | {name.removeprefix("the ") for name in full}
-    words = persona.name.casefold().removeprefix("the ").split()
-    if not set(words) & {word for other in beside for word in other.name.casefold().split()}:
-        names |= {word for word in (words[0], words[-1]) if len(word) > 2}
-    return names
 
 
 def _label(names: set[str]) -> re.Pattern[str]:

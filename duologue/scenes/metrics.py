@@ -17,7 +17,7 @@ class Point(NamedTuple):
 
 
 def by_turn(conversation: Conversation) -> list[Point]:
-    turns = [message for message in conversation.branch() if progress.is_turn(message)]
+    turns = progress.turns(conversation)
     shares = stuck.repetition([message.text for message in turns])
     points = []
     for number, (message, share) in enumerate(zip(turns, shares, strict=True), 1):

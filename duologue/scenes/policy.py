@@ -2,36 +2,64 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 
-from duologue.domain.conversation import Conversation
-from duologue.domain.cue import Cue
+from duologue.domain.conversation import Conversation, Speaker
 from duologue.domain.message import NARRATOR, Message, SpeakerId
-from duologue.domain.scenario import Scenario
+from duologue.domain.parts import Part
+from duologue.domain.receipt import Receipt
 from duologue.engine.budget import Budget
 from duologue.engine.policy import End, Policy, Say, Speak, Step, Wait
 from duologue.engine.turn import Turn
-from duologue.errors import ProviderError
+from duologue.errors import DuologueError, ProviderError
 from duologue.request import fit
-from duologue.scenes import casting, cues, progress, recap, secrecy
+from duologue.scenes import casting, cues, order, progress, recap, secrecy
 from duologue.scenes.labels import LabelFilter
+from duologue.scenes.progress import Progress, ProgressReader
 
 _LONGEST_WAIT = 45  # Seconds of reading time for one line.
 
-#: Given each generated line once it is whole. Returns why the scene ends there, or nothing.
-StopRule = Callable[[Conversation, Message], str]
+#: Given each generated turn once it is whole. Returns why the scene ends there, or nothing.
+AfterLine = Callable[[Conversation, Message], Awaitable[str]]
+
+
+@dataclass(frozen=True)
+class NextLine:
+    """What is settled about the line that follows one message: by a model's pick, or a retake."""
+
+    after: str | None
+    speaker: SpeakerId
+    changes: Mapping[str, object] = field(default_factory=dict)  # To its speaker's settings.
+    start: tuple[Part, ...] = ()  # To be continued.
+    notice: str = ""
 
 
 class ScenePolicy(Policy):
     unattended = True
 
-    def __init__(self, allowed: float = 0, stop: StopRule | None = None) -> None:
-        self.stop = stop
+    def __init__(self, allowed: float = 0, after_line: AfterLine | None = None) -> None:
         self.allowed = allowed  # How many more turns may be begun without being asked.
         self.pace = 0  # Words a minute: after each line, wait for a reader this fast. 0 is no wait.
-        self.changes: Mapping[str, object] = {}  # To the speaker, for the next line alone.
-        self.budget: Budget | None = None  # Worked out from the receipts when it is next needed.
+        self.planned: NextLine | None = None
+        self._after_line = after_line
+        self._verdict = "", ""  # The last turn that was judged, and why it ends the scene.
+        self._reader = ProgressReader()
+        self._budget: tuple[Conversation, Budget] | None = None
         self._unread: tuple[int, float] | None = None  # A line's words, and when it began.
+
+    def progress(self, conversation: Conversation, tip: str | None) -> Progress:
+        return self._reader.at(conversation, casting.scenario_of(conversation), tip)
+
+    def candidates(self, conversation: Conversation, now: Progress, tip: str | None) -> list[str]:
+        planned = self.planned
+        if planned and planned.after == tip and planned.speaker in conversation.speakers:
+            return [planned.speaker]
+        return order.candidates(conversation, now)
+
+    def resume(self, conversation: Conversation) -> None:
+        self.allowed = max(self.allowed, 1)
 
     def halt(self) -> None:
         self.allowed, self._unread = 0, None
@@ -39,56 +67,99 @@ class ScenePolicy(Policy):
     def next_step(self, conversation: Conversation) -> Step:
         if self._unread:
             return Wait(self._let_read)
-        scenario, tip = casting.scenario_of(conversation), conversation.tip
+        tip = conversation.tip
         last = conversation.messages.get(tip or "")
         if last and not progress.stands(last):
             tip = last.parent  # What comes next is a new version of it.
             if last.receipt and last.receipt.fault == "budget":
-                now = progress.read(conversation.path(tip), scenario)
+                now = self.progress(conversation, tip)
                 return _say([cues.out_of_budget(now, last.receipt.error)], tip)
             if self.allowed <= 0:
                 return Wait()
-        now = progress.read(conversation.path(tip), scenario)
-        spoke = last if last and last.receipt and progress.is_turn(last) else None
-        if spoke and self.stop and (why := self.stop(conversation, spoke)):
-            return _say([cues.note("end", why, Cue(ending="outcome"))], tip)
-        if due := cues.between_turns(conversation, scenario, now):
+            self.planned = NextLine(tip, last.speaker)
+        if self.planned and self.planned.after != tip:
+            self.planned = None
+        now = self.progress(conversation, tip)
+        if line := self._unjudged(now):
+            why = cues.outcome_reached(conversation, now, line)
+            if self._after_line and not why:
+                return Wait(partial(self._judge, conversation, line))
+            self._verdict = line.id, why
+        if why := self._verdict[1]:
+            self._verdict = self._verdict[0], ""
+            return _say([cues.cut_short(now, "outcome", why)], tip)
+        if due := cues.between_turns(conversation, now):
             return _say(due, tip)
-        if now.end:
-            self.allowed = 0
-            if now.summarised or not scenario.summary:
-                return End()
-            summary = Message(speaker=NARRATOR, kind="note", label="summary", name="Summary")
-            return self._speak(conversation, scenario, summary, tip, list(scenario.roles)[-1])
-        if self.allowed <= 0:
+        return (
+            self._sum_up(conversation, now, tip) if now.end else self._go_on(conversation, now, tip)
+        )
+
+    def _unjudged(self, now: Progress) -> Message | None:
+        """The latest turn, unless the scene has been nudged, ended or reopened since."""
+        line = now.recent[-1] if now.since_nudge and not now.end else None
+        return line if line and line.receipt and line.id != self._verdict[0] else None
+
+    async def _judge(self, conversation: Conversation, line: Message) -> None:
+        assert self._after_line
+        self._verdict = line.id, await self._after_line(conversation, line)
+
+    def _sum_up(self, conversation: Conversation, now: Progress, tip: str | None) -> Step:
+        self.allowed = 0
+        if now.summarised or not now.scenario.summary:
+            return End()
+        summary = Message(
+            parent=tip, speaker=NARRATOR, kind="note", label="summary", name="Summary"
+        )
+        return self._speak(conversation, now, summary, _spare_voice(conversation, now))
+
+    def _go_on(self, conversation: Conversation, now: Progress, tip: str | None) -> Step:
+        planned = self.planned or NextLine(tip, NARRATOR)
+        among = self.candidates(conversation, now, tip)
+        if not among and (due := cues.deserted(conversation, now)):
+            return _say(due, tip)
+        if not among or self.allowed <= 0:
             return Wait()
-        if due := cues.closing(conversation, scenario, now):
+        if len(among) > 1:
+            pick = Message(parent=tip, speaker=NARRATOR, kind="aside", name="Next speaker")
+            return self._speak(conversation, now, pick, _spare_voice(conversation, now))
+        who = among[0]
+        if due := cues.closing(conversation, now, who):
             return _say(due, tip)
+        if who == now.scenario.seat:
+            return Wait()
         self.allowed -= 1
-        # Until it is whole, a line may be thinking that has yet to show its closing tag.
-        name = conversation.speakers[now.next].persona.name
-        line = Message(speaker=now.next, name=name, remember=False)
-        return self._speak(conversation, scenario, line, tip, now.next)
+        speaker = conversation.speakers[who]
+        line = Message(
+            parent=tip,
+            speaker=who,
+            name=speaker.persona.name,
+            parts=planned.start,
+            audience=now.audience,
+            remember=False,  # Until it is whole, it may be thinking with a closing tag to come.
+        )
+        step = self._speak(conversation, now, line, speaker)
+        line.receipt = Receipt(model=step.speaker.model, notices=[*filter(None, [planned.notice])])
+        return step
 
     def _speak(
-        self,
-        conversation: Conversation,
-        scenario: Scenario,
-        message: Message,
-        parent: str | None,
-        voice: SpeakerId,
+        self, conversation: Conversation, now: Progress, message: Message, speaker: Speaker
     ) -> Speak:
-        limits = scenario.token_budget, scenario.cost_budget
+        planned, self.planned = self.planned, None
+        if planned and planned.changes:
+            speaker = speaker.altered(**planned.changes)
+        limits, held = (now.scenario.token_budget, now.scenario.cost_budget), self._budget
         if not any(limits):
-            self.budget = None
-        elif not self.budget or self.budget.limits != limits:
-            self.budget = Budget(*limits, (m.receipt for m in conversation.messages.values()))
-        speaker, self.changes = conversation.speakers[voice].altered(**self.changes), {}
-        message.parent = parent
-        return Speak(message, speaker, self.budget)
+            self._budget = None
+        elif not held or held[0] is not conversation or held[1].limits != limits:
+            receipts = (message.receipt for message in conversation.messages.values())
+            self._budget = conversation, Budget(*limits, receipts)
+        return Speak(message, speaker, self._budget[1] if self._budget else None)
 
     async def write(self, turn: Turn) -> None:
         message, started = turn.message, time.monotonic()
+        if message.kind == "aside":
+            await self._pick(turn)
+            return
         try:
             await (recap.write(turn) if message.kind == "note" else self._take(turn))
         except BaseException:
@@ -98,27 +169,40 @@ class ScenePolicy(Policy):
         if self.pace:
             self._unread = len(message.text.split()), started
 
+    async def _pick(self, turn: Turn) -> None:
+        tip = turn.message.parent
+        among = order.candidates(turn.conversation, self.progress(turn.conversation, tip))
+        try:
+            who = await order.pick(turn, among)
+        except DuologueError:
+            who = None
+        notice = "" if who else "The model picked nobody, so the turn went in order."
+        self.planned = NextLine(tip, who or among[0], notice=notice)
+
     async def _take(self, turn: Turn) -> None:
-        conversation, message, models = (
-            turn.conversation,
-            turn.message,
-            turn.caller.workspace.models,
-        )
+        conversation, message = turn.conversation, turn.message
+        now, models = self.progress(conversation, message.parent), turn.caller.workspace.models
+        message.audience = now.audience  # The room may have changed during a round of tool calls.
         others = [other for key, other in conversation.speakers.items() if key != message.speaker]
-        window = min(fit.window_of(other, models.known(other.model)) for other in others)
+        windows = [
+            fit.window_of(other, models.known(other.model)) for other in others if other.model
+        ]
         labels = LabelFilter(turn.live, turn.speaker.persona, [other.persona for other in others])
         try:
-            call = await turn.take(labels, window)
+            call = await turn.take(labels, min(windows, default=None))
         except ProviderError as error:
-            silent = error.fault == "empty" and not message.reasoning
-            if silent and casting.scenario_of(conversation).nudge:
+            if (
+                error.fault == "empty"
+                and not message.reasoning
+                and not message.text.strip()
+                and now.scenario.nudge
+            ):
                 message.label = "blank"
             raise
         finally:
             if labels.cut_at:
                 turn.receipt.notices.append(f"Cut where it began to write {labels.cut_at}'s lines.")
-        unsure = message.status == "length" and not call.marked
-        if unsure and casting.has_secrets(conversation, message.speaker):
+        if message.status == "length" and not call.marked and now.knows_secrets(message.speaker):
             await secrecy.require_speech(turn)
         message.remember = True
 
@@ -129,6 +213,12 @@ class ScenePolicy(Policy):
                 break
             await asyncio.sleep(0.1)
         self._unread = None
+
+
+def _spare_voice(conversation: Conversation, now: Progress) -> Speaker:
+    """Whose model picks speakers and sums up: the last in the cast."""
+    keys = [key for key, role in now.scenario.roles.items() if not role.user]
+    return conversation.speakers[keys[-1]]
 
 
 def _say(messages: list[Message], parent: str | None) -> Say:

@@ -1,40 +1,59 @@
-"""How far a scene has got, read from its visible branch.
+"""How far a scene has got and who is in the room, read from its visible branch.
 
 Nothing else holds a run's place, so a new branch, a reload and a restart all go on correctly.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 from duologue.domain.conversation import Conversation
-from duologue.domain.cue import Ending
+from duologue.domain.cue import Cue, Ending
 from duologue.domain.message import Label, Message, SpeakerId
-from duologue.domain.scenario import Scenario
+from duologue.domain.scenario import MAX_CAST, Scenario
 
 #: The labels of what a model writes.
-GENERATED: tuple[Label, ...] = ("", "blank", "summary")
+GENERATED: tuple[Label, ...] = ("", "blank", "tool", "summary")
 
 #: After this many turns with no nudge, the talk has recovered, and earlier nudges are forgiven.
 _RECOVERY = 8
+_RECENT = 4 * MAX_CAST
+#: The labels of the lines that the next speaker answers.
+_ANSWERED: tuple[Label, ...] = ("curveball", "director", "closing", "user", "staging")
+
+_Ids = frozenset[SpeakerId]
 
 
 @dataclass
 class Progress:
+    """Its fields are replaced, never changed in place, so a shallow copy is a whole one."""
+
+    scenario: Scenario
     total: int
-    next: SpeakerId
-    turns: list[Message] = field(default_factory=list)
-    thrown: set[int] = field(default_factory=set)  # Places in the scenario's curveballs.
+    last: SpeakerId  # Turn order goes on from here.
+    away: _Ids
+    turn: int = 0
+    recent: tuple[Message, ...] = ()  # The latest turns.
+    line: Message | None = None  # The latest that anyone could answer.
+
+    muted: _Ids = frozenset()
+    resting: _Ids = frozenset()  # They have heard nothing since they spoke or passed.
+    called: SpeakerId | None = None
+    spoke_at: Mapping[SpeakerId, int] = field(default_factory=dict)  # The turn, by speaker.
+    staged: Cue | None = None  # The latest change to who can speak.
+    informed: _Ids = frozenset()  # They have been told something that another has not.
+
+    thrown: frozenset[int] = frozenset()  # Places in the scenario's curveballs.
     nudges: int = 0  # In a row, with no recovery between them.
     since_nudge: int = 0  # Turns.
-    closed: set[str] = field(default_factory=set)  # The speakers who have said their closing line.
+    closed: _Ids = frozenset()  # The speakers who have said their closing line.
     wrap_up: Message | None = None
     end: Message | None = None
     summarised: bool = False  # Or there was no budget for it.
     short_of_budget: bool = False
 
-    @property
-    def turn(self) -> int:
-        return len(self.turns)
+    @classmethod
+    def start(cls, scenario: Scenario) -> "Progress":
+        return cls(scenario, scenario.turns, scenario.opening_speaker, scenario.offstage)
 
     @property
     def left(self) -> int:
@@ -43,6 +62,141 @@ class Progress:
     @property
     def ending(self) -> Ending | None:
         return self.end.cue.ending if self.end and self.end.cue else None
+
+    @property
+    def room(self) -> list[SpeakerId]:
+        return [key for key in self.scenario.roles if key not in self.away]
+
+    @property
+    def audience(self) -> tuple[SpeakerId, ...] | None:
+        """Who would hear a line said now, if not everyone."""
+        return tuple(self.room) if self.away else None
+
+    @property
+    def ring(self) -> list[SpeakerId]:
+        """Those who take turns, starting after the last to take one."""
+        cast = list(self.scenario.roles)
+        start = cast.index(self.last) + 1 if self.last in cast else 0
+        silent = self.away | self.muted
+        return [key for key in cast[start:] + cast[:start] if key not in silent]
+
+    @property
+    def ready(self) -> list[SpeakerId]:
+        """Those who could speak next without answering themselves, in turn order."""
+        return [key for key in self.ring if key not in self.resting]
+
+    @property
+    def closing_turns(self) -> int:
+        """How many turns it takes for every closing line to be answered."""
+        roles = self.scenario.roles
+        models = [roles[key] for key in self.ring if not roles[key].user]
+        return len(models) if any(role.closing.strip() for role in models) else 0
+
+    def knows_secrets(self, speaker: SpeakerId) -> bool:
+        return speaker in self.informed or bool(self.scenario.roles[speaker].secret.strip())
+
+    def take(self, message: Message) -> None:
+        """Move past the next message of the branch."""
+        if turn := is_turn(message):
+            self.turn, self.recent = self.turn + 1, (*self.recent[1 - _RECENT :], message)
+            self.since_nudge += 1
+            if self.since_nudge >= _RECOVERY:
+                self.nudges = 0
+        if message.kind == "note":
+            self._take_note(message)
+        elif turn or message.label in (*_ANSWERED, "opening"):
+            self._take_line(message)
+        elif message.label == "tool":  # Its speaker has the floor, and what the tools told it.
+            self.called, self.informed = message.speaker, self.informed | {message.speaker}
+        if message.audience and (message.private or message.label not in ("opening", "closing")):
+            self.informed |= frozenset(message.audience)
+        if message.cue:
+            self._take_cue(message.cue)
+
+    def _take_line(self, line: Message) -> None:
+        speaker, self.line = line.speaker, line
+        if line.kind == "direction":
+            self.resting -= frozenset(line.audience or self.resting)
+            return
+        if line.label == "closing":
+            self.closed |= {speaker}
+        cut_in = line.label == "user" and self.ready[:1] != [speaker]
+        self._rest(speaker, moves_on=not cut_in)
+        self.resting = frozenset([speaker])
+
+    def _rest(self, speaker: SpeakerId, *, moves_on: bool) -> None:
+        self.spoke_at = {**self.spoke_at, speaker: self.turn}
+        if moves_on:
+            self.last = speaker
+        if self.called == speaker:
+            self.called = None
+
+    def _take_cue(self, cue: Cue) -> None:
+        if cue.curveball is not None:
+            self.thrown |= {cue.curveball}
+        if cue.enters or cue.leaves or cue.mutes or cue.unmutes:
+            self.staged = cue
+            self.away = self.away.difference(cue.enters).union(cue.leaves)
+            self.muted = self.muted.difference(cue.unmutes).union(cue.mutes)
+            self.spoke_at = {**self.spoke_at, **dict.fromkeys(cue.enters + cue.unmutes, self.turn)}
+        self.called = cue.calls or self.called
+        if self.called in (*cue.leaves, *cue.mutes):
+            self.called = None
+        if cue.passes:
+            self._rest(cue.passes, moves_on=True)
+            self.resting |= {cue.passes}
+
+    def _take_note(self, note: Message) -> None:
+        if note.label == "nudge":
+            self.nudges, self.since_nudge = self.nudges + 1, 0
+        elif note.label == "wrap-up":
+            self.wrap_up = note
+            self.total = min(self.total, self.turn + self.closing_turns)
+        elif note.label == "end":
+            self.end = note
+            self.short_of_budget = self.ending == "budget"
+        elif note.label == "no-summary":
+            self.summarised = self.short_of_budget = True
+        elif note.label == "summary":
+            self.summarised |= note.whole
+        elif note.label == "more":
+            self.total, self.closed = self.scenario.turns, frozenset()
+            self.nudges = self.since_nudge = 0
+            self.wrap_up = self.end = None
+            self.summarised = self.short_of_budget = False
+
+
+class ProgressReader:
+    """Reads on from where it last got to, so that a turn's work does not grow with the scene."""
+
+    def __init__(self) -> None:
+        self._mark: tuple[str | None, Progress] | None = None  # A message, and all up to it.
+
+    def at(self, conversation: Conversation, scenario: Scenario, tip: str | None) -> Progress:
+        mark = self._mark
+        marked, now = mark if mark and mark[1].scenario is scenario else (None, None)
+        unread = []
+        for message in conversation.lineage(tip):
+            if message.id == marked:
+                break
+            unread.append(message)
+        else:
+            now = None
+        now = replace(now) if now else Progress.start(scenario)
+        # One line is written at a time, so all that comes before a generated one is final.
+        newest = next((message for message in unread if message.receipt), None)
+        for message in reversed(unread):
+            if message is newest:
+                self._mark = message.parent, replace(now)
+            now.take(message)
+        return now
+
+
+def read(branch: Iterable[Message], scenario: Scenario) -> Progress:
+    now = Progress.start(scenario)
+    for message in branch:
+        now.take(message)
+    return now
 
 
 def stands(message: Message) -> bool:
@@ -55,6 +209,10 @@ def is_turn(message: Message) -> bool:
     return message.kind == "speech" and message.label in ("", "blank") and stands(message)
 
 
+def turns(conversation: Conversation) -> list[Message]:
+    return [message for message in conversation.branch() if is_turn(message)]
+
+
 def error(conversation: Conversation) -> str:
     """Why the run has paused, if the latest call to a model failed."""
     for message in conversation.lineage(conversation.tip):
@@ -63,47 +221,3 @@ def error(conversation: Conversation) -> str:
         if is_turn(message) or message.label in ("end", "no-summary"):
             break
     return ""
-
-
-def read(branch: Iterable[Message], scenario: Scenario) -> Progress:
-    now, cast = Progress(scenario.turns, scenario.after(scenario.opening_speaker)), scenario.roles
-    for message in branch:
-        if turn := is_turn(message):
-            now.turns.append(message)
-            now.since_nudge += 1
-            if now.since_nudge >= _RECOVERY:
-                now.nudges = 0
-        if message.kind == "note":
-            _take_note(now, message, scenario)
-        elif message.label == "closing":
-            now.closed.add(message.speaker)
-        if message.cue and message.cue.curveball is not None:
-            now.thrown.add(message.cue.curveball)
-        answered = turn or message.label in ("curveball", "director", "closing")
-        if answered and message.speaker in cast:
-            now.next = scenario.after(message.speaker)
-    return now
-
-
-def _take_note(now: Progress, note: Message, scenario: Scenario) -> None:
-    if note.label == "nudge":
-        now.nudges, now.since_nudge = now.nudges + 1, 0
-    elif note.label == "wrap-up":
-        now.wrap_up = note
-        now.total = min(now.total, now.turn + closing_turns(scenario))
-    elif note.label == "end":
-        now.end = note
-        now.short_of_budget = now.ending == "budget"
-    elif note.label == "no-summary":
-        now.summarised = now.short_of_budget = True
-    elif note.label == "summary":
-        now.summarised |= note.whole
-    elif note.label == "more":
-        now.total, now.closed, now.nudges, now.since_nudge = scenario.turns, set(), 0, 0
-        now.wrap_up, now.end, now.summarised, now.short_of_budget = None, None, False, False
-
-
-def closing_turns(scenario: Scenario) -> int:
-    """How many turns it takes for every closing line to be answered."""
-    roles = scenario.roles.values()
-    return len(roles) if any(role.closing.strip() for role in roles) else 0

@@ -1,17 +1,19 @@
 """A scene played to its end with nobody watching: no threads, and nothing saved."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
-from duologue.domain.conversation import Conversation
+from duologue.domain.conversation import Conversation, Speaker
 from duologue.domain.cue import Ending
-from duologue.domain.message import Message
+from duologue.domain.message import Message, SpeakerId
 from duologue.domain.scenario import Scenario
 from duologue.engine.loop import SessionLoop
 from duologue.engine.model_call import Caller
+from duologue.library import profiles
 from duologue.library.workspace import Workspace
 from duologue.scenes import casting, cues, progress
-from duologue.scenes.policy import ScenePolicy, StopRule
+from duologue.scenes.policy import AfterLine, ScenePolicy
 
 
 class Result(NamedTuple):
@@ -19,19 +21,34 @@ class Result(NamedTuple):
     error: str = ""  # Why it failed, if it did.
 
 
-def begin(workspace: Workspace, scenario: Scenario, seed: int | None = None) -> Conversation:
-    """Cast a scenario and say its opening line. `seed` is for its macros."""
+def begin(
+    workspace: Workspace,
+    scenario: Scenario,
+    seed: int | None = None,
+    speakers: Mapping[SpeakerId, Speaker] | None = None,
+    **fields: Any,
+) -> Conversation:
+    """Cast a scenario, unless its `speakers` are given, and say its opening line."""
+    speakers = dict(speakers or casting.speakers(workspace, scenario))
+    fields = {"title": scenario.title} | user_fields(workspace, scenario, speakers) | fields
     conversation = Conversation(
-        kind="duet",
-        title=scenario.title,
-        speakers=casting.speakers(workspace, scenario),
-        scenario=scenario,
-        seed=seed,
+        kind="duet", speakers=speakers, scenario=scenario, seed=seed, **fields
     )
     for message in cues.opening(conversation, scenario):
         message.parent = conversation.tip
         conversation.add(message)
     return conversation
+
+
+def user_fields(
+    workspace: Workspace, scenario: Scenario, speakers: Mapping[SpeakerId, Speaker]
+) -> dict[str, str]:
+    """What a conversation holds of the user. Their own description is not that of a named part."""
+    if not (seat := scenario.seat):
+        return {}
+    name, own = speakers[seat].persona.name, profiles.current(workspace.store)
+    described = name == own.name and not scenario.roles[seat].about
+    return {"user_name": name, "user_description": own.description if described else ""}
 
 
 def fork(source: Conversation, message_id: str | None, **changes: object) -> Conversation:
@@ -49,11 +66,12 @@ def fork(source: Conversation, message_id: str | None, **changes: object) -> Con
     return conversation
 
 
-async def play(caller: Caller, conversation: Conversation, stop: StopRule | None = None) -> Result:
+async def play(
+    caller: Caller, conversation: Conversation, after_line: AfterLine | None = None
+) -> Result:
     """Go on from the tip, filling in the conversation. A model's failure is returned."""
-    policy = ScenePolicy(math.inf, stop)
+    policy = ScenePolicy(math.inf, after_line)
     await SessionLoop(caller, conversation, policy).run()
     if error := progress.error(conversation):
         return Result("failed", error)
-    now = progress.read(conversation.branch(), casting.scenario_of(conversation))
-    return Result(now.ending or "stopped")
+    return Result(policy.progress(conversation, conversation.tip).ending or "stopped")

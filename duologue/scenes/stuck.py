@@ -43,7 +43,7 @@ _COURTESY = re.compile(
 )
 
 
-def diagnose(turns: Sequence[str]) -> Rut | None:
+def diagnose(turns: Sequence[str], voices: int = 2) -> Rut | None:
     """What the latest turns are stuck in, if anything."""
     if len(turns) < RUN:
         return None

@@ -6,7 +6,7 @@ import pytest
 
 from duologue.errors import FormatError
 from duologue.scenes.session import SceneSession
-from tests.scenes.conftest import finish, sent_to, texts
+from tests.scenes.conftest import finish, sent_to, texts, turns
 from tests.support import PATIENCE, until
 from tests.support.scripted import Reply
 
@@ -38,7 +38,7 @@ def test_stop_hangs_up_and_resuming_retakes_the_line(mid_line, scripted):
     assert (stopped.text, stopped.status, duet.progress.turn) == ("Half", "stopped", 0)
     assert scripted.requests[0].closed.wait(PATIENCE)
     duet.play()
-    first = finish(duet).progress.turns[0]
+    first = turns(finish(duet))[0]
     assert duet.conversation.versions(first) == [stopped, first]
 
 
@@ -82,7 +82,7 @@ def test_a_curveball_thrown_early_is_not_thrown_again(run):
 
 def test_an_edit_or_a_regeneration_is_a_branch_with_its_own_progress(run, scripted):
     duet = run(curveballs=[{"turn": 3, "text": "Rain."}])
-    original, second = texts(duet), duet.progress.turns[1]
+    original, second = texts(duet), turns(duet)[1]
     duet.edit(second.id, "Rewritten.")
     assert (duet.progress.turn, duet.progress.end) == (2, None)
     duet.play()

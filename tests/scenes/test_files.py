@@ -11,7 +11,7 @@ from duologue.formats.setups import scenario_toml
 from duologue.library.scenarios import self_contained
 from duologue.scenes import casting, drafting
 from duologue.scenes.session import SceneSession
-from tests.scenes.conftest import finish, scenario, texts
+from tests.scenes.conftest import finish, play, scenario, texts
 
 
 def config(**changes):
@@ -127,9 +127,11 @@ def test_every_shipped_scenario_plays_and_survives_a_download(workspace, scripte
         (item,) = formats.read(scenario_toml.dumps(whole).encode(), "download.toml").items
         assert item.value == whole
         assert all(ball.turn < whole.turns - 2 for ball in whole.curveballs)
-        duet = SceneSession.new(workspace, casting.overridden(whole, "ollama:scripted", turns=2))
-        duet.play()
-        assert finish(duet).progress.summarised
+        short = casting.with_models(workspace, whole.altered(turns=2), "ollama:scripted")
+        duet = play(SceneSession.new(workspace, short))
+        if duet.waits_for_user:
+            duet.pass_turn()
+        assert play(duet).progress.summarised
 
 
 def test_scenarios_are_saved_found_and_deleted_and_a_broken_file_is_named(workspace):

@@ -8,7 +8,7 @@ from duologue.errors import FormatError, LimitError
 from duologue.request.replay import what_was_sent
 from duologue.scenes import metrics
 from duologue.scenes.session import SceneSession
-from tests.scenes.conftest import finish, scenario, sent_to, texts
+from tests.scenes.conftest import finish, scenario, sent_to, texts, turns
 from tests.support.scripted import Reply
 
 
@@ -30,7 +30,7 @@ def test_each_side_sees_itself_as_the_assistant_on_its_own_model(run, scripted):
     ]
     assert [m["role"] for m in ann.messages] == ["system", "user", "assistant", "user"]
     assert (ann.body["temperature"], bob.body["options"]["temperature"]) == (0.0, 1.2)
-    for turn, request in zip(duet.progress.turns, scripted.requests, strict=True):
+    for turn, request in zip(turns(duet), scripted.requests, strict=True):
         assert what_was_sent(duet.conversation, turn).body == request.body
     assert metrics.spent(duet.conversation, "a").input_tokens == ann.usage[0]
 
@@ -60,7 +60,7 @@ def test_the_premise_is_shared_and_all_else_is_private(new, scripted):
 )
 def test_thinking_never_reaches_the_other_side(run, scripted, reply):
     scripted.say(reply)
-    first = run().progress.turns[0]
+    first = turns(run())[0]
     assert (first.text, "PLOT" in first.reasoning) == ("Hi.", True)
     assert "PLOT" not in sent_to(scripted, "Ann")
 
@@ -77,7 +77,7 @@ def test_a_broken_line_is_never_heard_since_it_may_be_thinking(run, scripted):
 
 def test_the_others_lines_are_cut_and_the_raw_text_kept(run, scripted):
     scripted.say("**Bob:** Hi.\n\nAnn: I agree.\nBob: Good.")
-    first = run().progress.turns[0]
+    first = turns(run())[0]
     assert (first.text, first.raw) == ("Hi.", "**Bob:** Hi.\n\nAnn: I agree.\nBob: Good.")
     assert first.receipt.notices == ["Cut where it began to write Ann's lines."]
     assert "I agree" not in sent_to(scripted, "Ann")
@@ -130,7 +130,7 @@ def test_a_cost_budget_ends_the_run_and_needs_a_price(run, scripted, monkeypatch
     scripted.respond = lambda messages: Reply(f"At {len(messages)}.", usage=(1000, 1000))
     priced = {"model": "azure:gpt-4o"}
     duet = run(turns=50, cost_budget=0.04, a=priced, b=priced)
-    costs = [turn.receipt.cost for turn in duet.progress.turns]
+    costs = [turn.receipt.cost for turn in turns(duet)]
     assert sum(costs) <= 0.04 < sum(costs) + costs[-1]
     assert "reached its cost budget" in duet.progress.end.text
 

@@ -7,7 +7,7 @@ from duologue.engine import retry
 from duologue.engine.events import Waiting
 from duologue.errors import StoreError
 from duologue.formats.chats import markdown, native
-from tests.scenes.conftest import finish, sent_to, texts
+from tests.scenes.conftest import finish, sent_to, texts, turns
 from tests.support.scripted import Reply
 
 SECRET = {"secret": "Bob stole the pie."}
@@ -26,7 +26,7 @@ def test_passing_faults_are_waited_out_with_a_note_and_counted(new, scripted):
         duet.play()
         waits = [event.reason for event in events if isinstance(event, Waiting) and event.reason]
     assert len(waits) == 3 and "rate limit" in waits[0] and "again in 1 s" in waits[0]
-    (line,) = duet.progress.turns
+    (line,) = turns(duet)
     assert line.text == "Whole." and line.receipt.usage.output_tokens > 5
 
 

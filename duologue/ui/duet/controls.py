@@ -37,7 +37,7 @@ def draw(duet: SceneSession) -> None:
 def _track(duet: SceneSession, now: Progress) -> None:
     """A bar of the turns, with a mark for each curveball, between the two faces."""
     total, speakers = max(now.total, now.turn, 1), duet.conversation.speakers
-    due = [duet.scenario.curveballs[place].turn for place in cues.unused(duet.scenario, now)]
+    due = [duet.scenario.curveballs[place].turn for place in cues.unused(now)]
     marks = {turn: "due" for turn in due if turn <= total}
     marks |= {turn: "thrown" for turn, _ in metrics.curveballs(duet.conversation)}
     pins = "".join(
@@ -58,7 +58,9 @@ def _track(duet: SceneSession, now: Progress) -> None:
 
 
 def _doing(duet: SceneSession, now: Progress) -> str:
-    following = duet.conversation.speakers[now.next].persona.name
+    following = duet.conversation.speakers[
+        [*duet.next_speakers, *duet.scenario.roles][0]
+    ].persona.name
     if live := duet.live:
         if live.kind == "note":
             return "Writing the summary"

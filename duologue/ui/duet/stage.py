@@ -24,10 +24,10 @@ _PARTS = {
 def draw(duet: SceneSession) -> None:
     with st.container(), problems.shown():
         duet.refresh()
-        duet.fill_models()
+        duet.fill_in()
     _playbill(duet)
     plans = forecasts(duet)
-    numbers = {turn.id: number for number, turn in enumerate(duet.progress.turns, 1)}
+    numbers = {turn.id: number for number, turn in enumerate(progress.turns(duet.conversation), 1)}
     Transcript(duet, plans, partial(_actions, duet), partial(_badges, duet, numbers)).draw()
     with st.container():
         if not duet.running and not duet.progress.end:

@@ -1,0 +1,59 @@
+"""The names that speakers go by, and which of them a line is addressed to."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+
+from duologue.domain.message import SpeakerId
+from duologue.domain.persona import Persona
+
+# These scripts put no space around a name, or join particles to it.
+_UNSPACED = "\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af"
+_LETTER = rf"[^\W_{_UNSPACED}]"
+_BREAKS = frozenset(",.!?:;…—–\n，。！？：、،؟¿¡")
+_DECORATION = ' \t*_"“”«»「」'
+_LONGEST = 4000  # Characters that are read, from the end of a line.
+
+
+def known_as(persona: Persona, beside: Sequence[Persona]) -> set[str]:
+    """A persona's names, with a first or last name if no other speaker's has a word of it."""
+    full = {name.casefold().strip() for name in (persona.name, persona.called)}
+    names = full | {name.removeprefix("the ") for name in full}
+    words = persona.name.casefold().removeprefix("the ").split()
+    if not set(words) & {word for other in beside for word in other.name.casefold().split()}:
+        names |= {word for word in (words[0], words[-1]) if len(word) > 2}
+    return names
+
+
+def addressed(text: str, cast: Mapping[SpeakerId, Persona]) -> list[SpeakerId]:
+    """Who a line names. Those that it calls to come first, the latest of them foremost."""
+    owners = {
+        _plain(name): key
+        for key, persona in cast.items()
+        for name in known_as(persona, [other for k, other in cast.items() if k != key])
+    }
+    owners |= {_plain(persona.name): key for key, persona in cast.items()}  # Twins share the rest.
+    pattern = "|".join(map(_whole, sorted(owners, key=len, reverse=True)))
+    text = _plain(text[-_LONGEST:])
+    called: list[SpeakerId] = []
+    mentioned: list[SpeakerId] = []
+    for match in re.finditer(pattern, text):
+        before, after = text[: match.start()], text[match.end() :]
+        (called if _is_call(before, after) else mentioned).append(owners[match[0]])
+    return list(dict.fromkeys([*reversed(called), *mentioned]))
+
+
+def _is_call(before: str, after: str) -> bool:
+    """As in "Ann, wait", "Is it, Ann?" and "@Ann"; not as in "Ann waits" or "Is it Ann?"."""
+    before, after = before.rstrip(_DECORATION)[-1:], after.lstrip(_DECORATION)[:1]
+    return before == "@" or all(not mark or mark in _BREAKS for mark in (before, after))
+
+
+def _whole(name: str) -> str:
+    start = f"(?<!{_LETTER})" if re.match(_LETTER, name[0]) else ""
+    end = f"(?!{_LETTER})" if re.match(_LETTER, name[-1]) else ""
+    return start + re.escape(name) + end
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFC", text.casefold())
