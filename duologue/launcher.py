@@ -1,5 +1,7 @@
 """Starts the web app, and gives app.py the parts that it is made of."""
 
+import asyncio
+import os
 import sys
 import threading
 import webbrowser
@@ -17,6 +19,7 @@ from duologue import paths
 from duologue.errors import DuologueError
 from duologue.hosting.admission import Admission, is_loopback
 from duologue.hosting.guard import Guard
+from duologue.store.database import FILE_NAME, Database
 from duologue.ui import host
 
 
@@ -42,6 +45,9 @@ async def lifespan(_: st.App) -> AsyncIterator[None]:
     """Say where the app is and for whom, and open it, which Streamlit omits for an st.App."""
     # Python's default of 5 ms would let one thread that is importing hold up every file and token.
     sys.setswitchinterval(0.0005)
+    if (paths.home() / FILE_NAME).exists() or os.environ.get("DUOLOGUE_DATABASE_URL"):
+        with suppress(DuologueError):  # The first page will say what is wrong.
+            await asyncio.to_thread(lambda: Database.open().tidy())
     name = server_util.get_display_address(_address())
     url = server_util.get_url(f"[{name}]" if ":" in name else name)
     print(f"Duologue is running at {url} (Ctrl-C stops it). {_audience()}".strip(), flush=True)

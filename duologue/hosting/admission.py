@@ -1,4 +1,8 @@
-"""The decision made on every request: is this the owner, a visitor, or a page to refuse?"""
+"""The decision made on every request: is this the owner, a visitor, or a page to refuse?
+
+Only Streamlit's websocket gets a workspace by this verdict. Every other way to stored work asks
+for a secret as well: the transcript's feed for its tab's ticket, and /v1 for a bearer token.
+"""
 
 import os
 from dataclasses import dataclass
@@ -42,8 +46,9 @@ class Admission:
         direct = is_loopback(peer) and is_loopback(name) and port == str(own_port) and not proxied
         if not (direct and listens_locally) or self.policy.hosted:
             return "visitor"
-        # Only a websocket reaches stored work, so only it is worth a look at the socket table.
-        stranger = scope["type"] == "websocket" and _from_another_account(peer_port, own_port)
+        # The socket table is slow to read, and the page's scripts are the same for everyone.
+        matters = scope["type"] == "websocket" or is_page(headers) or scope["method"] == "PUT"
+        stranger = matters and _from_another_account(peer_port, own_port)
         return "visitor" if stranger else "owner"
 
     def _own_page(self, origin: str, host: str, forwarded_host: str) -> bool:
@@ -53,6 +58,10 @@ class Admission:
         if self.policy.origins and not is_loopback(_split(page)[0]):
             return False
         return bool(page) and page in (host, forwarded_host.split(",")[0].strip().lower())
+
+
+def is_page(headers: Headers) -> bool:
+    return "text/html" in headers.get("accept", "")
 
 
 def is_loopback(name: str) -> bool:

@@ -5,6 +5,7 @@ back after. So neither one huge call nor many at once can run past the limit.
 """
 
 import asyncio
+import math
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -30,11 +31,16 @@ class _Hold:
     tokens: int = 0
 
 
+def _most_input(request: Request) -> int:
+    """The estimate, with room for the model's own count to be higher."""
+    tools = sum(tokens.count_message(tool.model_dump_json()) for tool in request.tools)
+    return math.ceil((tokens.count_request(request.messages) + tools) * 1.1) + 16
+
+
 class Allowance:
-    def __init__(self, spent: Counter, limit: int, name: str, advice: str = "") -> None:
-        """`name` and `advice` are for the refusal."""
+    def __init__(self, spent: Counter, limit: int, name: str) -> None:
         self.limit = limit
-        self._spent, self._name, self._advice = spent, name, advice
+        self._spent, self._name = spent, name
         self._running: set[asyncio.Future[None]] = set()
         self._queue = asyncio.Lock()
 
@@ -42,10 +48,12 @@ class Allowance:
         return max(self.limit - self._spent.count(), 0)
 
     @asynccontextmanager
-    async def spend(self, receipt: Receipt, request: Request) -> AsyncIterator[Request]:
+    async def spend(
+        self, receipt: Receipt, request: Request, advice: str = ""
+    ) -> AsyncIterator[Request]:
         """Gives the request to send, whose reply limit fits what is left. Raises LimitError."""
         loop = asyncio.get_running_loop()
-        size = await asyncio.to_thread(tokens.count_request, request.messages)
+        size = await asyncio.to_thread(_most_input, request)
         wanted = request.max_tokens or min(request.room, DEFAULT_REPLY_TOKENS)
         hold, done = _Hold(), loop.create_future()
         try:
@@ -54,7 +62,7 @@ class Allowance:
                 while self._running and await asyncio.to_thread(self.left) < size + wanted:
                     if self._running:
                         await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)
-                room = await loop.run_in_executor(_clerk, self._take, hold, size, wanted)
+                room = await loop.run_in_executor(_clerk, self._take, hold, size, wanted, advice)
                 self._running.add(done)
             if room < wanted:
                 receipt.notices.append(f"Today's allowance left room for only {room:,} tokens.")
@@ -67,7 +75,7 @@ class Allowance:
                 self._running.discard(done)
                 done.set_result(None)
 
-    def _take(self, hold: _Hold, size: int, wanted: int) -> int:
+    def _take(self, hold: _Hold, size: int, wanted: int, advice: str) -> int:
         """Hold what a call needs, and return how many tokens its reply may have."""
         # Charging before looking means that two processes cannot both take the last tokens.
         left = self.limit - (self._spent.add(size + wanted) - size - wanted)
@@ -76,7 +84,7 @@ class Allowance:
             raise AllowanceError(
                 f"This needs about {size + min(wanted, SHORTEST_REPLY):,} tokens, and today's "
                 f"{self._name} has {max(left, 0):,} left. It starts again at midnight UTC. "
-                f"{self._advice}".strip()
+                f"{advice}".strip()
             )
         return min(wanted, left - size)
 

@@ -5,16 +5,19 @@ import secrets
 from collections.abc import Callable
 
 from starlette.datastructures import MutableHeaders
+from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from duologue.hosting.admission import Admission
+from duologue.hosting.admission import Admission, Verdict, is_page
 from duologue.hosting.capacity import Capacity
 
 #: The guard puts this on the owner's connections. No client ever sees it, so none can forge it.
 OWNER_PASS = secrets.token_urlsafe()
 _PASS_HEADER = "x-duologue-pass"
+
+GUEST_COOKIE = "duologue_guest"
 
 #: Markdown images load without a click, so a reply could post a conversation to any address.
 #: This policy is what stops it: the browser may talk to the app and to nothing else.
@@ -48,12 +51,15 @@ class Guard:
         self, app: ASGIApp, admission: Admission, uploaded_bytes: Callable[[], int]
     ) -> None:
         self._app, self._admission = app, admission
-        self._crowd = Capacity(app, uploaded_bytes)
+        self._for_visitors = Capacity(app, uploaded_bytes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
             return
+
+        verdict = self._admission.verdict(scope)
+        cookie = self._guest_cookie(scope) if verdict == "visitor" else ""
 
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -61,12 +67,23 @@ class Guard:
                 headers.update(_HEADERS)
                 if "/media/" in scope["path"]:  # Downloads: a shared cache must not keep them.
                     headers["Cache-Control"] = "no-store"
+                if cookie:
+                    headers.append("Set-Cookie", cookie)
+                    headers["Cache-Control"] = "no-store"
             await send(message)
 
-        await self._choose(scope)(scope, receive, send_guarded)
+        await self._choose(scope, verdict)(scope, receive, send_guarded)
 
-    def _choose(self, scope: Scope) -> ASGIApp:
-        verdict = self._admission.verdict(scope)
+    def _guest_cookie(self, scope: Scope) -> str:
+        """A new guest's name, which the browser forgets when it closes."""
+        request, policy = HTTPConnection(scope), self._admission.policy
+        if policy.sign_in or not is_page(request.headers) or GUEST_COOKIE in request.cookies:
+            return ""
+        https = policy.origins and all(origin.startswith("https:") for origin in policy.origins)
+        cookie = f"{GUEST_COOKIE}={secrets.token_urlsafe()}; Path=/; HttpOnly; SameSite=Lax"
+        return f"{cookie}; Secure" if https else cookie
+
+    def _choose(self, scope: Scope, verdict: Verdict) -> ASGIApp:
         headers = MutableHeaders(scope=scope)
         if scope["type"] == "websocket":
             if verdict == "refused":
@@ -78,4 +95,6 @@ class Guard:
             headers["host"] = headers["origin"].partition("://")[2]
         elif verdict == "refused":
             return PlainTextResponse(_REFUSAL, 403)
-        return self._app if verdict == "owner" else self._crowd
+        elif scope["path"].startswith("/v1/"):  # It has limits and errors of its own.
+            return self._app
+        return self._app if verdict == "owner" else self._for_visitors

@@ -10,6 +10,7 @@ from pydantic import (
     Field,
     HttpUrl,
     ValidationError,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -27,11 +28,24 @@ class SignIn(BaseModel):
     redirect_uri: HttpUrl
     cookie_secret: str = Field(min_length=1, repr=False)
 
+    @field_validator("redirect_uri", mode="before")
+    @classmethod
+    def _fill_in_port(cls, uri: object, info: ValidationInfo) -> object:
+        return uri.replace("{port}", str(info.context)) if isinstance(uri, str) else uri
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        for name in self.providers:
+            if name and "_" in name:
+                raise ValueError(f"Streamlit takes no underscore in a name: rename [auth.{name}]")
+        return self
+
     @property
     def providers(self) -> list[str | None]:
-        """The names of tables such as [auth.google], or None alone for the unnamed provider."""
-        tables = (self.model_extra or {}).items()
-        return [name for name, t in tables if isinstance(t, dict) and "client_id" in t] or [None]
+        """The names of tables such as [auth.google], after None for any unnamed provider."""
+        rest = self.model_extra or {}
+        named = [name for name, t in rest.items() if isinstance(t, dict) and "client_id" in t]
+        return [None, *named] if "client_id" in rest or not named else [*named]
 
 
 class Policy(BaseModel):
@@ -43,12 +57,15 @@ class Policy(BaseModel):
     allow: tuple[str, ...] = Field(default=(), alias="DUOLOGUE_ALLOW")
     daily_tokens: int = Field(default=0, ge=0, alias="DUOLOGUE_DAILY_TOKENS")
     replies: int = Field(default=32, ge=1, alias="DUOLOGUE_MAX_REPLIES")
+    calls_a_minute: int = Field(default=120, ge=1, alias="DUOLOGUE_CALLS_A_MINUTE")
+    storage_mb: int = Field(default=500, ge=1, alias="DUOLOGUE_STORAGE_MB")
     sign_in: SignIn | None = Field(default=None, alias="auth")
 
     @classmethod
-    def read(cls, settings: Mapping[str, Any]) -> Self:
+    def read(cls, settings: Mapping[str, Any], port: int = 8501) -> Self:
+        given = {name: value for name, value in settings.items() if value != ""}
         try:
-            return cls.model_validate({k: v for k, v in settings.items() if v != ""})
+            return cls.model_validate(given, context=port)
         except ValidationError as error:
             raise FormatError(f"A hosting setting is wrong. {explain(error)}.") from None
 
@@ -69,6 +86,11 @@ class Policy(BaseModel):
     def _check_sign_in(self) -> Self:
         if self.allow and not self.sign_in:
             raise ValueError("DUOLOGUE_ALLOW needs sign-in: add an [auth] table to secrets.toml")
+        if self.sign_in and len(self.origins) > 1:
+            raise ValueError(
+                "sign-in works only at the address in redirect_uri, so take the others out of "
+                "DUOLOGUE_PUBLIC_URL, and have the proxy redirect them"
+            )
         return self
 
     @property

@@ -3,23 +3,32 @@
 import asyncio
 import hashlib
 import json
+import threading
+import time
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from weakref import WeakValueDictionary
 
 from duologue.domain.message import new_id
 from duologue.domain.receipt import Receipt
+from duologue.errors import ProviderError
 from duologue.hosting.allowance import Allowance
+from duologue.hosting.capacity import MAX_TABS
+from duologue.hosting.login import Login
 from duologue.hosting.policy import Policy
 from duologue.library.workspace import OWNER, Workspace
 from duologue.providers import Models
 from duologue.providers.base import Request
 from duologue.store import Database, Store
+from duologue.store.access import Token
+from duologue.store.counters import DAY, MINUTE, Counter
 
 #: How many replies one visitor may have running, so that nobody takes all of the host's.
 REPLIES_EACH = 4
 #: How much a guest's conversations and personas may take of the server's memory.
 GUEST_BYTES = 25 * 2**20
+#: How long a guest's work is held after they last opened a page.
+GUEST_SECONDS = DAY
 
 
 class Workspaces:
@@ -30,28 +39,54 @@ class Workspaces:
         self._turns = asyncio.Semaphore(policy.replies)
         self._own_turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         self._allowances: dict[str, Allowance] = {}
+        self._logins: WeakValueDictionary[str, Login] = WeakValueDictionary()
+        self._guests: WeakValueDictionary[str, Workspace] = WeakValueDictionary()
+        self._held: dict[Workspace, float] = {}  # Guests, by when they came, the latest last.
+        self._lock = threading.Lock()
 
     def owner(self) -> Workspace:
         return Workspace(Database.open().store(OWNER), Models(self._keys))
 
     def member(self, claims: Mapping[str, object]) -> Workspace:
-        """Work belongs to an issuer's subject, since an email address can change hands."""
-        identity = hashlib.sha256(json.dumps([claims["iss"], claims["sub"]]).encode()).hexdigest()
-        return self._visitor(Database.open().store(f"member:{identity}"), kept=True)
+        return self._member(_name_of(claims))
 
-    def guest(self) -> Workspace:
-        store = Database.in_memory(limit=GUEST_BYTES).store(f"guest:{new_id()}")
-        return self._visitor(store, kept=False)
+    def login(self, claims: Mapping[str, object]) -> Login:
+        id = Login.id_of(claims)
+        with self._lock:
+            login = self._logins.get(id) or Login(Database.open().store(_name_of(claims)), id)
+            return self._logins.setdefault(id, login)
+
+    def guest(self, cookie: str = "") -> Workspace:
+        """The same cookie finds the same work, while a tab has it open and for a while after."""
+        with self._lock:
+            workspace = self._guests.get(cookie) or self._visitor(
+                Database.in_memory(limit=GUEST_BYTES).store(f"guest:{new_id()}"), kept=False
+            )
+            if cookie:
+                self._guests[cookie], now = workspace, time.monotonic()
+                held = [(w, t) for w, t in self._held.items() if w is not workspace]
+                recent = [(w, t) for w, t in held if now - t < GUEST_SECONDS]
+                self._held = dict([*recent, (workspace, now)][-MAX_TABS:])
+            return workspace
+
+    def for_token(self, owner: str, token: Token) -> Workspace | None:
+        """The work that a bearer token reaches, unless its member may no longer enter."""
+        if owner == OWNER:
+            return self.owner()
+        claims = {"email": token.email, "email_verified": True}
+        return self._member(owner) if self._policy.admits(claims) else None
 
     def allowance(self, workspace: Workspace) -> Allowance:
-        """Guests share one, because a reload makes a new guest."""
+        """Guests share one, because anyone can become a new guest."""
         name = workspace.store.owner if workspace.kept else "guests"
-        fresh = Allowance(
-            Database.open().store(name).counter("allowance", 86400),
-            self._policy.daily_tokens,
-            "allowance",
-        )
+        spent = Database.open().store(name).counter("allowance", DAY)
+        fresh = Allowance(spent, self._policy.daily_tokens, "allowance on the host's keys")
         return self._allowances.setdefault(name, fresh)
+
+    def _member(self, name: str) -> Workspace:
+        return self._visitor(
+            Database.open().store(name, self._policy.storage_mb * 10**6), kept=True
+        )
 
     def _visitor(self, store: Store, *, kept: bool) -> Workspace:
         paid = self._policy.daily_tokens > 0
@@ -59,16 +94,38 @@ class Workspaces:
         workspace = Workspace(store, models, trusted=False, kept=kept)
         allowance = self.allowance(workspace) if paid else None
         own_turns = self._own_turns.setdefault(store.owner, asyncio.Semaphore(REPLIES_EACH))
+        calls = store.counter("calls", MINUTE)
 
         @asynccontextmanager
         async def gate(receipt: Receipt, request: Request) -> AsyncIterator[Request]:
-            async with own_turns, self._turns:
+            await asyncio.to_thread(count_request, calls, self._policy.calls_a_minute)
+            async with own_turns, self._turns, AsyncExitStack() as terms:
                 # Asked only now, because a visitor may remove their own key while they wait.
                 if allowance and models.uses_host_key(receipt.model):
-                    async with allowance.spend(receipt, request) as allowed:
-                        yield allowed
-                else:
-                    yield request
+                    spending = allowance.spend(receipt, request, _advice(models, receipt.model))
+                    request = await terms.enter_async_context(spending)
+                yield request
 
         workspace.gate = gate
         return workspace
+
+
+def count_request(requests: Counter, limit: int) -> None:
+    """Past the limit, fail as a provider would, so that unattended work waits and goes on."""
+    if requests.add(1) > limit:
+        wait = requests.seconds_left()
+        cause = f"That is more than the {limit:,} requests a minute allowed here."
+        raise ProviderError("rate_limit", f"{cause} There is room again in {wait} s.", wait)
+
+
+def _name_of(claims: Mapping[str, object]) -> str:
+    """Work belongs to an issuer's subject, since an email address can change hands."""
+    identity = hashlib.sha256(json.dumps([claims["iss"], claims["sub"]]).encode()).hexdigest()
+    return f"member:{identity}"
+
+
+def _advice(models: Models, model: str) -> str:
+    entry = models.access.entry(models.split(model)[0])
+    if entry.host_pays and not entry.connection.on_aws:
+        return 'Until then, choose a local model, or press "Use your own key" in the sidebar.'
+    return "Until then, choose another model."

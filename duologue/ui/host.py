@@ -25,7 +25,7 @@ def secrets() -> dict[str, Any]:
 
 @cache
 def policy() -> Policy:
-    return Policy.read({**os.environ, **secrets()})
+    return Policy.read({**os.environ, **secrets()}, st.get_option("server.port"))
 
 
 @cache

@@ -1,21 +1,27 @@
 """Who is at the page, and the workspace that they get."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import streamlit as st
 
 from duologue.errors import DuologueError
-from duologue.hosting.guard import OWNER_PASS
+from duologue.hosting.guard import GUEST_COOKIE, OWNER_PASS
+from duologue.hosting.login import Login
 from duologue.hosting.policy import SignIn
 from duologue.library.workspace import Workspace
 from duologue.ui import host
+from duologue.ui.compat import tabs
+from duologue.ui.widgets import problems
+from duologue.ui.widgets.key_form import key_form
 from duologue.ui.widgets.text import plain
 
 _WORKSPACE = "visitor.workspace"
+_LOGIN = "visitor.login"
 _NOT_KEPT = (
-    "This private session is not kept. Reloading or closing the tab ends it, so download what "
-    "you want to keep."
+    "This private session is not kept. It ends when you close the browser, or after a day "
+    "away, so download what you want to keep."
 )
 
 
@@ -27,6 +33,16 @@ def admit() -> Workspace:
         st.session_state[_WORKSPACE] = _open()
     workspace: Workspace = st.session_state[_WORKSPACE]
     return workspace
+
+
+def admission() -> Callable[[], bool]:
+    """A quick test, for any thread, of whether this tab's person is still signed in."""
+    login: Login | None = st.session_state.get(_LOGIN)
+    return login.lasts if login else lambda: True
+
+
+def verified_email() -> str:
+    return str(st.user.get("email", "")) if st.user.get("email_verified") in (True, "true") else ""
 
 
 def badge() -> None:
@@ -46,8 +62,9 @@ def badge() -> None:
                 f"{left:,} paid tokens left today",
                 help=f"{whose} {limit:,} tokens a day on the host's keys, from midnight UTC.",
             )
+            _own_key(workspace)
         if workspace.kept:
-            st.button("Sign out", icon=":material/logout:", on_click=st.logout, type="tertiary")
+            st.button("Sign out", icon=":material/logout:", on_click=_sign_out, type="tertiary")
 
 
 def show_error(error: Exception) -> bool:
@@ -62,36 +79,64 @@ def show_error(error: Exception) -> bool:
     return True
 
 
+def _own_key(workspace: Workspace) -> None:
+    """The way on once the allowance is spent."""
+    entries, _ = workspace.models.access.entries()
+    shared = {e.connection.name: e for e in entries if e.host_pays and not e.connection.on_aws}
+    if shared:
+        with st.popover("Use your own key", icon=":material/key:", type="tertiary"):
+            name = st.selectbox("Connection", list(shared), key="own-key-for")
+            if key_form(shared[name], "own"):
+                st.rerun()
+
+
+@problems.reported
+def _sign_out() -> None:
+    try:
+        if login := st.session_state.get(_LOGIN):
+            login.end(tabs.this_tab())
+    finally:
+        st.logout()
+
+
 def _open() -> Workspace:
     if st.user.get("duologue_pass") == OWNER_PASS:
         return host.workspaces().owner()
     if host.policy().sign_in:
         return host.workspaces().member(st.user.to_dict())
     st.toast(_NOT_KEPT, icon=":material/visibility_off:", duration="long")  # Phones hide `badge`.
-    return host.workspaces().guest()
+    return host.workspaces().guest(st.context.cookies.get(GUEST_COOKIE, ""))
 
 
 def _check_sign_in(sign_in: SignIn) -> None:
-    if not st.user.get("is_logged_in"):
-        with _doorstep():
+    if not (st.user.get("is_logged_in") and _login().lasts()):
+        with _entrance():
             st.markdown("Sign in to reach your own conversations and personas.")
             for provider in sign_in.providers:
                 label = f"Sign in with {plain(provider.title())}" if provider else "Sign in"
                 if st.button(label, type="primary", width="stretch"):
                     st.login(provider)
     if not host.policy().admits(st.user.to_dict()):
-        with _doorstep():
+        with _entrance():
             st.warning(
                 f"{plain(_name())} is not a verified address on the host's list. Ask the host to "
                 "add it, or sign out and use another account."
             )
-            st.button("Sign out", on_click=st.logout, width="stretch")
+            st.button("Sign out", on_click=_sign_out, width="stretch")
+
+
+def _login() -> Login:
+    login, tab = host.workspaces().login(st.user.to_dict()), tabs.this_tab()
+    login.on_end(tab, partial(tabs.sign_out, tab))
+    st.session_state[_LOGIN] = login
+    return login
 
 
 @contextmanager
-def _doorstep() -> Iterator[None]:
+def _entrance() -> Iterator[None]:
     """A card in place of the app, after which the script ends."""
-    st.session_state.pop(_WORKSPACE, None)
+    if _WORKSPACE in st.session_state:  # Nothing of theirs is left for whoever signs in next.
+        st.session_state.clear()
     st.space("large")
     with st.container(horizontal_alignment="center"), st.container(border=True, width=440):
         st.title("Duologue", anchor=False)

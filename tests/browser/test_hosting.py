@@ -81,6 +81,8 @@ def test_guests_see_nothing_of_the_owners_or_each_others(start_app, proxy, new_p
     first.get_by_role("button", name="Use this key").click()
     expect(first.get_by_label("API key")).to_be_hidden()
     guests_chat = say(first, "the guest's secret")
+    first.reload()
+    expect(first.get_by_text("You said: the guest's secret")).to_be_visible()
     save_persona(first, "The guest's persona")
     keys = [request.headers.get("authorization") for request in scripted.requests]
     assert keys == [f"Bearer {scripted.hosted_env['ZAI_API_KEY']}", "Bearer first-guests-key"]
@@ -129,8 +131,20 @@ def test_members_sign_in_to_their_own_work_on_either_of_two_processes(
     first.keyboard.press("Enter")
     expect(first.get_by_text("starts again at midnight")).to_be_visible()
     assert len(scripted.requests) == 1
+    first.get_by_role("button", name="Use your own key").click()
+    first.get_by_label("API key").fill("firsts-own-key")
+    first.get_by_role("button", name="Use this key").click()
+    expect(first.get_by_role("button", name="Use your own key")).to_be_hidden()
+    say(first, "on my own key")
+    assert scripted.requests[-1].headers["authorization"] == "Bearer firsts-own-key"
     assert "first's persona" in tour(first)
+    beside = first.context.new_page()
+    beside.goto(proxy.url + chat)
+    expect(beside.get_by_text("You said: the first's secret")).to_be_visible()
     first.get_by_role("button", name="Sign out").click()
+    expect(beside.get_by_role("button", name="Sign in")).to_be_visible()
+    expect(beside.get_by_text("first's secret")).to_have_count(0)
+    beside.close()
     sign_in(first, "3", "third@example.org", verified=False)
     expect(first.get_by_text("not a verified address")).to_be_visible()
     expect(first.get_by_test_id("stChatInputTextArea")).to_have_count(0)

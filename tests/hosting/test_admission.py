@@ -25,6 +25,7 @@ def verdict(
     peer_port, own_port = headers.pop("ports", (50000, 8501))
     scope = {
         "type": headers.pop("kind", "websocket"),
+        "method": "GET",
         "client": peer and (peer, peer_port),
         "server": (bound, own_port),
         "headers": [(k.replace("_", "-").encode(), v.encode()) for k, v in headers.items() if v],
@@ -119,3 +120,5 @@ def test_another_account_such_as_a_proxys_is_a_visitor_whatever_it_sends(account
             connection, (_, peer_port) = server.accept()
             with connection:
                 assert verdict(f"localhost:{port}", ports=(peer_port, port)) == expected
+                page = {"kind": "http", "accept": "text/html", "ports": (peer_port, port)}
+                assert verdict(f"localhost:{port}", **page) == expected

@@ -1,7 +1,7 @@
 import asyncio
 
 from duologue import jobs
-from duologue.hosting.capacity import MAX_HELD_BYTES, MAX_TABS, Capacity
+from duologue.hosting.capacity import MAX_FEEDS, MAX_HELD_BYTES, MAX_TABS, Capacity
 
 
 def outcomes(requests, held=0):
@@ -14,9 +14,9 @@ def outcomes(requests, held=0):
             await leave.wait()
             await send({"status": "served"})
 
-        async def ask(kind, headers):
+        async def ask(kind, headers, path="/"):
             sent = asyncio.Queue()
-            await capacity({"type": kind, "path": "/", "headers": headers}, None, sent.put)
+            await capacity({"type": kind, "path": path, "headers": headers}, None, sent.put)
             first = sent.get_nowait()
             return first.get("status") or first["code"]
 
@@ -33,6 +33,11 @@ def test_a_full_house_turns_new_tabs_away_until_one_closes():
     tab, page, script = ("websocket", []), ("http", [(b"accept", b"text/html")]), ("http", [])
     found = outcomes([tab] * MAX_TABS + [page, script, tab])
     assert found == ["served"] * MAX_TABS + [503, "served", 1013, "served"]
+
+
+def test_feeds_take_no_tabs_place_and_have_a_limit_of_their_own():
+    feed, tab = ("websocket", [], "/feed"), ("websocket", [])
+    assert outcomes([feed] * (MAX_FEEDS + 1) + [tab])[-4:] == ["served", 1013, "served", "served"]
 
 
 def test_uploads_on_their_way_count_with_those_held():

@@ -22,11 +22,16 @@ def test_unrelated_and_blank_settings_leave_the_app_private():
 
 def test_origins_are_written_as_a_browser_writes_them():
     urls = "HTTP://Lab.Example:8501/app/, https://bücher.example"
-    assert Policy.read({"DUOLOGUE_PUBLIC_URL": urls, "auth": AUTH}).origins == {
+    assert Policy.read({"DUOLOGUE_PUBLIC_URL": urls}).origins == {
         "http://lab.example:8501",
         "https://xn--bcher-kva.example",
-        "https://chat.example.org",
     }
+    assert Policy.read({"auth": AUTH}).origins == {"https://chat.example.org"}
+
+
+def test_streamlits_port_is_filled_in():
+    auth = AUTH | {"redirect_uri": "http://localhost:{port}/oauth2callback"}
+    assert Policy.read({"auth": auth}, port=8600).origins == {"http://localhost:8600"}
 
 
 @pytest.mark.parametrize(
@@ -50,6 +55,7 @@ def test_named_providers_are_found():
     assert Policy.read({"auth": AUTH}).sign_in.providers == [None]
     named = AUTH | {"google": {"client_id": "id"}, "client_kwargs": {"prompt": "login"}}
     assert Policy.read({"auth": named}).sign_in.providers == ["google"]
+    assert Policy.read({"auth": named | {"client_id": "id"}}).sign_in.providers == [None, "google"]
 
 
 @pytest.mark.parametrize(
@@ -62,6 +68,8 @@ def test_named_providers_are_found():
         ({"DUOLOGUE_PUBLIC_URL": "chat.example.org"}, "DUOLOGUE_PUBLIC_URL"),
         ({"auth": AUTH | {"cookie_secret": ""}}, "auth.cookie_secret"),
         ({"auth": {"cookie_secret": "hush"}}, "auth.redirect_uri"),
+        ({"auth": AUTH | {"my_sso": {"client_id": "id"}}}, r"rename \[auth.my_sso\]"),
+        ({"auth": AUTH, "DUOLOGUE_PUBLIC_URL": "https://b.example.org"}, "only at the address"),
     ],
 )
 def test_a_wrong_setting_is_named_and_no_secret_is_echoed(settings, cause):

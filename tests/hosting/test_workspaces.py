@@ -1,6 +1,8 @@
 """What visitors may spend and keep, through the real engine and a real client library."""
 
+import gc
 import threading
+import time
 
 import pytest
 
@@ -9,6 +11,8 @@ from duologue.domain.conversation import Conversation, Speaker
 from duologue.engine import model_call
 from duologue.engine.chat import ChatSession
 from duologue.errors import LimitError, NotFoundError, ProviderError, StoreError
+from duologue.hosting import login
+from duologue.hosting import workspaces as hosting
 from duologue.hosting.allowance import DEFAULT_REPLY_TOKENS, AllowanceError
 from duologue.hosting.policy import Policy
 from duologue.hosting.workspaces import GUEST_BYTES, REPLIES_EACH, Workspaces
@@ -150,3 +154,51 @@ def test_a_guest_writes_nothing_to_disk_and_has_only_so_much_memory(tmp_path):
     with pytest.raises(StoreError, match="session"):
         documents.put("persona", "large", "Large", "x" * (GUEST_BYTES // 2))
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_guest_finds_their_work_again_until_newer_guests_take_its_place(monkeypatch):
+    monkeypatch.setattr(hosting, "MAX_TABS", 2)
+    host, names = workspaces(), lambda cookie: host.guest(cookie).user_name()
+    host.guest("left").store.preferences.set("user_name", "Ann")
+    open_tab = host.guest("open")
+    open_tab.store.preferences.set("user_name", "Bob")
+    gc.collect()
+    assert [names("left"), names(""), names("new"), names("newer")] == ["Ann", *["User"] * 3]
+    gc.collect()
+    assert [names("left"), names("open")] == ["User", "Bob"]
+
+
+def test_a_members_calls_are_counted_across_processes(scripted, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: 1_800_000_015)
+    one, other = workspaces(calls_a_minute=2), workspaces(calls_a_minute=2)
+    ask(one.member(FIRST), FREE)
+    ask(other.member(FIRST), FREE)
+
+    with pytest.raises(ProviderError, match="2 requests a minute") as refusal:
+        ask(one.member(FIRST), FREE)
+
+    assert (refusal.value.fault, refusal.value.retry_after) == ("rate_limit", 45)
+    assert len(scripted.requests) == 2
+    assert ask(one.member(SECOND), FREE).status == "complete"
+
+
+def test_a_member_has_a_quota_and_the_owner_has_none():
+    host = workspaces(storage_mb=1)
+    host.owner().store.blobs.put(bytes(1_000_001))
+    with pytest.raises(LimitError, match="1 MB of storage"):
+        host.member(FIRST).store.blobs.put(bytes(1_000_001))
+
+
+def test_signing_out_ends_that_sign_in_everywhere_and_no_other(monkeypatch):
+    monkeypatch.setattr(login, "RECHECK", 0)
+    one, other, closed = workspaces(), workspaces(), []
+    laptop, phone = (FIRST | {"nonce": nonce} for nonce in "ab")
+    tabs = {"here": one.login(laptop), "beside": one.login(laptop), "far": other.login(laptop)}
+    for name, tab in tabs.items():
+        tab.on_end(name, lambda name=name: closed.append(name))
+
+    tabs["here"].end("here")
+
+    assert [tab.lasts() for tab in tabs.values()] == [False] * 3
+    assert closed == ["beside", "far"]
+    assert [workspaces().login(claims).lasts() for claims in (laptop, phone)] == [False, True]

@@ -1,0 +1,50 @@
+"""One sign-in, which all of a browser's tabs share, and which ends for all of them at once."""
+
+import hashlib
+import json
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from duologue.errors import StoreError
+from duologue.store import Store
+
+#: Seconds for which a sign-out made through another process may go unnoticed.
+RECHECK = 2
+
+
+class Login:
+    def __init__(self, store: Store, id: str) -> None:
+        self._sign_outs, self._id = store.sign_outs, id
+        self._ended = id in self._sign_outs
+        self._checked = time.monotonic()
+        self._tabs: dict[str, Callable[[], None]] = {}
+
+    @staticmethod
+    def id_of(claims: Mapping[str, object]) -> str:
+        """Each sign-in has a nonce and a time of its own."""
+        marks = [claims.get(name) for name in ("iss", "sub", "nonce", "iat")]
+        return hashlib.sha256(json.dumps(marks).encode()).hexdigest()
+
+    def lasts(self) -> bool:
+        """Any thread may ask, as often as it likes."""
+        if not self._ended and time.monotonic() - self._checked >= RECHECK:
+            self._checked = time.monotonic()
+            with suppress(StoreError):  # With the database away, there is nothing to reach.
+                if self._id in self._sign_outs:
+                    self._close_tabs()
+        return not self._ended
+
+    def on_end(self, tab: str, close: Callable[[], None]) -> None:
+        self._tabs[tab] = close
+
+    def end(self, tab: str) -> None:
+        """Sign out, from a tab that will see to itself."""
+        self._tabs.pop(tab, None)
+        self._close_tabs()
+        self._sign_outs.add(self._id)
+
+    def _close_tabs(self) -> None:
+        self._ended = True
+        for close in list(self._tabs.values()):
+            close()
