@@ -2,25 +2,20 @@
 
 import ipaddress
 import re
-from typing import Any, Literal, Self
+from typing import Any, Self
 from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from duologue.domain.base import Frozen
 
-#: "openai" is OpenAI itself, and any server that speaks its Chat Completions protocol.
-Kind = Literal["openai", "ollama", "azure", "zhipu", "bedrock", "bedrock-agent"]
-
 OPENAI_URL = "https://api.openai.com/v1"
 ZHIPU_URL = "https://api.z.ai/api/paas/v4"
 ZHIPU_MAINLAND_URL = "https://open.bigmodel.cn/api/paas/v4"
 
-_DEFAULT_URLS = {"ollama": "127.0.0.1", "zhipu": ZHIPU_URL}
 #: What people paste along with a service's address, and its client library adds again.
 _SURPLUS = {
-    "openai": r"/chat/completions$",
-    "zhipu": r"/chat/completions$",
+    "anthropic": r"/v1(/messages)?$",
     "ollama": r"/(v1|api)(/chat(/completions)?)?$",
     "azure": r"/openai(/.*)?$",
 }
@@ -30,7 +25,7 @@ class Connection(Frozen):
     model_config = ConfigDict(str_strip_whitespace=True, hide_input_in_errors=True)
 
     name: str
-    kind: Kind = "openai"
+    kind: str = "openai"  # Of a row in `providers.specs`. This one is any compatible server.
     url: str = Field(default="", max_length=2000, validate_default=True)
     key: str = Field(default="", max_length=10_000, repr=False)
     key_env: str = ""  # The name of the variable, or Streamlit secret, that holds the key.
@@ -51,8 +46,8 @@ class Connection(Frozen):
     @classmethod
     def _is_an_address(cls, url: str, info: ValidationInfo) -> str:
         kind = info.data.get("kind", "")
-        url = url.strip("\"' ") or _DEFAULT_URLS.get(kind, "")
-        if not url and kind in ("openai", "azure"):
+        url = url.strip("\"' ")
+        if not url and kind in ("openai", "azure", "responses"):
             raise ValueError("give the server's address")
         return url and _address(url, kind)
 
@@ -99,16 +94,6 @@ class Connection(Frozen):
         except ValueError:
             return self.host == "localhost"
 
-    @property
-    def on_aws(self) -> bool:
-        return self.kind in ("bedrock", "bedrock-agent")
-
-    @property
-    def needs_key(self) -> bool:
-        """Whether a request with no key is sure to fail."""
-        hosted = self.host in ("api.openai.com", "openrouter.ai", "ollama.com")
-        return not self.on_aws and (hosted or self.kind in ("azure", "zhipu") or bool(self.key_env))
-
 
 def _address(typed: str, kind: str) -> str:
     """The address that a client library wants, from one as people type or paste it."""
@@ -129,4 +114,6 @@ def _address(typed: str, kind: str) -> str:
     # A server listens on these two, but a client cannot connect to them everywhere.
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     place = (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
-    return f"{scheme}://{place}" + re.sub(_SURPLUS.get(kind, "$"), "", parts.path.rstrip("/"))
+    return f"{scheme}://{place}" + re.sub(
+        _SURPLUS.get(kind, "/(chat/completions|responses)$"), "", parts.path.rstrip("/")
+    )

@@ -126,6 +126,6 @@ def _name_of(claims: Mapping[str, object]) -> str:
 
 def _advice(models: Models, model: str) -> str:
     entry = models.access.entry(models.split(model)[0])
-    if entry.host_pays and not entry.connection.on_aws:
+    if entry.host_pays and not entry.service.on_aws:
         return 'Until then, choose a local model, or press "Use your own key" in the sidebar.'
     return "Until then, choose another model."

@@ -59,9 +59,10 @@ class Workspace:
 
     def default_model(self) -> str:
         """The model for a new conversation. It is a paid one only if the user has chosen that."""
+        last = self.store.preferences.get("model") or ""
         return (
             _fixed_model()
-            or self.store.preferences.get("model")
+            or (self.models.is_connected(last) and last)
             or self.models.local_model()
             or BUILTIN_MODEL
         )

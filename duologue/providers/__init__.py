@@ -1,6 +1,6 @@
 """Every model behind one interface. No client library is imported before it is needed."""
 
-from duologue.providers.folders import BUILTIN_MODEL
+from duologue.providers.builtin.folders import BUILTIN_MODEL
 from duologue.providers.models import Models
 from duologue.providers.wire import wire_body
 

@@ -7,30 +7,17 @@ from typing import Literal, NamedTuple
 from pydantic import ValidationError
 
 from duologue import config
-from duologue.domain.connection import OPENAI_URL, Connection, Kind
+from duologue.domain.connection import Connection
 from duologue.errors import FormatError, ProviderError, explain
+from duologue.providers import specs
 
 _NAMING = "Name a model as provider:name, such as ollama:llama3.2, or add a connection in Settings."
 
 KeySource = Literal["typed", "variable", "saved", "none"]
 
 
-class Standard(NamedTuple):
-    """A connection that is there without being added, and the variables that set it up."""
-
-    url: str = ""
-    key: str = ""
-    models: str = ""
-
-
-STANDARD: dict[Kind, Standard] = {
-    "ollama": Standard("OLLAMA_HOST", "OLLAMA_API_KEY"),
-    "openai": Standard("OPENAI_BASE_URL", "OPENAI_API_KEY"),
-    "azure": Standard("AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_DEPLOYMENT"),
-    "zhipu": Standard("ZAI_BASE_URL", "ZAI_API_KEY"),
-    "bedrock": Standard(),
-    "bedrock-agent": Standard(),
-}
+#: The services whose connections are there without being added, by name.
+STANDARD = {service.name: service for service in specs.SERVICES if service.variables}
 
 
 class Entry(NamedTuple):
@@ -43,12 +30,21 @@ class Entry(NamedTuple):
     in_use: bool  # The user has set it up, so it may be asked for its models unprompted.
 
     @property
+    def service(self) -> specs.Service:
+        return specs.service_of(self.connection)
+
+    @property
+    def needs_key(self) -> bool:
+        """Whether a request with no key is sure to fail."""
+        return not self.service.on_aws and (self.service.needs_key or bool(self.connection.key_env))
+
+    @property
     def lacks_key(self) -> bool:
-        return self.connection.needs_key and not self.connection.key
+        return self.needs_key and not self.connection.key
 
     @property
     def host_pays(self) -> bool:
-        return self.key_source in ("variable", "saved") or self.connection.on_aws
+        return self.key_source in ("variable", "saved") or self.service.on_aws
 
 
 class Access:
@@ -63,7 +59,7 @@ class Access:
         entries = []
         for name in dict.fromkeys([*STANDARD, *added]):
             try:
-                if name in added or name != "azure" or self._variable(STANDARD["azure"].url):
+                if name in added or self._has_address(STANDARD[name]):
                     entries.append(self._entry(name, added, []))
             except ProviderError as error:
                 problems.append(str(error))
@@ -80,24 +76,28 @@ class Access:
 
     def _entry(self, name: str, added: dict[str, Connection], problems: list[str]) -> Entry:
         if name in added:
-            return self.with_key(added[name])
+            return self.with_key(specs.with_address(added[name]))
         if broken := [problem for problem in problems if f"“{name}”" in problem.lower()]:
             raise ProviderError("setup", broken[0])
-        kind = next((kind for kind in STANDARD if kind == name), None)
-        if kind is None:
+        if name not in STANDARD:
             advice = problems[0] if problems else _NAMING
             raise ProviderError("setup", f"There is no connection called “{name[:64]}”. {advice}")
-        return self._standard(kind)
+        return self._standard(STANDARD[name])
 
-    def _standard(self, kind: Kind) -> Entry:
-        variables = STANDARD[kind]
+    def _has_address(self, service: specs.Service) -> bool:
+        named = service.variables and self._variable(service.variables.url)
+        return bool(named or service.url or service.on_aws)
+
+    def _standard(self, service: specs.Service) -> Entry:
+        assert service.variables
+        kind, variables = service.kind, service.variables
         url = self._variable(variables.url)
         try:
             connection = Connection.model_validate(
                 {
-                    "name": kind,
+                    "name": service.name,
                     "kind": kind,
-                    "url": url or (OPENAI_URL if kind == "openai" else ""),
+                    "url": url or service.url,
                     "models": self._variable(variables.models),
                 }
             )
@@ -108,7 +108,7 @@ class Access:
         # OLLAMA_API_KEY is for ollama.com and other remote servers; a local one takes no key.
         keyless = kind == "ollama" and connection.on_this_machine
         entry = self.with_key(connection, "" if keyless else variables.key)
-        in_use = kind == "ollama" or bool(url or entry.connection.key)
+        in_use = kind == "ollama" or bool(entry.connection.key or url)
         return entry._replace(added=False, in_use=in_use)
 
     def with_key(self, connection: Connection, variable: str = "") -> Entry:

@@ -1,12 +1,13 @@
 """What every provider takes and gives."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from pydantic import JsonValue
 
+from duologue.domain.connection import Connection
 from duologue.domain.parts import Part, Text, Thinking, ToolCall
 from duologue.domain.receipt import Source, Usage
 from duologue.domain.sampling import Sampling
@@ -15,6 +16,10 @@ from duologue.errors import ProviderError
 
 #: The window taken for a model whose own is not known.
 ASSUMED_WINDOW = 8192
+
+Settings = dict[str, JsonValue]
+#: Pictures' bytes by key. With None, as for "What was sent", each picture is a placeholder.
+Blobs = Mapping[str, bytes] | None
 
 
 class WireMessage(TypedDict):
@@ -45,6 +50,12 @@ class Request:
     schema: dict[str, JsonValue] | None = None  # The JSON schema that the reply must meet.
     blobs: Mapping[str, bytes] = field(default_factory=dict)  # The pictures' bytes, by key.
 
+    def sampled(self, **names: str) -> Settings:
+        """The temperature and sampling that are set. `names` has a protocol's own for any."""
+        chosen = {"temperature": self.temperature, **vars(self.sampling)}
+        chosen["stop"] = list(self.sampling.stop) or None
+        return {names.get(name, name): value for name, value in chosen.items() if value is not None}
+
 
 @dataclass(frozen=True)
 class ModelInfo:
@@ -52,10 +63,13 @@ class ModelInfo:
     window_known: bool = False
     max_window: int | None = None  # The most that a user may raise the window to.
     takes_system: bool = True
+    has_system_role: bool = True  # If not, its system prompt goes in the first user turn.
     takes_temperature: bool = True
     takes_max_tokens: bool = True
     takes_tools: bool = True  # If not, they are described in its prompt.
+    takes_schema: bool = True  # If not, a reply's schema is given in its prompt.
     takes_pictures: bool | None = None  # None if that is not known.
+    takes_sampling: frozenset[str] = frozenset(Sampling.model_fields)
     parallel: int = 16  # How many calls its server can usefully take at once.
     continues: bool = False  # It writes on from a request that ends in its own words.
     max_temperature: float = 2.0
@@ -67,7 +81,7 @@ class ModelInfo:
 
 
 @dataclass
-class Progress:
+class DownloadProgress:
     """How far a download has come. The provider fills it in while a page watches."""
 
     done: int = 0
@@ -76,10 +90,13 @@ class Progress:
 
 @dataclass(frozen=True)
 class Sent:
-    """A request is going out. `settings` is all of its body but the messages, and has no key."""
+    """A request is going out. `settings` is all of its body but the messages, and has no key.
+
+    With the request's messages, it is enough for `wire_body` to make that body again.
+    """
 
     protocol: str
-    settings: dict[str, JsonValue]
+    settings: Settings
 
 
 @dataclass(frozen=True)
@@ -102,8 +119,18 @@ Output = Sent | Text | Thinking | ToolCall | Notice | Source | Usage | End
 class Provider(ABC):
     """One connection to a service. Its methods run on the loop in `duologue.jobs`.
 
-    They raise nothing but ProviderError.
+    They raise nothing but ProviderError. A client library is imported as the provider is made, and
+    not with its module, since `body` is wanted without one.
     """
+
+    def __init__(self, connection: Connection, *, ambient: bool = False) -> None:
+        """`ambient` lets a library's own header variables, such as OPENAI_ORG_ID, apply."""
+        self._connection = connection
+
+    @staticmethod
+    @abstractmethod
+    def body(settings: Settings, messages: Sequence[WireMessage], blobs: Blobs) -> dict[str, Any]:
+        """A request as it goes on the wire."""
 
     @abstractmethod
     async def list_models(self) -> list[str]:
@@ -117,7 +144,7 @@ class Provider(ABC):
         """Describe a model that is about to be used, loading it if that tells more."""
         return await self.describe(model)
 
-    async def download(self, model: str, progress: Progress) -> None:
+    async def download(self, model: str, progress: DownloadProgress) -> None:
         raise ProviderError("setup", "Only Ollama's and built-in models can be downloaded.")
 
     def passes_on(self, model: str) -> bool:
@@ -132,8 +159,6 @@ class Provider(ABC):
     def stream(self, request: Request) -> AsyncGenerator[Output, None]:
         """Yield Sent before each attempt, then the reply. With no End, the reply was cut short.
 
+        The request asks nothing that `prepare` said the model lacks.
         Cancelling or closing the generator closes the connection.
         """
-
-
-NO_TEMPERATURE = Notice("This model takes no temperature, so it used its own.")

@@ -15,8 +15,8 @@ from typing import Any, Generic, TypeVar
 from duologue.domain.connection import Connection
 from duologue.errors import ProviderError
 from duologue.jobs import Job, StoppedError
-from duologue.providers import faults
-from duologue.providers.base import ModelInfo, Progress, Provider
+from duologue.providers import faults, proxies, specs
+from duologue.providers.base import DownloadProgress, ModelInfo, Provider
 
 T = TypeVar("T")
 
@@ -64,7 +64,7 @@ class Download(Job[None]):
     """A model on its way to the disk."""
 
     def __init__(self, catalog: "Catalog", model: str) -> None:
-        self.progress = Progress()
+        self.progress = DownloadProgress()
         super().__init__(self._fetch(catalog, model))
 
     async def _fetch(self, catalog: "Catalog", model: str) -> None:
@@ -165,22 +165,10 @@ def catalog_of(connection: Connection | None, ambient: bool) -> Catalog:
 
 def _provider(connection: Connection | None, ambient: bool) -> Provider:
     if connection is None:
-        from duologue.providers.builtin import Builtin
+        from duologue.providers.builtin.provider import Builtin
 
         return Builtin()
-    if connection.kind == "ollama":
-        from duologue.providers.ollama import Ollama
-
-        return Ollama(connection)
-    if connection.on_aws:
-        from duologue.providers.bedrock import Converse
-        from duologue.providers.bedrock_agent import Agent
-
-        return (Converse if connection.kind == "bedrock" else Agent)(connection)
-    from duologue.providers.openai import Azure, OpenAI, Zhipu
-
-    dialect = {"azure": Azure, "zhipu": Zhipu}.get(connection.kind, OpenAI)
-    return dialect(connection, ambient=ambient)
+    return specs.service_of(connection).provider_class()(connection, ambient=ambient)
 
 
 def _knock(connection: Connection) -> None:
@@ -189,9 +177,10 @@ def _knock(connection: Connection) -> None:
     import urllib.error
     import urllib.request
 
-    proxies = urllib.request.ProxyHandler({} if connection.on_this_machine else None)
+    if proxies.proxy_for(connection):  # It may be of a kind that urllib does not speak.
+        return
     try:
-        opener = urllib.request.build_opener(proxies)
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         opener.open(f"{connection.url}/api/version", timeout=faults.CONNECT_SECONDS).close()
     except urllib.error.HTTPError as answer:
         answer.close()

@@ -5,9 +5,11 @@ import re
 import textwrap
 import time
 from collections.abc import Mapping
+from typing import Any
 
 from duologue.domain.connection import Connection
 from duologue.errors import Fault, ProviderError
+from duologue.providers import proxies, specs
 from duologue.providers.base import End
 
 #: How long to wait to connect, for a list or description, and for the next piece of a reply.
@@ -16,32 +18,38 @@ CONNECT_SECONDS, LOOKUP_SECONDS, REPLY_SECONDS = 5, 15, 600
 #: What reading an answer raises when it is not JSON, or is JSON of some other shape.
 MALFORMED = (ValueError, TypeError, KeyError, AttributeError)
 
-_CREDIT = re.compile(
-    r"insufficient.(quota|balance|credit)|credit.balance|(spend|usage)_limit_exceeded|^1113\b", re.I
-)
-_OVERFLOW = re.compile(
-    r"context.(length|size|window)|(prompt|input) (is )?too long|too many input tokens|^1261\b",
-    re.I,
-)
-_NO_MODEL = re.compile(
-    r"model_not_found|DeploymentNotFound|resourceNotFound|model identifier is invalid|^1211\b"
-    r"|not a valid model|invalid model|model\b.{0,200}(not found|not exist)",
-    re.I,
-)
-_OUT_OF_RANGE = re.compile(r"range|between|less than|at most|maximum|<=", re.I)
-_BY_STATUS: dict[int, Fault] = {401: "key", 402: "credit", 403: "key", 413: "overflow"}
+#: What services say, or the code that they give first, outweighs the HTTP status. In order.
+_SIGNS: list[tuple[Fault, str]] = [
+    ("overflow", r"request too large for"),  # For the limit on tokens a minute: no wait helps.
+    ("credit", r"insufficient.(quota|balance|credit)|credit.balance|(spend|usage)_limit_exceeded"),
+    ("credit", r"^(1113|1304|1308|1309|1310)\b"),  # Zhipu's codes, as are the others.
+    ("refused", r"^(1110|1111|1112|1121|1311)\b"),  # A locked account, or a plan without the model.
+    ("key", r"api.key (is )?(not valid|invalid|expired)|invalid.(x-)?api.key|valid api key"),
+    ("key", r"use case details"),  # Bedrock wants Anthropic's form filled in.
+    ("rate_limit", r"^(rate_limit|throttling|serviceQuota)"),
+]
+#: These do not outweigh a 429.
+_WEAK_SIGNS: list[tuple[Fault, str]] = [
+    ("unknown_model", r"model_not_found|DeploymentNotFound|resourceNotFound|^1211\b"),
+    ("unknown_model", r"model identifier is invalid|not a valid model|invalid model"),
+    ("unknown_model", r"model\b.{0,200}(not found|not exist)|not_found_error model:"),
+    ("overflow", r"context.(length|size|window)|(prompt|input) (is )?too long|\bn_ctx\b|^1261\b"),
+    ("overflow", r"too many input tokens|input token count.{0,40}exceeds"),
+]
+_BY_STATUS: dict[int, Fault] = {401: "key", 402: "credit", 408: "server", 413: "overflow"}
 
 _WORDS: dict[Fault, str] = {
     "unreachable": "Could not reach {name} at {url}.{said} Check that the server is running and "
     "the address is right.",
-    "key": "{name} did not accept the key. Enter another in Settings.",
-    "credit": "The account at {name} is out of credit or over its spending limit. Add credit, or "
-    "choose another model.",
+    "key": "{name} did not accept the key.{said} Enter another in Settings.",
+    "credit": "The account at {name} is out of credit or over its spending limit.{said} Add "
+    "credit, or choose another model.",
     "rate_limit": "{name} has hit its rate limit.{said} Wait a moment, then retry.",
     "unknown_model": "{name} has no model called “{model}”. Check the name, or choose another.",
     "overflow": "The request is too long for the context window of {model}.{said} Set a smaller "
     "window or reply limit.",
-    "refused": "{name} refused the request.{said} Change the message or settings, then retry.",
+    "refused": "{name} refused the request.{said} Change what it names and retry, or choose "
+    "another model.",
     "cut": "The connection to {name} broke before the reply was finished. Try again.",
     "server": "{name} had a fault.{said} Try again, or choose another model.",
 }
@@ -60,19 +68,44 @@ _WORDS_BY_KIND: dict[tuple[str, Fault], str] = {
 }
 
 
+class ServiceError(ProviderError):
+    """A fault, with all that the service said of it, which is not for showing."""
+
+    said = ""
+
+
 def classify(status: int, said: str) -> Fault:
     """The kind of a fault, from its HTTP status (0 inside a stream) and its code and message."""
-    if _CREDIT.search(said):
-        return "credit"
-    if status == 429 or re.match(r"rate_limit|throttling|serviceQuota", said, re.I):
+    for fault, sign in _SIGNS if status == 429 else _SIGNS + _WEAK_SIGNS:
+        if re.search(sign, said[:2000], re.I):
+            return fault
+    if status == 429:
         return "rate_limit"
-    if _NO_MODEL.search(said):
-        return "unknown_model"
-    if status in _BY_STATUS:
-        return _BY_STATUS[status]
-    if _OVERFLOW.search(said):
-        return "overflow"
-    return "refused" if 400 <= status < 500 else "server"
+    # A 403 may as well be from a moderator or a firewall.
+    if status == 403 and re.search(r"\bkey\b|credential|token", said, re.I):
+        return "key"
+    return _BY_STATUS.get(status, "refused" if 400 <= status < 500 else "server")
+
+
+def reported(
+    connection: Connection, status: int, body: Any, model: str, headers: Mapping[str, str]
+) -> ServiceError:
+    """The fault in an error's body, which is parsed JSON or else text."""
+    body = body[0] if isinstance(body, list) and body else body  # Gemini's is in a list.
+    error = body.get("error") or body if isinstance(body, dict) else body
+    error = error if isinstance(error, dict) else {"message": error or ""}
+    upstream = error["metadata"].get("raw") if isinstance(error.get("metadata"), dict) else None
+    said = ": ".join(
+        map(str, filter(None, [error.get("message") or error.get("detail"), upstream]))
+    )
+    code = error.get("code")
+    if status < 400 and isinstance(code, int) and 400 <= code < 600:
+        status = code
+    whole = " ".join(map(str, filter(None, [code, error.get("type"), said, error.get("param")])))
+    fault = classify(status, "" if _is_page(said) else whole)
+    found = failure(connection, fault, said or whole, model, retry_after(headers))
+    found.said = whole[:2000]
+    return found
 
 
 def ending(connection: Connection, reason: str, model: str) -> End:
@@ -87,10 +120,12 @@ def ending(connection: Connection, reason: str, model: str) -> End:
         "tool_use",
     ):
         return End("complete")
-    if reason in ("length", "max_tokens"):
+    if reason in ("length", "max_tokens", "max_output_tokens"):
         return End("length")
     if reason in ("content_filter", "content_filtered", "sensitive", "guardrail_intervened"):
         raise failure(connection, "refused", "Its content filter stopped the reply.")
+    if reason == "refusal":
+        raise failure(connection, "refused", "The model declined to go on.")
     if reason == "model_context_window_exceeded":
         raise failure(connection, "overflow", model=model)
     raise failure(connection, "server", f"The reply ended with “{reason}”.")
@@ -105,34 +140,34 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     return max(email.utils.mktime_tz(date) - time.time(), 0) if date else None
 
 
-def refuses_temperature(said: str) -> bool:
-    """Whether a refusal is of any temperature, and not just of this value."""
-    return "temperature" in said.lower() and not _OUT_OF_RANGE.search(said)
-
-
 def failure(
     connection: Connection, fault: Fault, said: str = "", model: str = "", wait: float | None = None
-) -> ProviderError:
+) -> ServiceError:
     """An error for the user, quoting a little of what the service said."""
-    kind = "aws" if connection.on_aws else connection.kind
-    words = _WORDS_BY_KIND.get((kind, fault), _WORDS[fault])
-    if fault == "key" and not (connection.key or connection.on_aws):
+    on_aws = specs.service_of(connection).on_aws
+    words = _WORDS_BY_KIND.get(("aws" if on_aws else connection.kind, fault), _WORDS[fault])
+    if fault == "key" and not (connection.key or on_aws):
         words = "{name} needs a key. Enter one in Settings."
-    said = quotable(said, connection.key)
-    return ProviderError(
-        fault,
-        words.format(
-            name=f"“{connection.name}”",
-            url=connection.url,
-            model=model[:200],
-            said=f" ({said})" if said else "",
-        ),
-        wait,
+    quoted = quotable(said, connection.key)
+    message = words.format(
+        name=f"“{connection.name}”",
+        url=connection.url,
+        model=model[:200],
+        said=f" ({quoted})" if quoted else "",
     )
+    if fault == "unreachable" and (proxy := proxies.proxy_for(connection)):
+        message += f" Check the proxy too, which is set to {proxies.shown(proxy)}."
+    error = ServiceError(fault, message, wait)
+    error.said = said[:2000]
+    return error
+
+
+def _is_page(said: str) -> bool:
+    return bool(re.search(r"<(!doctype|html)", said[:200], re.I))
 
 
 def quotable(said: str, key: str = "") -> str:
-    if re.search(r"<(!doctype|html)", said[:200], re.I):
+    if _is_page(said):
         return "It sent a web page."
     words = (said.replace(key, "[key]") if key else said)[:2000].split()
     # Servers also echo a key in part, with its middle starred out.

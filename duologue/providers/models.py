@@ -6,13 +6,15 @@ import threading
 import time
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 
 from duologue.domain.receipt import Usage
 from duologue.errors import LimitError, ProviderError
-from duologue.providers import folders, prices
+from duologue.providers import adapting, prices
 from duologue.providers.access import Access, Entry
-from duologue.providers.base import NO_TEMPERATURE, ModelInfo, Output, Request
+from duologue.providers.base import ModelInfo, Output, Request
+from duologue.providers.builtin import folders
 from duologue.providers.catalog import Catalog, Download, Lookup, catalog_of, megabytes
 from duologue.providers.probe import probe
 
@@ -63,18 +65,23 @@ class Models:
             self.access.entry(connection)
         return f"{connection}:{name}"
 
+    def is_connected(self, model: str) -> bool:
+        """Whether this is a full name, and its connection has not been removed."""
+        try:
+            self._entry(model)
+        except ProviderError:
+            return False
+        return True
+
     async def stream(self, model: str, request: Request) -> AsyncGenerator[Output, None]:
         catalog, name = self._reach(model)
         await self._fetch_if_absent(model)
-        provider = await catalog.provider()
         try:
-            async with aclosing(provider.stream(request)) as events:
-                async for event in events:
-                    if event is NO_TEMPERATURE:
-                        catalog.settle(
-                            name, replace(await catalog.prepare(name), takes_temperature=False)
-                        )
-                    yield event
+            provider, info = await catalog.provider(), await catalog.prepare(name)
+            outputs = adapting.stream(provider, model, request, info, partial(catalog.settle, name))
+            async with aclosing(outputs):
+                async for output in outputs:
+                    yield output
         except ProviderError as error:
             if error.fault in ("unknown_model", "unreachable", "setup"):
                 catalog.forget(name)  # The server may come back with other models or windows.
@@ -175,7 +182,7 @@ class Models:
             entry, name = self._entry(model)
         except ProviderError:
             return False
-        if entry is None or (entry.key_source == "typed" and entry.connection.needs_key):
+        if entry is None or (entry.key_source == "typed" and entry.needs_key):
             return False
         return entry.host_pays or self._in_the_cloud(entry, name)
 
@@ -247,7 +254,7 @@ class Models:
 
     def _catalog(self, entry: Entry) -> Catalog:
         own = self.trusted or entry.host_pays
-        ambient = entry.connection.kind == "openai" and not entry.added and own
+        ambient = entry.connection.kind in ("openai", "anthropic") and not entry.added and own
         return catalog_of(entry.connection, ambient)
 
 

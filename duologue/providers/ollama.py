@@ -3,64 +3,70 @@
 import asyncio
 import os
 import re
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing, contextmanager, suppress
+from dataclasses import replace
 from typing import Any
-
-import httpx
-from pydantic import JsonValue
 
 from duologue.domain.connection import Connection
 from duologue.domain.parts import Text, Thinking
 from duologue.domain.receipt import Usage
 from duologue.errors import ProviderError
-from duologue.providers import faults, turns
-from duologue.providers.base import End, ModelInfo, Output, Progress, Provider, Request, Sent
-from duologue.providers.wire import wire_body
+from duologue.providers import faults, proxies, specs, turns
+from duologue.providers.base import (
+    Blobs,
+    DownloadProgress,
+    ModelInfo,
+    Notice,
+    Output,
+    Provider,
+    Request,
+    Sent,
+    Settings,
+    WireMessage,
+)
 
-# The library builds a client as it is imported, and fails on an OLLAMA_HOST that Ollama accepts.
-try:
-    import ollama
-except ValueError:
-    _typed = os.environ["OLLAMA_HOST"]
-    try:
-        os.environ["OLLAMA_HOST"] = Connection(name="ollama", kind="ollama", url=_typed).url
-    except ValueError:
-        raise ProviderError("setup", "OLLAMA_HOST is not an address. Mend or unset it.") from None
-    import ollama
-
-    os.environ["OLLAMA_HOST"] = _typed
-
-#: What Ollama gives a model on a machine without a large GPU.
-_DEFAULT_WINDOW = 4096
+_THINK: dict[object, str | bool] = {"none": False, "minimal": "low", "xhigh": "high"}
 
 
 class Ollama(Provider):
     """The client's `chat` cannot pass `truncate` or `shift`, and its `list` drops capabilities,
     so requests go through its `_request`. The library's minor version is pinned for that."""
 
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._client: Any = ollama.AsyncClient(
+    def __init__(self, connection: Connection, *, ambient: bool = False) -> None:
+        import httpx
+
+        super().__init__(connection)
+        self._library = _library()
+        self._client = self._library.AsyncClient(
             connection.url,
             timeout=httpx.Timeout(faults.REPLY_SECONDS, connect=faults.CONNECT_SECONDS),
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=50),
-            trust_env=not connection.on_this_machine,
-            event_hooks={"response": [self._heed_retry_after]},
+            transport=proxies.transport(httpx, connection),
+            event_hooks={"response": [self._check]},
         )
         headers = self._client._client.headers
         headers.pop("authorization", None)  # It adds OLLAMA_API_KEY, whichever the server.
         if connection.key:
             headers["authorization"] = f"Bearer {connection.key}"
+        self._abilities = specs.service_of(connection).abilities
+        slots = os.environ.get("OLLAMA_NUM_PARALLEL", "")
+        if connection.on_this_machine and slots.isdecimal():
+            self._abilities = replace(self._abilities, parallel=max(int(slots), 1))
         self._capabilities: dict[str, list[str]] = {}  # By digest.
         self._remote: set[str] = set()
+        self._own_system: set[str] = set()  # Models whose Modelfile has a SYSTEM.
+        self._own_tokens: dict[str, int] = {}  # About what a Modelfile's MESSAGEs take.
 
-    async def _heed_retry_after(self, response: httpx.Response) -> None:
-        """The library's own error leaves the headers out."""
-        if response.is_error and (wait := faults.retry_after(response.headers)) is not None:
-            said = (await response.aread()).decode(errors="replace")
-            fault = faults.classify(response.status_code, said)
-            raise faults.failure(self._connection, fault, said, wait=wait)
+    @staticmethod
+    def body(settings: Settings, messages: Sequence[WireMessage], blobs: Blobs) -> dict[str, Any]:
+        return {**settings, "messages": [m for turn in messages for m in _messages(turn, blobs)]}
+
+    async def _check(self, response: Any) -> None:
+        """The library's own error leaves out the headers, and with them how long to wait."""
+        if response.is_error and "retry-after" in response.headers:
+            await response.aread()
+            said, status = response.text, response.status_code
+            raise faults.reported(self._connection, status, said, "", response.headers)
 
     async def list_models(self) -> list[str]:
         with self._faults():
@@ -76,7 +82,7 @@ class Ollama(Provider):
     async def _can_chat(self, entry: dict[str, Any]) -> bool:
         digest = entry.get("digest") or _name(entry)
         if digest not in self._capabilities:
-            with suppress(ollama.ResponseError):  # One damaged model must not hide the rest.
+            with suppress(self._library.ResponseError):  # One damaged model must not hide the rest.
                 shown = entry if "capabilities" in entry else await self._show(_name(entry))
                 self._capabilities[digest] = shown.get("capabilities") or ["completion"]
         return "completion" in self._capabilities.get(digest, ["completion"])
@@ -87,7 +93,7 @@ class Ollama(Provider):
         except ProviderError as error:
             if error.fault != "unknown_model":
                 raise
-            return ModelInfo(window=_DEFAULT_WINDOW, missing=True)
+            return replace(self._abilities, missing=True)
 
     async def prepare(self, model: str) -> ModelInfo:
         return await self._describe(model, load=True)
@@ -98,35 +104,39 @@ class Ollama(Provider):
             details = shown.get("model_info") or {}
             trained = details.get(f"{details.get('general.architecture')}.context_length")
             own = re.search(r"^num_ctx\s+(\d+)", shown.get("parameters") or "", re.M)
+            info = replace(_able(shown, self._abilities), max_window=trained)
             if shown.get("remote_host"):  # A cloud model runs with its whole window.
                 self._remote.add(_plain(model))
-                return ModelInfo(max_window=trained).with_window(trained)
-            window = await self._loaded_window(model) or (own and int(own[1]))
+                cloud = replace(info, takes_schema=False, continues=False, parallel=4)
+                return cloud.with_window(trained)
+            # Another client may have loaded it with a window of its own.
+            window = max(await self._loaded_window(model) or 0, int(own[1]) if own else 0)
             if load and not window:
                 # The server's default depends on its GPU and settings, and shows only once loaded.
-                with suppress(ollama.ResponseError):
+                with suppress(self._library.ResponseError):
                     await self._client.generate(model)
-                window = await self._loaded_window(model)
-            window = window or _DEFAULT_WINDOW
-            sees = "vision" in shown.get("capabilities", ["vision"])
-            info = ModelInfo(max_window=trained, takes_pictures=sees)
-            return info.with_window(min(window, trained or window))
+                window = await self._loaded_window(model) or 0
+            window = min(window or info.window, trained or 2**31)
+            if shown.get("system"):
+                self._own_system.add(model)
+            added = sum(len(m["content"]) // 3 + 4 for m in shown.get("messages") or ())
+            self._own_tokens[model] = min(added, window // 2)
+            return info.with_window(window - self._own_tokens[model])
 
     async def _loaded_window(self, model: str) -> int | None:
-        with suppress(ollama.ResponseError):
+        with suppress(self._library.ResponseError):
             for entry in (await self._ask("GET", "/api/ps")).get("models") or []:
                 if _plain(_name(entry)) == _plain(model):
                     return int(entry.get("context_length") or 0)
         return None
 
-    async def stream(self, request: Request) -> AsyncGenerator[Output, None]:
-        options: dict[str, JsonValue] = {
-            "num_ctx": request.window,
+    def _settings(self, request: Request) -> Settings:
+        options: Settings = {
+            "num_ctx": request.window + self._own_tokens.get(request.model, 0),
             "num_predict": request.max_tokens or request.room,
+            **request.sampled(),
         }
-        if request.temperature is not None:
-            options["temperature"] = request.temperature
-        settings: dict[str, JsonValue] = {
+        settings: Settings = {
             "model": request.model,
             "stream": True,
             "options": options,
@@ -134,23 +144,47 @@ class Ollama(Provider):
             "truncate": False,
             "shift": False,
         }
-        options |= request.sampling.model_dump(mode="json", exclude_defaults=True)
+        if effort := options.pop("reasoning_effort", None):
+            settings["think"] = _THINK.get(effort, effort)
         if request.tools:
-            settings["tools"] = [
-                {"type": "function", "function": tool.model_dump()} for tool in request.tools
-            ]
+            tools = (tool.model_dump() for tool in request.tools)
+            settings["tools"] = [{"type": "function", "function": tool} for tool in tools]
         if request.schema:
             settings["format"] = request.schema
+        return settings
+
+    async def stream(self, request: Request) -> AsyncGenerator[Output, None]:
+        model, settings = request.model, self._settings(request)
         yield Sent("ollama", settings)
-        body = wire_body("ollama", settings, request.messages, request.blobs)
-        with self._faults(request.model):
+        if added := self._own_tokens.get(model):
+            yield Notice(f"Ollama put the model's own messages first, about {added:,} tokens.")
+        if model in self._own_system and not turns.system_text(request.messages):
+            yield Notice("With no system prompt given, Ollama used the model's own.")
+        body = self.body(settings, request.messages, request.blobs)
+        thoughts, calls, reason, usage = list[str](), list[Output](), "", None
+        with self._faults(model):
             parts = await self._client._request(dict, "POST", "/api/chat", json=body, stream=True)
             async with aclosing(parts):
                 async for part in parts:
-                    for event in _events(part):
-                        yield event
+                    message = part.get("message") or {}
+                    if thought := message.get("thinking"):
+                        thoughts.append(str(thought))
+                        yield Thinking(thoughts[-1])
+                    if content := message.get("content"):
+                        yield Text(str(content))
+                    for call in message.get("tool_calls") or ():
+                        tool, written = call["function"]["name"], call["function"].get("arguments")
+                        calls.append(turns.new_call(call.get("id"), tool, written))
+                    if read := part.get("prompt_eval_count"):
+                        usage = Usage(input_tokens=read, output_tokens=part.get("eval_count") or 0)
+                    if part.get("done") and part.get("done_reason", "stop") in ("stop", "length"):
+                        reason = part.get("done_reason", "stop")
+        if calls and thoughts:
+            calls.insert(0, turns.keep({"thinking": "".join(thoughts)}))
+        for output in turns.closing(self._connection, request, reason, usage, calls):
+            yield output
 
-    async def download(self, model: str, progress: Progress) -> None:
+    async def download(self, model: str, progress: DownloadProgress) -> None:
         layers: dict[str, tuple[int, int]] = {}
         status = ""
         with self._faults(model):
@@ -162,7 +196,7 @@ class Ollama(Provider):
                             layers[part.digest] = (part.completed or 0, part.total)
                             progress.done = sum(done for done, _ in layers.values())
                             progress.total = sum(total for _, total in layers.values())
-            except ollama.ResponseError as error:
+            except self._library.ResponseError as error:
                 if "does not exist" not in str(error.error):
                     raise
                 advice = f"Ollama's library has no model “{model}”. See ollama.com/library."
@@ -174,17 +208,20 @@ class Ollama(Provider):
         return await self._ask("POST", "/api/show", json={"model": model})
 
     async def _ask(self, method: str, path: str, **options: Any) -> dict[str, Any]:
+        import httpx
+
         timeout = httpx.Timeout(faults.LOOKUP_SECONDS, connect=faults.CONNECT_SECONDS)
         return dict(await self._client._request(dict, method, path, timeout=timeout, **options))
 
     @contextmanager
     def _faults(self, model: str = "") -> Iterator[None]:
+        import httpx
+
         connection = self._connection
         try:
             yield
-        except ollama.ResponseError as error:
-            fault = faults.classify(error.status_code, str(error.error))
-            raise faults.failure(connection, fault, str(error.error), model) from None
+        except self._library.ResponseError as error:
+            raise faults.reported(connection, error.status_code, error.error, model, {}) from None
         except (ConnectionError, httpx.ConnectError, httpx.ProxyError):
             raise faults.failure(connection, "unreachable") from None
         except httpx.TimeoutException:
@@ -192,7 +229,8 @@ class Ollama(Provider):
         except httpx.HTTPError:
             raise faults.failure(connection, "cut") from None
         except faults.MALFORMED:
-            raise faults.failure(connection, "unreachable", "Something else answered.") from None
+            said = "Something other than Ollama answered."
+            raise faults.failure(connection, "server" if model else "unreachable", said) from None
 
 
 def _name(entry: dict[str, Any]) -> str:
@@ -203,19 +241,48 @@ def _plain(name: str) -> str:
     return name.lower().removesuffix(":latest")
 
 
-def _events(part: dict[str, Any]) -> Iterator[Output]:
-    message = part.get("message") or {}
-    if thinking := message.get("thinking"):
-        yield Thinking(str(thinking))
-    if content := message.get("content"):
-        yield Text(str(content))
-    for call in message.get("tool_calls") or ():
-        yield turns.new_call(
-            call.get("id"), call["function"]["name"], call["function"]["arguments"]
-        )
-    if part.get("done"):
-        if read := part.get("prompt_eval_count"):
-            yield Usage(input_tokens=read, output_tokens=part.get("eval_count") or 0)
-        reason = part.get("done_reason", "stop")
-        if reason in ("stop", "length"):
-            yield End("length" if reason == "length" else "complete")
+def _library() -> Any:
+    """It builds a client of its own as it is imported, which fails on variables that ours takes."""
+    try:
+        import ollama
+    except ValueError:
+        names = [n for n in os.environ if n == "OLLAMA_HOST" or n.lower().endswith("_proxy")]
+        hidden = {name: os.environ.pop(name) for name in names}
+        try:
+            import ollama
+        finally:
+            os.environ.update(hidden)
+    return ollama
+
+
+def _able(shown: dict[str, Any], info: ModelInfo) -> ModelInfo:
+    able = shown.get("capabilities")
+    if not able:
+        return info
+    thinks = "thinking" in able
+    # A template that treats the last message apart leaves the model's own words open.
+    open_ended = re.search(r"\$last|\.Response", shown.get("template") or "")
+    return replace(
+        info,
+        takes_tools="tools" in able,
+        takes_pictures="vision" in able,
+        takes_sampling=info.takes_sampling - {"" if thinks else "reasoning_effort"},
+        continues=bool(open_ended) and not thinks,
+    )
+
+
+def _messages(turn: WireMessage, blobs: Blobs) -> Iterator[dict[str, Any]]:
+    message: dict[str, Any] = {"role": turn["role"], "content": turn["content"]}
+    if pictures := turns.pictures(turn):
+        message["images"] = [turns.in_base64(picture, blobs) for picture in pictures]
+    if calls := turns.calls(turn):
+        message["tool_calls"] = [
+            {"id": call.id, "function": {"name": call.tool, "arguments": turns.arguments(call)}}
+            for call, _ in calls
+        ]
+    for block in turns.kept(turn):
+        message = block | message
+    yield message
+    for call, result in calls:
+        answered = {"tool_name": call.tool, "tool_call_id": call.id}
+        yield {"role": "tool", **answered, "content": result.result}

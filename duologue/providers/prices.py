@@ -5,41 +5,61 @@ from typing import TYPE_CHECKING
 
 from duologue.domain.connection import Connection
 from duologue.domain.receipt import Usage
+from duologue.providers import specs
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
-_VENDORS = {"azure": "azure", "zhipu": "zai", "bedrock": "aws"}
-_OPENAIS_OWN = re.compile(r"(gpt-|chatgpt-|o)[1-9]")
+_OPENAIS_OWN = re.compile(r"(ft:)?(gpt-|chatgpt-|o)[1-9]")
+#: From GPT-5 on, this much of a listed window is for the reply alone.
+_GPT_OUTPUT = 128_000
 
 
 def cost(connection: Connection, model: str, usage: Usage) -> float | None:
-    found = _look_up(connection, model, usage)
+    lists = _price_lists(connection, model)
+    found = _look_up(lists[0], model, usage) if lists else None
     return float(found.total_price) if found else None
 
 
 def window(connection: Connection, model: str) -> int | None:
-    found = _look_up(connection, model, Usage(input_tokens=0, output_tokens=0))
-    return found.model.context_window if found else None
+    """The most that a request may hold. A fine-tuned model has its base's."""
+    base = model.split(":")[1] if model.startswith("ft:") else model
+    for place in _price_lists(connection, model):
+        found = _look_up(place, base, Usage(input_tokens=0, output_tokens=0))
+        if found and (size := found.model.context_window):
+            shared = re.match(r"gpt-[5-9]", found.model.id) and size >= 400_000
+            return size - _GPT_OUTPUT if shared else size
+    return None
 
 
-def _look_up(connection: Connection, model: str, usage: Usage) -> "PriceCalculation | None":
-    """A model's name alone proves nothing: a local server may offer a hosted model's namesake."""
-    vendor = "zhipuai" if connection.host == "open.bigmodel.cn" else _VENDORS.get(connection.kind)
-    if connection.name == "openai" and not vendor and _OPENAIS_OWN.match(model):
-        vendor = "openai"  # At any address, since only a proxy could be serving one of these.
-    if not vendor and (connection.kind != "openai" or not connection.url.startswith("https:")):
-        return None
+def _price_lists(connection: Connection, model: str) -> tuple[str, ...]:
+    """Each by its id or its vendor's address.
+
+    A model's name alone proves nothing: a local server may offer a hosted model's namesake.
+    """
+    if lists := specs.service_of(connection).price_lists:
+        return lists
+    if (connection.name == "openai" or connection.kind == "responses") and _OPENAIS_OWN.match(
+        model
+    ):
+        return ("openai",)  # At any address, since only a proxy could be serving one of these.
+    return (connection.url,) if connection.url.startswith("https:") else ()
+
+
+def _look_up(place: str, model: str, usage: Usage) -> "PriceCalculation | None":
     import genai_prices
 
+    cached = min(usage.cached_tokens, usage.input_tokens)
     counts = genai_prices.Usage(
         input_tokens=usage.input_tokens,
         output_tokens=usage.output_tokens,
-        cache_read_tokens=min(usage.cached_tokens, usage.input_tokens),
+        cache_read_tokens=cached,
+        cache_write_tokens=min(usage.cache_write_tokens, usage.input_tokens - cached),
     )
+    name = model.removeprefix("models/")  # As Gemini lists them.
     try:
-        if vendor:
-            return genai_prices.calc_price(counts, model, provider_id=vendor)
-        return genai_prices.calc_price(counts, model, provider_api_url=connection.url)
+        if "://" in place:
+            return genai_prices.calc_price(counts, name, provider_api_url=place)
+        return genai_prices.calc_price(counts, name, provider_id=place)
     except LookupError:
         return None

@@ -5,7 +5,7 @@ from contextlib import aclosing
 
 from duologue.domain.connection import Connection
 from duologue.errors import ProviderError
-from duologue.providers import faults
+from duologue.providers import faults, specs
 from duologue.providers.base import End, Provider, Request
 
 _PATIENCE_SECONDS = 60
@@ -13,9 +13,9 @@ _PATIENCE_SECONDS = 60
 
 async def probe(provider: Provider, connection: Connection) -> str:
     """Ask a model that the user named for a few tokens, or else ask for the list of models."""
-    if not connection.models and connection.kind != "zhipu":  # Zhipu's list is our own.
+    if not connection.models and not specs.service_of(connection).models:
         if names := await provider.list_models():
-            return f"Connected. It offers {len(names)} chat model{'s' * (len(names) != 1)}."
+            return f"Connected. It offers {len(names)} chat model{'' if len(names) == 1 else 's'}."
         advice = "Pull one first." if connection.kind == "ollama" else "Give the names to use."
         raise ProviderError("setup", f"“{connection.name}” lists no chat models. {advice}")
     model = (connection.models or await provider.list_models())[0]

@@ -1,16 +1,17 @@
-"""Reading a turn's pictures and tool calls, in the forms that the protocols want."""
+"""What the protocols do alike with a turn's pictures, tool calls and thinking."""
 
 import base64
 import json
+import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from duologue.domain.connection import Connection
 from duologue.domain.parts import File, Thinking, ToolCall, ToolResult
-from duologue.providers.base import WireMessage
-
-#: Pictures' bytes by key. With None, as for "What was sent", each picture is a placeholder.
-Blobs = Mapping[str, bytes] | None
+from duologue.domain.receipt import Usage
+from duologue.providers import faults
+from duologue.providers.base import Blobs, End, Output, Request, WireMessage
 
 
 def pictures(turn: WireMessage) -> list[File]:
@@ -40,10 +41,29 @@ def calls(turn: WireMessage) -> list[tuple[ToolCall, ToolResult]]:
     ]
 
 
-def kept_thinking(turn: WireMessage) -> list[Any]:
-    """The blocks of thinking that a service wants back with its calls, as it sent them."""
-    thoughts = (part for part in turn.get("parts", ()) if isinstance(part, Thinking))
-    return [thought.opaque["block"] for thought in thoughts if "block" in thought.opaque]
+def keep(block: dict[str, Any]) -> Thinking:
+    """Thinking that a service wants back, unchanged, with the results of its calls."""
+    return Thinking("", {"block": block})
+
+
+def kept(turn: WireMessage) -> list[dict[str, Any]]:
+    blocks = (p.opaque.get("block") for p in turn.get("parts", ()) if isinstance(p, Thinking))
+    return [block for block in blocks if isinstance(block, dict)]
+
+
+def system_text(messages: Sequence[WireMessage]) -> str:
+    return messages[0]["content"] if messages and messages[0]["role"] == "system" else ""
+
+
+def alternating(turns: Iterable[tuple[str, list[Any]]]) -> list[dict[str, Any]]:
+    """Messages from roles and their blocks. Results and the user's next words make one message."""
+    messages: list[dict[str, Any]] = []
+    for role, blocks in turns:
+        if messages and messages[-1]["role"] == role:
+            messages[-1]["content"] += blocks
+        elif blocks and role != "system":
+            messages.append({"role": role, "content": blocks})
+    return messages
 
 
 def arguments(call: ToolCall) -> dict[str, Any]:
@@ -59,7 +79,31 @@ def arguments_json(call: ToolCall) -> str:
     return call.arguments if arguments(call) else "{}"
 
 
-def new_call(id: object, tool: object, written: object) -> ToolCall:
-    """A call as a service sent it, perhaps with no id, and its arguments as text or an object."""
+def new_call(id: object, tool: object, written: object, **opaque: Any) -> ToolCall:
+    """A call as a service sent it, with its arguments as text or as an object.
+
+    It gets a new id if its own is too short to be unique, or is one that other services refuse.
+    """
     text = written if isinstance(written, str) else json.dumps(written or {}, ensure_ascii=False)
-    return ToolCall(str(id or f"call_{secrets.token_hex(6)}"), str(tool), text or "{}")
+    if not (isinstance(id, str) and re.fullmatch(r"[\w-]{9,40}", id, re.ASCII)):
+        id = secrets.token_hex(5)[:9]  # The one length that Mistral takes.
+    return ToolCall(id, str(tool), text or "{}", opaque)
+
+
+def closing(
+    connection: Connection,
+    request: Request,
+    reason: str,
+    usage: Usage | None,
+    calls: Iterable[Output],
+) -> Iterator[Output]:
+    """A reply's last outputs. `reason` is the service's word for its end, if it gave one.
+
+    Calls count only in a whole reply, since a limit may have cut their arguments short.
+    """
+    if usage:
+        yield usage
+    if reason:
+        end = faults.ending(connection, reason, request.model)
+        yield from calls if end == End("complete") else ()
+        yield end

@@ -81,10 +81,10 @@ def test_a_failed_read_writes_nothing(workspace, cli):
     conversation_id = cli("ask", "Q1", "--model", "ollama:scripted").stderr.split()[-1]
     with database() as other:
         other.execute("ALTER TABLE messages RENAME TO elsewhere")
-        before = list(other.iterdump())
+        before = other.execute("PRAGMA data_version").fetchone()
         with pytest.raises(StoreError):
             ChatSession.open(workspace, conversation_id)
-        assert list(other.iterdump()) == before
+        assert other.execute("PRAGMA data_version").fetchone() == before
         other.execute("ALTER TABLE elsewhere RENAME TO messages")
 
     assert texts(ChatSession.open(workspace, conversation_id).conversation)[0] == "Q1"

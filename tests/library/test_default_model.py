@@ -2,6 +2,8 @@
 
 import socket
 
+from duologue import config
+from duologue.domain.connection import Connection
 from duologue.domain.persona import Persona
 from duologue.library.workspace import Workspace
 from duologue.providers import BUILTIN_MODEL
@@ -38,4 +40,15 @@ def test_a_persona_cannot_choose_a_paid_or_missing_model_for_the_user(workspace,
 
 def test_ollama_is_found_just_after_a_page_has_asked_for_the_list(workspace):
     assert workspace.models.listing().pending
+    assert workspace.default_model() == "ollama:scripted"
+
+
+def test_a_removed_connection_gives_way_to_the_next_default(workspace, scripted):
+    studio = Connection(name="studio", url=f"{scripted.url}/v1")
+    config.add_connection(studio)
+    workspace.choose_model("studio:scripted")
+    assert workspace.default_model() == "studio:scripted"
+
+    config.remove_connection(studio)
+
     assert workspace.default_model() == "ollama:scripted"

@@ -13,6 +13,9 @@ AGENT = "bedrock-agent:scripted/ALIAS1"
 EVERY = [
     "ollama:scripted",
     "openai:scripted",
+    "responses:scripted",
+    "anthropic:scripted",
+    "gemini:scripted",
     "azure:scripted",
     "zhipu:glm-4.7",
     "bedrock:scripted",

@@ -29,7 +29,7 @@ def test_an_agents_controls_are_said_not_to_apply(models):
     [notice] = only(Notice, call(models, AGENT, temperature=0.5, max_tokens=9))
 
     assert not (info.takes_system or info.takes_temperature or info.takes_max_tokens)
-    assert "system prompt, temperature, reply limit" in notice.text
+    assert "system prompt, temperature or reply limit" in notice.text
 
 
 def test_a_character_split_between_chunks_is_joined(models, scripted):
@@ -87,7 +87,9 @@ def test_cached_tokens_are_added_to_converses_input(models, scripted):
 
     usage = only(Usage, call(models, "bedrock:scripted"))
 
-    assert usage == [Usage(input_tokens=35, output_tokens=2, cached_tokens=20)]
+    assert usage == [
+        Usage(input_tokens=35, output_tokens=2, cached_tokens=20, cache_write_tokens=10)
+    ]
 
 
 def test_a_guardrail_is_a_refusal(models, scripted):
@@ -120,7 +122,7 @@ def test_what_aws_lacks_is_named_and_a_retry_finds_it(models, variable, advice):
 
 def test_a_missing_extra_is_named(models, monkeypatch):
     monkeypatch.setitem(sys.modules, "boto3", None)
-    for module in ("aws", "bedrock", "bedrock_agent"):
+    for module in ("bedrock.aws", "bedrock.converse", "bedrock.agent"):
         monkeypatch.delitem(sys.modules, f"duologue.providers.{module}", raising=False)
 
     assert "pip install boto3" in str(failure(models, AGENT))

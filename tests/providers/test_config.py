@@ -8,6 +8,7 @@ import pytest
 from duologue import config, jobs, paths
 from duologue.domain.connection import Connection
 from duologue.errors import FormatError, ProviderError
+from duologue.providers import specs
 from tests.providers.calls import call, failure
 
 BY_HAND = """# Café notes
@@ -45,7 +46,7 @@ def write(data):
 def test_an_address_is_taken_as_people_write_it(kind, typed, url):
     connection = Connection(name="a", kind=kind, url=typed)
 
-    assert connection.url == connection.but().url == url
+    assert specs.with_address(connection).url == specs.with_address(connection.but()).url == url
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@ import threading
 
 import pytest
 
+from duologue import config
+from duologue.domain.connection import Connection
 from duologue.domain.conversation import Speaker
 from duologue.domain.parts import Text, Thinking
 from duologue.domain.persona import Persona
@@ -68,11 +70,11 @@ def test_stop_closes_the_connection_of_a_silent_model(models, scripted, model):
 
 @every_but_the_agent
 def test_the_reply_limit_is_obeyed_and_reported(models, scripted, model):
-    scripted.say("One two three four")
+    scripted.say("word " * 30)
 
-    events = call(models, model, max_tokens=2)
+    events = call(models, model, max_tokens=20)
 
-    assert (text(events), events[-1]) == ("One two", End("length"))
+    assert (text(events).split(), events[-1]) == (["word"] * 20, End("length"))
 
 
 @every
@@ -146,6 +148,7 @@ def test_a_server_that_is_down_is_named(models, scripted, model):
         held.bind(("127.0.0.1", 0))
         nowhere = f"http://127.0.0.1:{held.getsockname()[1]}"
         os.environ.update({k: v.replace(scripted.url, nowhere) for k, v in os.environ.items()})
+        config.add_connection(Connection(name="responses", kind="responses", url=nowhere))
 
         assert failure(models, model).fault == "unreachable"
 
@@ -158,7 +161,7 @@ def test_the_server_enforces_the_order_of_roles(models, model):
     assert "alternate" in str(error)
 
 
-@pytest.mark.parametrize("model", ["openai:scripted", "azure:scripted", "bedrock:scripted"])
+@pytest.mark.parametrize("model", [m for m in EVERY if m not in ("ollama:scripted", AGENT)])
 def test_a_refused_temperature_is_dropped_remembered_and_told(models, scripted, model):
     scripted.say(Reply(error="temperature"))
 

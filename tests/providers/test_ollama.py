@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from duologue.errors import ProviderError
-from duologue.providers import BUILTIN_MODEL
+from duologue.providers import BUILTIN_MODEL, Models
 from tests.providers.calls import call, describe
 from tests.support import until
 from tests.support.scripted import Reply
@@ -78,9 +78,10 @@ def test_a_failed_pull_says_why(models, scripted, pull, words):
         models.download("ollama:absent").result()
 
 
-def test_a_typed_name_is_completed_or_explained(models, scripted):
+def test_a_typed_name_is_completed_or_explained(scripted):
     scripted.models = ["scripted", "nomic-embed:x"]
     os.environ["OPENAI_BASE_URL"] = f"{scripted.url}/elsewhere"
+    models = Models()
     models.listing(30)
 
     assert models.full_name("scripted") == "ollama:scripted"

@@ -7,8 +7,9 @@ import pytest
 
 from duologue.domain.parts import Text
 from duologue.domain.receipt import Usage
-from duologue.providers import BUILTIN_MODEL, Models, builtin, folders
+from duologue.providers import BUILTIN_MODEL, Models
 from duologue.providers.base import End
+from duologue.providers.builtin import folders, provider
 from tests.providers.calls import call, describe, failure, only, start, text
 from tests.support import until
 from tests.support.real_models import model_folder
@@ -50,7 +51,7 @@ def test_the_built_in_model_streams_counts_stops_and_survives_a_crash(small_mode
 
     story = start(models, small_model, events := [], messages=STORY, temperature=0)
     until(lambda: text(events))
-    builtin._loaded[model_folder().resolve()]._process.kill()
+    provider._loaded[model_folder().resolve()]._process.kill()
     story.wait()
     assert "lack of memory" in str(story.error)
     assert text(call(models, f"builtin:{model_folder()}", messages=STORY, max_tokens=3))

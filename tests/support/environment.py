@@ -2,7 +2,18 @@
 
 import os
 
-_SETTINGS = ("DUOLOGUE_", "OLLAMA_", "OPENAI_", "AZURE_", "ZAI_", "ZHIPU", "AWS_", "STREAMLIT_")
+_SETTINGS = (
+    "DUOLOGUE_",
+    "OLLAMA_",
+    "OPENAI_",
+    "AZURE_",
+    "ZAI_",
+    "ZHIPU",
+    "ANTHROPIC_",
+    "GEMINI_",
+    "AWS_",
+    "STREAMLIT_",
+)
 
 
 def isolated(home, servers):

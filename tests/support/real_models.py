@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from duologue.providers import Models, folders
+from duologue.providers import Models
+from duologue.providers.builtin import folders
 from tests.support import free_port, missing, until
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -5,7 +5,7 @@ import json
 import re
 import zlib
 
-from tests.support.scripted_protocols import Protocol
+from tests.support.scripted_protocols import Protocol, as_json, message
 
 _ERRORS = {
     "key": (403, "AccessDeniedException", "The security token in the request is invalid."),
@@ -29,8 +29,8 @@ def frame(name, payload, kind="event"):
         headers += b"\x07" + len(value).to_bytes(2) + value.encode()
     content = headers + json.dumps(payload).encode()
     prelude = (len(content) + 16).to_bytes(4) + len(headers).to_bytes(4)
-    message = prelude + zlib.crc32(prelude).to_bytes(4) + content
-    return message + zlib.crc32(message).to_bytes(4)
+    whole = prelude + zlib.crc32(prelude).to_bytes(4) + content
+    return whole + zlib.crc32(whole).to_bytes(4)
 
 
 def _turns(messages):
@@ -68,10 +68,31 @@ class Converse(Bedrock):
 
     def read(self):
         system = [{"role": "system", "content": s["text"]} for s in self.body.get("system", [])]
-        return self.route[1], system + _turns(self.body["messages"])
+        tools = self.body.get("toolConfig", {}).get("tools", [])
+        self.received.tools = [tool["toolSpec"]["name"] for tool in tools]
+        return self.route[1], system + [m for s in self.body["messages"] for m in self._read(s)]
+
+    def _read(self, sent):
+        def all_of(kind):
+            return [block[kind] for block in sent["content"] if kind in block]
+
+        self.received.pictures += [base64.b64decode(i["source"]["bytes"]) for i in all_of("image")]
+        for result in all_of("toolResult"):
+            yield message("tool", result["content"][0]["text"])
+        if len(all_of("toolResult")) < len(sent["content"]):
+            calls = [(call["name"], call["input"]) for call in all_of("toolUse")]
+            yield message(sent["role"], "".join(all_of("text")), calls)
+
+    def call(self, place, id, name, arguments):
+        at, start = {"contentBlockIndex": place + 1}, {"toolUse": {"toolUseId": id, "name": name}}
+        delta = {"toolUse": {"input": as_json(arguments)}}
+        opening = frame("contentBlockStart", {**at, "start": start})
+        return opening + frame("contentBlockDelta", {**at, "delta": delta})
 
     def broken_rule(self):
-        if any(message["role"] == "system" for message in self.body["messages"]):
+        if any("calls" in m for m in self.received.messages) and not self.received.tools:
+            return "The toolConfig field must be defined when using toolUse content blocks."
+        if any(m["role"] == "system" for m in self.body["messages"]):
             return "A message's role must be user or assistant."
         return super().broken_rule()
 
@@ -110,7 +131,9 @@ class Converse(Bedrock):
             return handler.answer(200, {"modelSummaries": models})
         if received.path == "/inference-profiles":
             profiles = [{"inferenceProfileId": f"us.{m}"} for m in handler.server.models]
-            return handler.answer(200, {"inferenceProfileSummaries": profiles})
+            if "nextToken" in handler.path:  # They are all on the second page.
+                return handler.answer(200, {"inferenceProfileSummaries": profiles})
+            return handler.answer(200, {"inferenceProfileSummaries": [], "nextToken": "more"})
         return False
 
 
@@ -130,7 +153,7 @@ class Agent(Bedrock):
             return "An agent's id and its alias's must be up to ten letters or digits."
         if not re.fullmatch("[0-9a-zA-Z._:-]{2,100}", self.route[3]):
             return "The session's id does not match its pattern."
-        if any(message["role"] == "system" for message in self.received.messages):
+        if any(m["role"] == "system" for m in self.received.messages):
             return "A message's role must be user or assistant."
         return None
 

@@ -1,4 +1,4 @@
-"""How the scripted server speaks as Ollama, OpenAI, Azure and Zhipu."""
+"""How the scripted server speaks as Ollama, and in the dialects of Chat Completions."""
 
 import base64
 import json
@@ -320,6 +320,35 @@ class Zhipu(OpenAI):
         return _event({**self._chunk(finish), "usage": self.usage()}) + b"data: [DONE]\n\n"
 
 
+class Gemini(OpenAI):
+    name = "gemini"
+    route = "/v1beta/openai/chat/completions"
+
+    def broken_rule(self):
+        firsts = [m["tool_calls"][0] for m in self.body["messages"] if "tool_calls" in m]
+        if not all("thought_signature" in str(call.get("extra_content")) for call in firsts):
+            return "Function call is missing a thought_signature."
+        return super().broken_rule()
+
+    def call(self, place, id, name, arguments):
+        """Each comes whole and with no index, and the finish reason stays "stop"."""
+        signed = {} if place else {"extra_content": {"google": {"thought_signature": "c2ln"}}}
+        function = {"name": name, "arguments": as_json(arguments)}
+        return _event(self._chunk(tool_calls=[{"id": id, "function": function, **signed}]))
+
+    def error(self, fault):
+        status, body = super().error(fault)
+        return status, [body]
+
+    def error_event(self, fault):
+        return _event(super().error(fault)[1])
+
+    @staticmethod
+    def look_up(handler, received):
+        listed = {"data": [{"id": f"models/{name}"} for name in handler.server.models]}
+        return received.path == "/v1beta/openai/models" and handler.answer(200, listed)
+
+
 def _line(value):
     return json.dumps(value).encode() + b"\n"
 
@@ -328,4 +357,4 @@ def _event(value):
     return b"data: " + _line(value) + b"\n"
 
 
-PROTOCOLS = [Ollama, OpenAI, Azure, Zhipu]
+PROTOCOLS = [Ollama, OpenAI, Azure, Zhipu, Gemini]

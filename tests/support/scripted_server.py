@@ -21,9 +21,9 @@ from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
-from tests.support import scripted_aws, scripted_hub, scripted_protocols
+from tests.support import scripted_aws, scripted_events, scripted_hub, scripted_protocols
 
-PROTOCOLS = [*scripted_protocols.PROTOCOLS, *scripted_aws.PROTOCOLS]
+PROTOCOLS = [*scripted_protocols.PROTOCOLS, *scripted_events.PROTOCOLS, *scripted_aws.PROTOCOLS]
 
 
 @dataclass
@@ -85,8 +85,12 @@ class Scripted(ThreadingHTTPServer):
             "OPENAI_BASE_URL": f"{self.url}/v1",
             "OPENAI_API_KEY": self.KEY,
         }
-        #: Adds "azure:", "zhipu:", "bedrock:" and "bedrock-agent:".
+        #: Adds "anthropic:", "gemini:", "azure:", "zhipu:", "bedrock:" and "bedrock-agent:".
         self.hosted_env = {
+            "ANTHROPIC_BASE_URL": self.url,
+            "ANTHROPIC_API_KEY": "anthropic-key-0123456789abcdef",
+            "GEMINI_BASE_URL": f"{self.url}/v1beta/openai",
+            "GEMINI_API_KEY": "gemini-key-0123456789abcdef",
             "AZURE_OPENAI_ENDPOINT": self.url,
             "AZURE_OPENAI_API_KEY": "azure-key-0123456789abcdef",
             "ZAI_BASE_URL": f"{self.url}/api/paas/v4",

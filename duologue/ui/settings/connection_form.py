@@ -4,43 +4,28 @@ import streamlit as st
 from pydantic import ValidationError
 
 from duologue import config, jobs
-from duologue.domain.connection import Connection, Kind
+from duologue.domain.connection import Connection
 from duologue.errors import FormatError, explain
+from duologue.providers import specs
 from duologue.providers.access import Entry
-from duologue.providers.specs import PRESETS
 from duologue.ui import state
 from duologue.ui.widgets import dialogs, problems
 from duologue.ui.widgets.key_form import SAVE_HELP, SAVE_LABEL
 from duologue.ui.widgets.text import plain
 
-#: A label and a hint for the address, then for the models.
-_WORDS: dict[Kind, tuple[str, str, str, str]] = {
-    "openai": ("Address", "https://example.com/v1", "Models", "Leave blank to ask the server"),
-    "ollama": ("Address", "192.168.1.20:11434", "Models", "Leave blank to ask the server"),
-    "azure": ("Endpoint", "https://RESOURCE.openai.azure.com", "Deployments", "Their names"),
-    "zhipu": ("Address", "", "Models", "Leave blank for the current GLM models"),
-    "bedrock": ("Address", "Leave blank for AWS's own", "Models", "Leave blank to ask AWS"),
-    "bedrock-agent": (
-        "Address",
-        "Leave blank for AWS's own",
-        "Agents",
-        "AGENT/ALIAS, by their ids",
-    ),
-}
-
 
 @dialogs.dialog("Add a connection")
 def add() -> None:
-    service = st.selectbox("Service", PRESETS)
-    preset = PRESETS[service]
-    _form(preset.kind, preset._asdict(), None, service)
+    services = {service.title: service for service in specs.SERVICES if service.title}
+    service = services[st.selectbox("Service", services)]
+    _form(service, {"name": service.name, "url": service.url}, None, service.title)
 
 
 @dialogs.dialog("Edit connection")
 def edit(entry: Entry) -> None:
     connection = entry.connection
     fields = {**connection.model_dump(exclude={"key"}), "models": ", ".join(connection.models)}
-    _form(connection.kind, fields, entry, connection.name)
+    _form(entry.service, fields, entry, connection.name)
 
 
 def test(entry: Entry) -> None:
@@ -51,8 +36,8 @@ def test(entry: Entry) -> None:
         st.success(plain(verdict), icon=":material/check_circle:")
 
 
-def _form(kind: Kind, start: dict[str, str], old: Entry | None, key: str) -> None:
-    fields: dict[str, str] = {"kind": kind}
+def _form(service: specs.Service, start: dict[str, str], old: Entry | None, key: str) -> None:
+    fields: dict[str, str] = {"kind": service.kind}
 
     def ask(field: str, label: str, hint: str = "", tip: str | None = None) -> None:
         fields[field] = st.text_input(
@@ -66,13 +51,12 @@ def _form(kind: Kind, start: dict[str, str], old: Entry | None, key: str) -> Non
             disabled=field == "name" and old is not None,
         )
 
-    address, address_hint, names, names_hint = _WORDS[kind]
     ask("name", "Name", tip="Its models are called name:model.")
-    ask("url", address, address_hint)
-    ask("models", names, names_hint, "Separate several with commas.")
+    ask("url", *service.address_words)
+    ask("models", *service.models_words, "Separate several with commas.")
     save_key = keyless = False
     moved = bool(old and _has_key(old) and _address(old, fields["url"]) != old.connection.url)
-    if kind in ("bedrock", "bedrock-agent"):
+    if service.on_aws:
         with st.container(horizontal=True):
             ask("region", "Region", "us-east-1")
             ask("profile", "AWS profile", "default")
@@ -120,7 +104,7 @@ def _save(draft: Connection, old: Entry | None, *, save_key: bool) -> None:
 
 def _checked(fields: dict[str, str]) -> Connection:
     try:
-        return Connection.model_validate(fields)
+        return specs.with_address(Connection.model_validate(fields))
     except ValidationError as error:
         said = explain(error).replace("url:", "address:").replace("key_env:", "variable:")
         raise FormatError(f"{said[0].upper()}{said[1:]}.") from None

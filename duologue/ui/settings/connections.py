@@ -55,7 +55,7 @@ def _card(models: Models, entry: Entry) -> None:
                     connection_form.edit(entry)
                 if _action("Remove", "delete", name):
                     _remove(entry)
-            elif (entry.key_variable or connection.needs_key) and _action("Key", "key", name):
+            elif (entry.key_variable or entry.needs_key) and _action("Key", "key", name):
                 _key(entry)
     if details := _details(entry) if models.trusted else _whose_key(entry):
         st.caption(plain(details))

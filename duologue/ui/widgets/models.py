@@ -7,7 +7,7 @@ import streamlit as st
 
 from duologue.errors import ProviderError
 from duologue.providers import Models
-from duologue.providers.base import ModelInfo, Progress
+from duologue.providers.base import DownloadProgress, ModelInfo
 from duologue.providers.catalog import megabytes
 from duologue.ui import state
 from duologue.ui.widgets import dialogs, key_form, problems
@@ -120,7 +120,7 @@ def _offer_download(models: Models, model: str, info: ModelInfo, key: str) -> No
             st.caption(_TASTE)
 
 
-def _progress(progress: Progress) -> None:
+def _progress(progress: DownloadProgress) -> None:
     if progress.total:
         text = f"{megabytes(progress.done)} of {megabytes(progress.total)}"
         st.progress(min(progress.done / progress.total, 1.0), text)

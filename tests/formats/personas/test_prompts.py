@@ -15,7 +15,10 @@ from tests.formats.files import MODELFILE, PERSONA, PROMPTS, only, read, turns
         ('name = "A"\nsystem = """unclosed\n\nstill\n', r"not valid TOML.*line 4"),
         ('name = "A"\nsystem = "B"\n\ntemprature = 1\n', r"Line 4: temprature: There is no such"),
         ('name = "A"\nsystem = "B"\ntemperature = 7\n', r"Line 3: temperature: .* 2"),
-        (PERSONA + '\n[[examples]]\nuser = "Hi"\n', r"Line 11: examples.2.assistant: .*required"),
+        (
+            PERSONA + '\n[[examples]]\nuser = "Hi"\n',
+            r"Line 11: examples.2.assistant: .*It is missing",
+        ),
     ],
 )
 def test_a_broken_persona_file_names_its_line_and_cause(text, cause):

@@ -3,20 +3,27 @@
 import codecs
 import re
 import uuid
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing
 from typing import Any, Literal
-
-from pydantic import JsonValue
 
 from duologue.domain.connection import Connection
 from duologue.domain.parts import Text, Thinking
 from duologue.domain.receipt import Source, Usage
 from duologue.errors import ProviderError
-from duologue.providers import faults
-from duologue.providers.aws import Service
-from duologue.providers.base import End, ModelInfo, Notice, Output, Provider, Request, Sent
-from duologue.providers.wire import wire_body
+from duologue.providers import faults, specs, turns
+from duologue.providers.base import (
+    Blobs,
+    End,
+    ModelInfo,
+    Notice,
+    Output,
+    Provider,
+    Request,
+    Sent,
+    Settings,
+    WireMessage,
+)
 
 _STEPS = (
     "preProcessingTrace",
@@ -27,19 +34,31 @@ _STEPS = (
 
 
 class Agent(Provider):
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._runtime = Service(connection, "bedrock-agent-runtime", faults.REPLY_SECONDS)
+    def __init__(self, connection: Connection, *, ambient: bool = False) -> None:
+        from duologue.providers.bedrock.aws import AwsClient
+
+        super().__init__(connection)
+        self._runtime = AwsClient(connection, "bedrock-agent-runtime", faults.REPLY_SECONDS)
+
+    @staticmethod
+    def body(settings: Settings, messages: Sequence[WireMessage], blobs: Blobs) -> dict[str, Any]:
+        body: dict[str, Any] = {**settings, "inputText": messages[-1]["content"]}
+        # Oldest first. The service's reference states no order.
+        if history := turns.alternating(
+            (m["role"], [{"text": m["content"]}]) for m in messages[:-1]
+        ):
+            body["sessionState"] = {"conversationHistory": {"messages": history}}
+        return body
 
     async def list_models(self) -> list[str]:
         return []
 
     async def describe(self, model: str) -> ModelInfo:
         _ids(model)
-        return ModelInfo(takes_system=False, takes_temperature=False, takes_max_tokens=False)
+        return specs.service_of(self._connection).abilities
 
     async def stream(self, request: Request) -> AsyncGenerator[Output, None]:
-        settings: dict[str, JsonValue] = {
+        settings: Settings = {
             "enableTrace": True,  # The only place where usage and actions are told.
             "streamingConfigurations": {"streamFinalResponse": True},
         }
@@ -47,19 +66,10 @@ class Agent(Provider):
             **_ids(request.model),
             # The service adds our history to the session's own, so no session is used twice.
             "sessionId": uuid.uuid4().hex,
-            **wire_body("bedrock-agent", settings, request.messages),
+            **self.body(settings, request.messages, request.blobs),
         }
         yield Sent("bedrock-agent", settings)
-        given = {
-            "system prompt": request.messages[0]["role"] == "system",
-            "temperature": request.temperature is not None,
-            "reply limit": request.max_tokens is not None,
-        }
-        if unused := [name for name in given if given[name]]:
-            yield Notice(
-                f"An agent has its own settings, so these did not apply: {', '.join(unused)}."
-            )
-        reader = _Reader()
+        reader = _TraceReader()
         with self._runtime.faults(request.model):
             async with aclosing(
                 self._runtime.stream("invoke_agent", "completion", parameters)
@@ -74,7 +84,7 @@ class Agent(Provider):
         yield End("complete")  # There is no end marker, but a broken connection has raised.
 
 
-class _Reader:
+class _TraceReader:
     """Turns one reply's events into ours."""
 
     def __init__(self) -> None:

@@ -24,7 +24,7 @@ except ImportError:
 _END = object()
 
 
-class Service:
+class AwsClient:
     """One of AWS's services. Credentials are looked for at the first call, and not before."""
 
     def __init__(self, connection: Connection, name: str, seconds: int) -> None:
@@ -99,10 +99,13 @@ class Service:
             status = status or {"accessDeniedException": 403, "validationException": 400}.get(
                 code, 0
             )
-            fault = faults.classify(status, f"{code} {message}")
+            fault = "key" if status == 403 else faults.classify(status, f"{code} {message}")
             if fault == "key":
                 self._client = None  # So that a retry finds credentials renewed meanwhile.
-            raise faults.failure(connection, fault, message, model) from None
+            wait = faults.retry_after(
+                error.response.get("ResponseMetadata", {}).get("HTTPHeaders", {})
+            )
+            raise faults.failure(connection, fault, message, model, wait) from None
         except exceptions.NoRegionError:
             advice = "Set AWS_REGION, or give the connection a region in Settings."
             raise ProviderError("setup", f"Bedrock needs a region. {advice}") from None

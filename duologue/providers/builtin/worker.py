@@ -12,6 +12,7 @@ import os
 import signal
 import sys
 import threading
+from functools import partial
 from typing import Any
 
 _writing = threading.Lock()
@@ -22,12 +23,12 @@ def _say(**message: object) -> None:
         print(json.dumps(message), flush=True)
 
 
-def run(folder: str) -> None:
+def run(folder: str, kind: str = "Plain") -> None:
     import mistralrs
 
     # The app decides when this process ends, even if both were sent Ctrl-C.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    which: Any = mistralrs.Which.Plain(model_id=folder, dtype=mistralrs.ModelDType.F32)
+    which = getattr(mistralrs.Which, kind)(model_id=folder, dtype=mistralrs.ModelDType.F32)
     runner = mistralrs.Runner(which, in_situ_quant="Q8_0", token_source="none")
     wanted: set[int] = set()
 
@@ -92,7 +93,12 @@ if __name__ == "__main__":
     sys.stdout = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     try:
-        {"run": run, "fetch": fetch}[sys.argv[1]](sys.argv[2])
+        tasks: Any = {
+            "run": run,
+            "run_seeing": partial(run, kind="MultimodalPlain"),
+            "fetch": fetch,
+        }
+        tasks[sys.argv[1]](sys.argv[2])
     except BaseException as error:
         _say(error=str(error))
     finally:

@@ -27,7 +27,7 @@ def cache() -> Path:
     base = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
     home = Path(os.environ.get("HF_HOME") or base / "huggingface")
     chosen = os.environ.get("HF_HUB_CACHE") or os.environ.get("HUGGINGFACE_HUB_CACHE")
-    return Path(chosen or home / "hub").expanduser()
+    return Path(os.path.expandvars(Path(chosen or home / "hub").expanduser()))
 
 
 def find(name: str) -> Path | None:
@@ -57,8 +57,19 @@ def lacking(folder: Path) -> str | None:
 
 
 def can_chat(folder: Path) -> bool:
-    template = "chat_template" in read(folder / "tokenizer_config.json")
-    return template or (folder / "chat_template.jinja").is_file()
+    return (folder / "chat_template.jinja").is_file() or bool(_template(folder))
+
+
+def thinks(folder: Path) -> bool:
+    """Whether the model's template has a setting for thinking."""
+    return bool(re.search("enable_thinking|reasoning_effort", _template(folder)))
+
+
+def _template(folder: Path) -> str:
+    if (file := folder / "chat_template.jinja").is_file():
+        return file.read_text("utf-8", "replace")
+    settings = read(folder / "chat_template.json") or read(folder / "tokenizer_config.json")
+    return str(settings.get("chat_template", ""))
 
 
 def chat_models() -> list[str]:

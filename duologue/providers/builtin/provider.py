@@ -1,36 +1,57 @@
 """A Hugging Face chat model run on this machine by mistralrs, with no key and no server."""
 
 import asyncio
+import json
 import os
 import re
 import textwrap
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
-
-from pydantic import JsonValue
+from typing import Any
 
 from duologue.domain.parts import Text, Thinking
 from duologue.domain.receipt import Usage
 from duologue.errors import ProviderError
-from duologue.providers import faults, folders
-from duologue.providers.base import End, ModelInfo, Output, Progress, Provider, Request, Sent
-from duologue.providers.child import Child, ChildError
-from duologue.providers.wire import wire_body
+from duologue.providers import faults, specs
+from duologue.providers.base import (
+    Blobs,
+    DownloadProgress,
+    End,
+    ModelInfo,
+    Output,
+    Provider,
+    Request,
+    Sent,
+    Settings,
+    WireMessage,
+)
+from duologue.providers.builtin import folders
+from duologue.providers.builtin.child import Child, ChildError
+from duologue.providers.openai.chat import ChatCompletions
 
 #: Enough for both sides of a duet. Beyond this, the model used longest ago is unloaded.
 _MAX_LOADED = 2
 _loaded: dict[Path, Child] = {}
+_ABILITIES = specs.BUILTIN.abilities
 
 #: Never code or pickles, and none of the other builds that a repository keeps in folders.
 _WANTED = re.compile(
-    r"(config|generation_config|tokenizer|tokenizer_config)\.json|chat_template\.jinja"
+    r"(config|(generation|tokenizer|processor|preprocessor)_config|tokenizer|chat_template)\.json"
+    r"|chat_template\.jinja"
     r"|model[\w.-]*\.safetensors(\.index\.json)?"
 )
 
 
 class Builtin(Provider):
+    def __init__(self) -> None:
+        """It has no connection."""
+
+    @staticmethod
+    def body(settings: Settings, messages: Sequence[WireMessage], blobs: Blobs) -> dict[str, Any]:
+        return ChatCompletions.body(settings, messages, blobs)
+
     async def list_models(self) -> list[str]:
         return folders.chat_models()
 
@@ -44,25 +65,34 @@ class Builtin(Provider):
             if (
                 model == folders.DEFAULT_NAME
             ):  # Known, so that opening the app asks the hub nothing.
-                absent = ModelInfo(missing=True, download_bytes=folders.DEFAULT_BYTES)
+                absent = replace(_ABILITIES, missing=True, download_bytes=folders.DEFAULT_BYTES)
                 return absent.with_window(folders.DEFAULT_WINDOW)
             files = await asyncio.to_thread(_files_on_hub, model)
-            return ModelInfo(missing=True, download_bytes=sum(files.values()))
+            return replace(
+                _ABILITIES, takes_pictures=None, missing=True, download_bytes=sum(files.values())
+            )
         config = folders.read(_folder(model) / "config.json")
         window = config.get("text_config", config).get("max_position_embeddings")
-        return replace(ModelInfo().with_window(window), max_window=window)
+        sees = "vision_config" in config
+        info = replace(_ABILITIES.with_window(window), max_window=window, takes_pictures=sees)
+        if not folders.thinks(_folder(model)):
+            info = replace(info, takes_sampling=info.takes_sampling - {"reasoning_effort"})
+        return info
 
     async def stream(self, request: Request) -> AsyncGenerator[Output, None]:
-        settings: dict[str, JsonValue] = {
+        settings: Settings = {
             "model": "default",  # The only one that its worker has.
             "stream": True,
             "max_tokens": request.max_tokens or request.room,
+            **request.sampled(repeat_penalty="repetition_penalty", stop="stop_seqs"),
         }
-        if request.temperature is not None:
-            settings["temperature"] = request.temperature
+        if settings.get("reasoning_effort") == "minimal":
+            settings["reasoning_effort"] = "low"
+        if request.schema:
+            settings |= {"grammar_type": "json_schema", "grammar": json.dumps(request.schema)}
         folder = _folder(request.model)
         yield Sent("builtin", settings)
-        body = wire_body("builtin", settings, request.messages)
+        body = self.body(settings, request.messages, request.blobs)
         try:
             async with aclosing(_worker(folder).call(body)) as chunks:
                 async for chunk in chunks:
@@ -81,7 +111,7 @@ class Builtin(Provider):
             cause = f"{request.model} could not be run. ({_short(error)})"
             raise ProviderError("server", f"{cause} Try again, or choose another model.") from None
 
-    async def download(self, model: str, progress: Progress) -> None:
+    async def download(self, model: str, progress: DownloadProgress) -> None:
         files = await asyncio.to_thread(_files_on_hub, model)
         progress.total = sum(files.values())
         # The weights come last, so a model that has them has its chat template too.
@@ -106,7 +136,8 @@ def _worker(folder: Path) -> Child:
         idle = [other for other, child in _loaded.items() if not child.calls]
         for other in idle[: max(0, len(_loaded) + 1 - _MAX_LOADED)]:
             _loaded.pop(other).close()
-        worker = Child("run", str(folder))
+        sees = "vision_config" in folders.read(folder / "config.json")
+        worker = Child("run_seeing" if sees else "run", str(folder))
     _loaded[folder] = worker
     return worker
 

@@ -1,0 +1,1 @@
+"""Models and agents on Amazon Bedrock."""

@@ -1,0 +1,1 @@
+"""Hugging Face chat models run on this machine, with no key and no server."""

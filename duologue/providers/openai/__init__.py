@@ -1,0 +1,1 @@
+"""OpenAI's two protocols, and the services that vary them."""

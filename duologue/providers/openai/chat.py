@@ -1,0 +1,240 @@
+"""OpenAI's Chat Completions protocol, which most services and model servers speak."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from contextlib import aclosing, suppress
+from typing import Any
+
+from duologue.domain.connection import Connection
+from duologue.domain.parts import Text, Thinking
+from duologue.domain.receipt import Usage
+from duologue.errors import ProviderError
+from duologue.providers import faults, prices, sdk, specs, turns
+from duologue.providers.base import (
+    Blobs,
+    ModelInfo,
+    Output,
+    Provider,
+    Request,
+    Sent,
+    Settings,
+    WireMessage,
+)
+from duologue.providers.openai import listing
+
+
+class ChatCompletions(Provider):
+    protocol = "openai"
+    path = ""  # What follows the connection's address.
+    #: Some servers ignore the newer name, and then the reply has no limit.
+    limit_name = "max_tokens"
+
+    def __init__(self, connection: Connection, *, ambient: bool = False) -> None:
+        import openai
+
+        super().__init__(connection)
+        self._service = specs.service_of(connection)
+        self._at_openai = self._service.name == "openai"
+        own = "OPENAI_CUSTOM_HEADERS", "OpenAI-Organization", "OpenAI-Project"
+        headers = {} if ambient else sdk.without_headers(openai, *own)
+        if connection.key or not ambient:
+            headers["Authorization"] = f"Bearer {connection.key or 'none'}"
+        url = connection.url + self.path
+        self._client = sdk.Client(connection, openai, openai.AsyncOpenAI, url, headers)
+        self._chat_body = specs.provider_for(self.protocol).body  # A subclass may have another.
+        self._listed: dict[str, ModelInfo] = {}
+        self._refused: defaultdict[str, set[str]] = defaultdict(set)  # Fields, by model.
+        self._answered_as: dict[str, str] = {}  # The name that each model's last reply gave.
+
+    @staticmethod
+    def body(settings: Settings, messages: Sequence[WireMessage], blobs: Blobs) -> dict[str, Any]:
+        return {**settings, "messages": [m for turn in messages for m in _messages(turn, blobs)]}
+
+    async def list_models(self) -> list[str]:
+        if self._service.models:
+            return list(self._service.models)
+        url, abilities = self._connection.url, self._service.abilities
+        self._listed = await listing.listed(self._client, url, abilities)
+        return sorted(n for n in self._listed if listing.for_chat(n, at_openai=self._at_openai))
+
+    async def describe(self, model: str) -> ModelInfo:
+        if not self._service.price_lists:  # A vendor's own list has nothing but names.
+            with suppress(ProviderError):  # A server that lists nothing may still answer.
+                await self.list_models()
+        info = self._listed.get(model, self._service.abilities)
+        if info.window_known:
+            return info
+        name = self.priced_as(model)
+        return info.with_window(await asyncio.to_thread(prices.window, self._connection, name))
+
+    def _settings(self, request: Request) -> Settings:
+        refused = self._refused.get(request.model, set())
+        settings: Settings = {"model": request.model, "stream": True}
+        if "stream_options" not in refused:
+            settings["stream_options"] = {"include_usage": True}
+        settings |= request.sampled()
+        if "repeat_penalty" in settings:  # Servers know it by one name or the other.
+            settings["repetition_penalty"] = settings["repeat_penalty"]
+        if request.max_tokens:
+            name = "max_completion_tokens" if "max_tokens" in refused else self.limit_name
+            settings[name] = request.max_tokens
+        if self._at_openai:
+            settings["store"] = False
+        if request.tools:
+            tools = (tool.model_dump() for tool in request.tools)
+            settings["tools"] = [{"type": "function", "function": tool} for tool in tools]
+        if request.schema:
+            named = named_schema(request.schema)
+            settings["response_format"] = {"type": "json_schema", "json_schema": named}
+        return settings
+
+    async def stream(self, request: Request) -> AsyncGenerator[Output, None]:
+        while True:  # Each round does without one more field.
+            settings, reader = self._settings(request), _ChunkReader()
+            yield Sent(self.protocol, settings)
+            body = self._chat_body(settings, request.messages, request.blobs)
+            try:
+                with self._client.faults(request.model):
+                    chunks = self._client.events("/chat/completions", body, request.model)
+                    async with aclosing(chunks):
+                        async for chunk in chunks:
+                            for output in reader.read(chunk):
+                                yield output
+                break
+            except faults.ServiceError as error:
+                if reader.heard or not (refused := _refused(error) & settings.keys()):
+                    raise
+                self._refused[request.model] |= refused
+        if reader.model:
+            self._answered_as[request.model] = reader.model
+        reason = reader.reason or ("stop" if reader.done or not reader.heard else "")
+        for output in turns.closing(
+            self._connection, request, reason, reader.usage, reader.calls()
+        ):
+            yield output
+
+
+def named_schema(schema: dict[str, Any]) -> Settings:
+    """Only a schema that names and requires every property may be called strict."""
+    closed = schema.get("additionalProperties") is False
+    strict = closed and set(schema.get("required", ())) == set(schema.get("properties", ()))
+    return {"name": "answer", "schema": schema, "strict": strict}
+
+
+def _refused(error: faults.ServiceError) -> set[str]:
+    """The fields that can be done without, of those that a refusal names."""
+    said = error.said if error.fault == "refused" else ""
+    named = {
+        "stream_options": "stream_options" in said,
+        "max_tokens": "max_completion_tokens" in said and "support" in said,
+    }
+    return {name for name in named if named[name]}
+
+
+def _messages(turn: WireMessage, blobs: Blobs) -> Iterator[dict[str, Any]]:
+    message: dict[str, Any] = {"role": turn["role"], "content": turn["content"]}
+    if "parts" not in turn:
+        yield message
+        return
+    if pictures := turns.pictures(turn):
+        urls = [turns.data_url(picture, blobs) for picture in pictures]
+        text = [{"type": "text", "text": turn["content"]}] if turn["content"] else []
+        message["content"] = [{"type": "image_url", "image_url": {"url": u}} for u in urls] + text
+    if calls := turns.calls(turn):
+        message["tool_calls"] = [
+            {
+                **{name: value for name, value in call.opaque.items() if name == "extra_content"},
+                "id": call.id,
+                "type": "function",
+                "function": {"name": call.tool, "arguments": turns.arguments_json(call)},
+            }
+            for call, _ in calls
+        ]
+    for block in turns.kept(turn):
+        message = block | message
+    yield message
+    for call, result in calls:
+        yield {"role": "tool", "tool_call_id": call.id, "content": result.result}
+
+
+class _ChunkReader:
+    """Reads one reply's chunks, in which any field may be missing or null."""
+
+    def __init__(self) -> None:
+        self.heard = self.done = False
+        self.model = self.reason = ""
+        self.usage: Usage | None = None
+        self._calls: list[dict[str, Any]] = []
+        self._by_index: dict[int | None, dict[str, Any]] = {}
+        self._reasoning: list[str] = []  # DeepSeek and Zhipu want this back with a call's result,
+        self._details: list[Any] = []  # and OpenRouter this.
+
+    def read(self, chunk: dict[str, Any]) -> Iterator[Output]:
+        self.heard, self.done = True, self.done or chunk is sdk.DONE
+        self.model = str(chunk.get("model") or self.model)
+        if counts := chunk.get("usage"):
+            self.usage = usage(counts, "prompt", "completion") or self.usage
+        for choice in chunk.get("choices") or ():
+            delta = choice.get("delta") or choice.get("message") or {}
+            if thought := delta.get("reasoning_content"):
+                self._reasoning.append(str(thought))
+            if thought := thought or delta.get("reasoning"):
+                yield Thinking(str(thought))
+            self._details += delta.get("reasoning_details") or ()
+            if content := delta.get("content") or delta.get("refusal"):
+                yield from _content(content, Text)
+            for piece in delta.get("tool_calls") or ():
+                self._add_to_call(piece)
+            self.reason = choice.get("finish_reason") or self.reason
+
+    def _add_to_call(self, piece: dict[str, Any]) -> None:
+        """Gemini sends whole calls with no index, or all with the same one."""
+        function, index = piece.get("function") or {}, piece.get("index")
+        call = self._by_index.get(index)
+        if not call or (function.get("name") and piece.get("id") != call["id"] and call["pieces"]):
+            call = self._by_index[index] = {"id": piece.get("id"), "name": "", "pieces": []}
+            self._calls.append(call)
+        call["name"] = function.get("name") or call["name"]
+        if written := function.get("arguments"):
+            call["pieces"].append(written)
+        if signed := piece.get("extra_content"):
+            call["opaque"] = {"extra_content": signed}
+
+    def calls(self) -> Iterator[Output]:
+        kept = {"reasoning_content": "".join(self._reasoning), "reasoning_details": self._details}
+        if self._calls and any(kept.values()):
+            yield turns.keep({name: value for name, value in kept.items() if value})
+        for call in self._calls:
+            pieces = call["pieces"]
+            written = pieces[0] if len(pieces) == 1 else "".join(map(str, pieces))
+            yield turns.new_call(call["id"], call["name"], written, **call.get("opaque", {}))
+
+
+def _content(content: Any, kind: type[Text | Thinking]) -> Iterator[Output]:
+    """Content is a string or, as from Mistral, a list of parts. Thinking holds content in turn."""
+    if not isinstance(content, list):
+        yield kind(str(content))
+        return
+    for part in content:
+        if part.get("thinking"):
+            yield from _content(part["thinking"], Thinking)
+        elif text := part.get("text"):
+            yield Thinking(text) if part.get("type") in ("thinking", "reasoning") else kind(text)
+
+
+def usage(counts: dict[str, Any], read: str, written: str) -> Usage | None:
+    """`read` and `written` are how a protocol's names for the two counts begin."""
+    taken, given = counts.get(f"{read}_tokens"), counts.get(f"{written}_tokens")
+    if not taken or given is None:
+        return None
+    cache = counts.get(f"{read}_tokens_details") or {}
+    thought = (counts.get(f"{written}_tokens_details") or {}).get("reasoning_tokens")
+    hidden = max((counts.get("total_tokens") or 0) - taken - given, 0)  # As xAI and Gemini count.
+    return Usage(
+        input_tokens=taken,
+        output_tokens=given + hidden,
+        cached_tokens=cache.get("cached_tokens") or 0,
+        cache_write_tokens=cache.get("cache_write_tokens") or 0,
+        reasoning_tokens=thought or hidden,
+    )

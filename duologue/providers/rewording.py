@@ -1,0 +1,108 @@
+"""Changes to a request's messages that make up for what a model lacks.
+
+A receipt records which were made. Stored replies depend on the words here, so new words need a new
+field.
+"""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Self
+
+from pydantic import JsonValue, ValidationError
+
+from duologue.domain.base import Frozen
+from duologue.domain.parts import File, Part, Thinking, ToolCall
+from duologue.domain.tool import Tool
+from duologue.providers import prompted_tools, turns
+from duologue.providers.base import Settings, WireMessage
+
+_KEY = "duologue_rewording"  # Among a receipt's settings.
+
+
+class Rewording(Frozen):
+    without_system: bool = False
+    system_in_user: bool = False
+    tools_in_prompt: tuple[Tool, ...] = ()
+    schema_in_prompt: dict[str, JsonValue] | None = None
+    calls_as_text: bool = False
+    without_pictures: bool = False
+    opaque_of: str = ""  # The one model whose opaque data is sent, since no other can read it.
+
+    def record(self) -> Settings:
+        changes = self.model_dump(mode="json", exclude_defaults=True)
+        return {_KEY: changes} if changes else {}
+
+    @classmethod
+    def split(cls, settings: Mapping[str, JsonValue]) -> tuple[Self, Settings]:
+        """What a receipt's settings record, and the rest of them, which was sent."""
+        sent = dict(settings)
+        try:
+            return cls.model_validate(sent.pop(_KEY, {})), sent
+        except ValidationError:  # An imported receipt may hold anything.
+            return cls(), sent
+
+    def apply(self, messages: Sequence[WireMessage]) -> list[WireMessage]:
+        system = [] if self.without_system else [turns.system_text(messages)]
+        if self.tools_in_prompt:
+            system.append(prompted_tools.instructions(self.tools_in_prompt))
+        if self.schema_in_prompt:
+            schema = json.dumps(self.schema_in_prompt, ensure_ascii=False)
+            system.append(f"Answer with JSON alone, which meets this schema:\n{schema}")
+        reworded: list[WireMessage] = []
+        if prompt := _joined(*system):
+            reworded.append(
+                {"role": "user" if self.system_in_user else "system", "content": prompt}
+            )
+        asked = max((n for n, turn in enumerate(messages) if turn["role"] == "user"), default=0)
+        for place, turn in enumerate(messages):
+            if "parts" in turn:
+                for piece in self._turn(turn, finished=place < asked):
+                    _add(reworded, piece)
+            elif turn["role"] != "system":
+                _add(reworded, turn)
+        return reworded
+
+    def _turn(self, turn: WireMessage, *, finished: bool) -> Iterator[WireMessage]:
+        role, text, calls = turn["role"], turn["content"], turns.calls(turn)
+        if self.without_pictures and (pictures := turns.pictures(turn)):
+            unseen = (f"[A picture that you cannot see: {picture.name}]" for picture in pictures)
+            yield {"role": role, "content": _joined(*unseen, text)}
+        elif calls and self.tools_in_prompt:
+            made = (prompted_tools.call_text(call) for call, _ in calls)
+            yield {"role": role, "content": _joined(text, *made)}
+            results = (prompted_tools.result_text(*pair) for pair in calls)
+            yield {"role": "user", "content": _joined(*results)}
+        elif calls and self.calls_as_text:
+            used = (f"[Used the tool {call.tool} with {call.arguments}]" for call, _ in calls)
+            yield {"role": role, "content": _joined(text, *used)}
+            results = (f"[{call.tool} returned: {result.result}]" for call, result in calls)
+            yield {"role": "user", "content": _joined(*results)}
+        else:
+            yield {**turn, "parts": tuple(self._parts(turn["parts"], finished=finished))}
+
+    def _parts(self, parts: Sequence[Part], *, finished: bool) -> Iterator[Part]:
+        """A finished turn's thinking is left out: its signature may cover history since cut."""
+        for part in parts:
+            match part:
+                case Thinking() if finished or part.opaque.get("model") != self.opaque_of:
+                    pass
+                case ToolCall() if part.opaque.get("model") != self.opaque_of:
+                    yield replace(part, opaque={})
+                case _:
+                    yield part
+
+
+def _add(messages: list[WireMessage], turn: WireMessage) -> None:
+    """Rewording can put two of the user's turns side by side, and then they become one."""
+    if not (messages and messages[-1]["role"] == turn["role"] == "user"):
+        messages.append(turn)
+        return
+    last = messages.pop()
+    files = (p for m in (last, turn) for p in m.get("parts", ()) if isinstance(p, File))
+    text = _joined(last["content"], turn["content"])
+    messages.append({"role": "user", "content": text, "parts": tuple(files)})
+
+
+def _joined(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
