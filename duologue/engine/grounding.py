@@ -36,8 +36,11 @@ async def ground(
     room = min(window, speaker.memory.budget or window) - tokens.count_message(view.persona.system)
     lines = _lines(view.before_calls())
     view, notices = await asyncio.to_thread(_ground, workspace, view, speaker, lines, room * SHARE)
+    recent = islice(view.conversation.lineage(view.parent), 50)
+    told = {notice for message in recent if message.receipt for notice in message.receipt.notices}
     for notice in notices:
-        notify(notice)
+        if notice not in told:
+            notify(notice)
     return view
 
 

@@ -8,7 +8,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from duologue import Chat, jobs, paths
+from duologue import Chat, Duet, jobs, paths
 from duologue.domain.conversation import ASSISTANT, Conversation, Memory, Speaker
 from duologue.domain.message import USER, Message
 from duologue.domain.parts import text_parts
@@ -103,10 +103,12 @@ def test_other_languages_are_found(chat_with, fact, question):
 
 def test_two_files_of_one_name_are_cited_apart_by_page(chat_with, sent):
     menus = {"may/menu.pdf": pdf("Soup 4"), "june/menu.pdf": pdf("Cover", "Soup 5", SCAN)}
-    reply = say(chat_with({"rooms.md": ROOMS, **menus}), "Soup?")
+    chat = chat_with({"rooms.md": ROOMS, **menus})
+    reply = say(chat, "Soup?")
     assert sorted(titles(reply)) == ["june/menu.pdf, page 2", "may/menu.pdf, page 1"]
     assert "Soup 4" in sent() and "Soup 5" in sent()
     assert "june/menu.pdf: Page 3 is a scan" in reply.receipt.notices[0]
+    assert say(chat, "Soup?").receipt.notices == []
 
 
 def test_an_earlier_chat_never_quotes_what_was_changed_or_removed(chat_with, workspace, sent):
@@ -233,3 +235,10 @@ def test_a_chat_with_no_documents_imports_none_of_this():
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert "duologue.engine.grounding" in loaded
     assert not {"duologue.library.documents", "numpy", "lxml", "pypdfium2"} & set(loaded)
+
+
+def test_in_a_duet_each_speaker_has_only_its_own_documents(workspace, scripted):
+    host = save(workspace, {"menu.md": "Soup costs 4."})
+    Duet(host.id, "yoda", model="ollama:scripted", opening="Hello.", turns=2).run()
+    prompts = [contents(request)[0] for request in scripted.requests]
+    assert ["Soup costs 4." in prompt for prompt in prompts] == [False, True]
