@@ -22,12 +22,13 @@ def command(id: str, kind: str, as_json: bool) -> None:
     """Print the conversation with this ID."""
     if as_json and kind != "json":
         raise click.UsageError(f"Give --json or --format {kind}, not both.")
-    conversation, _ = Workspace.local().store.conversations.load(id)
+    store = Workspace.local().store
+    conversation, _ = store.conversations.load(id)
     if kind == "json":
-        print_json(formats.native.export(conversation))
+        print_json(formats.native.export(conversation, store.blobs))
     elif kind == "markdown":
         click.echo(printable(formats.markdown.dumps(conversation)).encode(), nl=False)
-    elif examples := formats.openai.dumps(conversation):
+    elif examples := formats.openai.dumps(conversation, store.blobs):
         click.echo(examples, nl=False)
     else:
         raise FormatError("That conversation has no reply yet, so there is nothing to train on.")

@@ -1,6 +1,8 @@
 """`duologue import`: store what other tools' files hold."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -8,9 +10,13 @@ import click
 from duologue import formats
 from duologue.cli.common import json_option, print_json, printable
 from duologue.errors import FormatError, LimitError
+from duologue.formats import limits
+from duologue.formats.text import json_text
+from duologue.formats.text.decoding import decode
 from duologue.library import importer
-from duologue.library.importer import Imported
+from duologue.library.importer import Choices, Imported
 from duologue.library.workspace import Workspace
+from duologue.tools.mcp import settings
 
 _STEPS = 1000
 
@@ -20,26 +26,36 @@ _STEPS = 1000
     "files", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="FILE..."
 )
 @click.option("--save-keys", is_flag=True, help="Save the keys of any connections in the files.")
+@click.option("--allow-tools", is_flag=True, help="Give personas the tool servers that they name.")
+@click.option("--lore-for", metavar="PERSONA", help="The persona that is to get any lorebook.")
 @json_option
-def command(files: tuple[Path, ...], save_keys: bool, as_json: bool) -> None:
-    """Store the personas, scenarios, conversations and connections in each FILE.
+def command(
+    files: tuple[Path, ...], save_keys: bool, allow_tools: bool, lore_for: str | None, as_json: bool
+) -> None:
+    """Store the personas, scenarios, conversations, connections and tool servers in each FILE.
 
-    The format is told from the content. A file that cannot be read changes nothing, and the
-    others are still imported.
+    The format is told from the content. If one file cannot be read, the others are still imported.
     """
-    listing = []
-    failures = []
+    workspace = Workspace.local()
+    choices = Choices(
+        save_keys, allow_tools, workspace.personas.find(lore_for).id if lore_for else ""
+    )
+    listing, failures = [], []
     for path in files:
+        found, results = formats.Found(), list[Imported]()
         try:
-            results, left_out = _import(path, save_keys)
+            for result in _tool_servers(path) or _import(workspace, path, found, choices):
+                results.append(result)
         except (FormatError, LimitError) as error:
-            failures.append(str(error))
-            continue
-        notes = [f"Left out of {path.name}: {cause}" for cause in left_out]
-        if as_json:
-            results[0].warnings.extend(notes)
-        else:
+            kept = f" The {len(results):,} before that were imported." if results else ""
+            failures.append(f"{error}{kept}")
+        notes = [f"Left out of {path.name}: {cause}" for cause in found.left_out if results]
+        if results and found.encoding and not found.encoding.lower().startswith("utf"):
+            notes.append(f"{path.name} was read as {found.encoding}.")
+        if not as_json:
             _describe(results, notes)
+        elif results:
+            results[0].warnings.extend(notes)
         listing += [
             {"kind": r.kind, "id": r.id, "name": r.name, "warnings": r.warnings} for r in results
         ]
@@ -49,20 +65,24 @@ def command(files: tuple[Path, ...], save_keys: bool, as_json: bool) -> None:
         raise FormatError("\n".join(failures))
 
 
-def _import(path: Path, save_keys: bool) -> tuple[list[Imported], list[str]]:
+def _tool_servers(path: Path) -> list[Imported]:
+    """Those of an `mcpServers` file. They hold commands, so no other import reads one."""
+    listed = {}
+    with suppress(OSError, FormatError):  # The usual import says what is wrong with the file.
+        if path.is_file() and path.stat().st_size < limits.MB:
+            listed = settings.listed_in(json_text.loads(decode(path.read_bytes())))
+    added = settings.add_from(listed) if listed else {}
+    return [Imported("tool server", name, name, warnings) for name, warnings in added.items()]
+
+
+def _import(
+    workspace: Workspace, path: Path, found: formats.Found, choices: Choices
+) -> Iterator[Imported]:
     with click.progressbar(
         length=_STEPS, label=printable(path.name), file=sys.stderr, hidden=not sys.stderr.isatty()
     ) as bar:
-
-        def reach(share: float) -> None:
-            if (steps := int(share * _STEPS) - bar.pos) > 0:
-                bar.update(steps)
-
-        found = formats.read_file(path, lambda share: reach(share / 2))
-        results = importer.store(
-            Workspace.local(), found.items, lambda share: reach((1 + share) / 2), save_keys
-        )
-    return results, found.left_out
+        found.progress = lambda share: bar.update(int(share * _STEPS) - bar.pos)
+        yield from importer.store(workspace, formats.scan_file(path, found), choices)
 
 
 def _describe(results: list[Imported], notes: list[str]) -> None:

@@ -40,3 +40,18 @@ class Lorebook(Frozen):
     scan_depth: int = Field(default=4, ge=0)
     token_budget: int | None = Field(default=None, ge=1)
     recursive: bool = False
+
+    def with_entries_of(self, other: "Lorebook") -> "Lorebook":
+        """This book and the entries that it lacks, which look as far back as they did."""
+        if not self.entries:
+            return other
+        depth = None if other.scan_depth == self.scan_depth else other.scan_depth
+        held = {(entry.keys, entry.content) for entry in self.entries}
+        new = [
+            entry
+            if entry.scan_depth is not None
+            else entry.model_copy(update={"scan_depth": depth})
+            for entry in other.entries
+            if (entry.keys, entry.content) not in held
+        ]
+        return self.altered(entries=(*self.entries, *new))

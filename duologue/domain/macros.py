@@ -67,7 +67,7 @@ class _Expansion:
         body = match[0][2:-2]
         name, argument = _CALL.findall(body)[0]
         value = self._value(name.lower(), argument)
-        if value is None and name:
+        if value is None and name not in ("", "random", "pick", "roll"):
             self.unknown[name] = None
         return f"{{{{{self._fill(body)}}}}}" if value is None else value
 

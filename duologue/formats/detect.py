@@ -1,13 +1,17 @@
 """Tells a file's format from its content, and hands it to the reader for that format."""
 
+import io
 import re
-from collections.abc import Callable
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
+from typing import IO
 
 from pydantic import ValidationError
 
 from duologue.errors import FormatError, LimitError, explain
-from duologue.formats import limits, records
+from duologue.formats import limits, records, zips
 from duologue.formats.found import Found, Item
 from duologue.formats.personas import (
     card,
@@ -18,133 +22,125 @@ from duologue.formats.personas import (
     prompts_csv,
 )
 from duologue.formats.setups import scenario_toml
-from duologue.formats.text import archive, toml_text
-from duologue.formats.text.decoding import ASSUMED, UNREADABLE, WESTERN, decode, decode_as
-from duologue.formats.text.json_text import is_json
-
-#: Called now and then with the share of the work that is done, from 0 to 1.
-Progress = Callable[[float], object]
+from duologue.formats.text import archive, json_text, toml_text
+from duologue.formats.text.decoding import TextFile
 
 _TOML = re.compile(r"""(?:\s++|#.*+)*+(["']?[\w.-]++["']?[ \t]*+=|\[\[?[\w.-]++\]\]?[ \t]*+\n)""")
 _TOML_KEY = re.compile(r"""(?im)^[ \t]*+["']?(name|system|title)["']?[ \t]*+=[ \t]*+["']""")
-_FENCED = re.compile(r"(\s*+)```\w*+[ \t]*+(\n.*\n)```\s*+", re.DOTALL)
+_YAML = re.compile(r"(?:\s++|#.*+)*+[a-z_]++:\s")
+_YAML_BLOCK = re.compile(r"(?m)^(context|system|prompt): *+[|>][-+]?$")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
-_PROSE = ("", ".txt", ".text", ".md", ".markdown", ".prompt")
+_PROSE = ("", ".txt", ".text", ".md", ".markdown", ".mdc", ".prompt")
+_JPEG = b"\xff\xd8\xff"
 _OTHER_FILES = {
     b"%PDF-": "This is a PDF. Copy its text into a .txt file, and import that.",
     b"{\\rtf": "This is a rich-text document. Save it as plain text, and import that.",
-    b"\xff\xd8\xff": "This is a JPEG picture. Only a PNG can hold a character card.",
-    b"RIFF": "This is a WebP picture or a recording. Only a PNG can hold a character card.",
+    _JPEG: "This JPEG picture has no character card in it. Get the card's PNG or CHARX file.",
+    b"RIFF": "This is a WebP picture or a recording. Get the card's PNG or CHARX file.",
     b"\x1f\x8b": "This is a gzip file. If it is a backup, restore it on the Settings page.",
 }
+#: Files that are called the same in every project, and are known by their folders.
+_COMMON_NAMES = ("system", "system_prompt", "prompt", "skill", "agent", "agents", "modelfile")
 
 
-def read_file(path: Path, progress: Progress = lambda share: None) -> Found:
-    try:
-        limits.check_size(path.stat().st_size, limits.FILE, path.name)
-        with path.open("rb") as file:
-            data = file.read(-1 if path.is_file() else limits.FILE + 1)  # A pipe has no size.
-    except OSError as error:
-        raise FormatError(f"{path} could not be opened: {error.strerror}.") from None
-    return read(data, path.name, progress)
+@dataclass(frozen=True)
+class _Name:
+    stem: str
+    suffix: str
+    folder: str  # Given only if the file is known by it.
 
 
-def read(
-    data: bytes, name: str, progress: Progress = lambda share: None, limit: int = limits.FILE
-) -> Found:
-    """All that a file holds. Raises FormatError or LimitError if there is nothing to import."""
-    name = name.encode(errors="replace").decode()
-    path = PureWindowsPath(name)  # It splits at either kind of slash.
-    found = Found(limit)
-    try:
-        limits.check_size(len(data), limit, "It")
-        stem = path.stem.strip()[:200] or "Untitled"
-        if data.startswith(card_png.SIGNATURE):
-            found.add(card.TITLE, [card_png.read(data, stem)])
-        elif data.startswith(archive.SIGNATURES):
-            _read_zip(archive.Archive(data, limit), stem, found, progress)
-        elif cause := next((why for s, why in _OTHER_FILES.items() if data.startswith(s)), None):
-            raise FormatError(cause)
-        else:
-            _read_bytes(data, stem, path.suffix.lower(), found, progress)
-        if not found.items:
-            raise FormatError(found.left_out[0] if found.left_out else "It holds no records.")
-    except ValidationError as error:
-        raise FormatError(f"{name}: {explain(error)}.") from None
-    except (FormatError, LimitError) as error:
-        raise type(error)(f"{name}: {error}") from None
+def read_file(path: Path) -> Found:
+    found = Found()
+    found.items = list(scan_file(path, found))
     return found
 
 
-def _read_zip(files: archive.Archive, stem: str, found: Found, progress: Progress) -> None:
-    if files.card:
-        icon = files.read(files.icon) if files.icon else None
-        found.add(card.TITLE, [card_png.with_picture(files.read(files.card), icon, stem)])
-    for done, member in enumerate(files.exports):
-        try:
-            for share in records.read(decode(files.read(member)), stem, found, member):
-                progress((done + share) / len(files.exports))
-        except FormatError as error:
-            found.leave_out(f"{member}: {error}")
+def read(data: bytes, name: str, limit: int = limits.FILE) -> Found:
+    """All that a file holds. Raises FormatError or LimitError if there is nothing to import."""
+    found = Found(limit)
+    found.items = list(scan(io.BytesIO(data), name, found))
+    return found
 
 
-def _read_bytes(data: bytes, stem: str, suffix: str, found: Found, progress: Progress) -> None:
-    text, assumed = decode_as(data, WESTERN)
-    text = _unfenced(text)
-    # JSON that is cut short keeps its whole records, but not where the cut puts them in doubt.
-    if assumed and is_json(text) and not text.rstrip().endswith(("}", "]")):
-        raise FormatError(UNREADABLE)
-    _read_text(text, stem, suffix, found, progress)
-    if assumed:
-        for item in found.items:
-            item.warnings.append(ASSUMED)
+def scan_file(path: Path, found: Found) -> Iterator[Item]:
+    try:
+        with path.open("rb") as file:
+            whole = file if path.is_file() else io.BytesIO(file.read(found.limit + 1))  # A pipe.
+            yield from scan(whole, f"{path.absolute().parent.name}/{path.name}", found)
+    except OSError as error:
+        raise FormatError(f"{path} could not be opened: {error.strerror}.") from None
 
 
-def _read_text(text: str, stem: str, suffix: str, found: Found, progress: Progress) -> None:
-    """The suffix is heard last, and only to say what is wrong with a file that nothing knows."""
-    if not text or text.isspace():
+def scan(file: IO[bytes], name: str, found: Found) -> Iterator[Item]:
+    """A file's items, one at a time, so that memory follows the largest. It raises as `read`."""
+    path = PureWindowsPath(name.encode(errors="replace").decode())  # Either slash parts it.
+    stem = path.stem.strip()[:200] or "Untitled"
+    folder = path.parent.name.strip()[:200] if stem.lower() in _COMMON_NAMES else ""
+    try:
+        yield from _scan(file, _Name(stem, path.suffix.lower(), folder), found)
+        if not found.count:
+            cause = found.left_out[0] if found.left_out else "It holds no records."
+            raise FormatError(cause if found.left_out[1:] else cause.removeprefix("Record 1: "))
+    except ValidationError as error:
+        raise FormatError(f"{path.name}: {explain(error)}.") from None
+    except (FormatError, LimitError) as error:
+        raise type(error)(f"{path.name}: {error}") from None
+
+
+def _scan(file: IO[bytes], name: _Name, found: Found) -> Iterator[Item]:
+    size = file.seek(0, io.SEEK_END)
+    limits.check_size(size, found.limit, "It")
+    file.seek(0)
+    start = file.read(8)
+    # RisuAI puts a card's zip after a JPEG.
+    is_zip = start.startswith(archive.SIGNATURES) or (
+        start[:3] == _JPEG and zipfile.is_zipfile(file)
+    )
+    file.seek(0)
+    if start == card_png.SIGNATURE:
+        return found.counted(card.TITLE, [card_png.read(file.read(), name.stem)])
+    if is_zip:
+        return zips.read(archive.Archive(file, size, found.limit), name.stem, found)
+    if cause := next((why for sign, why in _OTHER_FILES.items() if start.startswith(sign)), None):
+        raise FormatError(cause)
+    return _scan_text(TextFile(file, size), name, found)
+
+
+def _scan_text(file: TextFile, name: _Name, found: Found) -> Iterator[Item]:
+    """The suffix is heard last, and only for a file that nothing knows by its content."""
+    found.encoding = file.encoding
+    start = json_text.unfenced(file.start)
+    if not start or start.isspace():
         raise FormatError("It is empty.")
-    if is_json(text):
-        for share in records.read(text, stem, found):
-            progress(share)
-        return
-    if _CONTROL.search(text, 0, 10_000):
-        raise FormatError(
-            "It is not text, a PNG or a zip. If it is meant as text, save it as UTF-8."
-        )
-    if prompts_csv.matches(text) or suffix in (".csv", ".tsv"):
-        prompts_csv.read(text, found)
-        return
-    if suffix in (".json", ".jsonl", ".ndjson") and not _is_toml(text):
-        for share in records.read(text, stem, found):
-            progress(share)
-        return
-    limits.check_size(len(text), limits.PERSONA, "As a persona or scenario, it")
-    if _is_toml(text) or suffix == ".toml":
-        _read_toml(text, found)
-    elif modelfile.matches(text) or "modelfile" in f"{stem}{suffix}".lower():
-        found.add(modelfile.TITLE, [modelfile.read(text, stem)])
-    elif suffix in _PROSE:
-        found.add(plain_prompt.TITLE, [plain_prompt.read(text, stem)])
-    else:
-        raise FormatError(
-            "It is not a persona, scenario or conversation in a format that Duologue reads. "
-            "To use its text as a prompt, give it a name that ends in .txt."
-        )
+    if json_text.is_json(start):
+        return records.read_json(file, name.stem, found)
+    if _CONTROL.search(start, 0, 10_000):
+        raise FormatError("It is not text, a PNG or a zip. If it is text, save it as UTF-8.")
+    if prompts_csv.matches(start) or name.suffix in (".csv", ".tsv"):
+        return prompts_csv.read(json_text.unfenced(file.read()), found)
+    if name.suffix in (".json", ".jsonl", ".ndjson") and not _is_toml(start):
+        return records.read_json(file, name.stem, found)
+    limits.check_size(file.size, limits.PERSONA, "As a persona or scenario, it")
+    return _read_persona(json_text.unfenced(file.read()), name, found)
 
 
-def _unfenced(text: str) -> str:
-    """Text copied from a chat may come in a code fence. Its lines keep their numbers."""
-    fenced = _FENCED.fullmatch(text)
-    return fenced[1] + fenced[2] if fenced and "\n```" not in fenced[2] else text
+def _read_persona(text: str, name: _Name, found: Found) -> Iterator[Item]:
+    if _is_toml(text) or name.suffix == ".toml":
+        if scenario_toml.matches(toml_text.parse(text)):
+            return found.counted(scenario_toml.TITLE, [Item(scenario_toml.loads(text), own=True)])
+        return found.counted(persona_toml.TITLE, [Item(persona_toml.loads(text), own=True)])
+    if modelfile.matches(text) or "modelfile" in f"{name.stem}{name.suffix}".lower():
+        return found.counted(modelfile.TITLE, [modelfile.read(text, name.folder or name.stem)])
+    if name.suffix in (".yaml", ".yml") or (_YAML.match(text) and _YAML_BLOCK.search(text)):
+        return records.read_yaml(text, name.folder or name.stem, found)
+    if name.suffix in _PROSE:
+        return found.counted(plain_prompt.TITLE, [plain_prompt.read(text, name.stem, name.folder)])
+    raise FormatError(
+        "It is not a persona, scenario or conversation in a format that Duologue reads. "
+        "To use its text as a prompt, give it a name that ends in .txt."
+    )
 
 
 def _is_toml(text: str) -> bool:
     return bool(_TOML.match(text) and _TOML_KEY.search(text))
-
-
-def _read_toml(text: str, found: Found) -> None:
-    if scenario_toml.matches(toml_text.parse(text)):
-        found.add(scenario_toml.TITLE, [Item(scenario_toml.loads(text))])
-    else:
-        found.add(persona_toml.TITLE, [Item(persona_toml.loads(text))])

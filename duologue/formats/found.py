@@ -1,61 +1,90 @@
 """What a reader gives back, and the shape of a reader."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from duologue.domain.connection import Connection
 from duologue.domain.conversation import Conversation
+from duologue.domain.lorebook import Lorebook
 from duologue.domain.persona import Persona
 from duologue.domain.scenario import Scenario
 from duologue.formats import limits
 
-Kind = Literal["persona", "scenario", "conversation", "connection"]
+Kind = Literal["persona", "scenario", "conversation", "connection", "lorebook", "tool server"]
 
 #: A JSON object from a file. Nothing about its contents is known until it is validated.
 Record = dict[str, Any]
+
+#: Called now and then with the share of the work that is done, from 0 to 1.
+Progress = Callable[[float], object]
+
+_KINDS: dict[type, Kind] = {
+    Persona: "persona",
+    Scenario: "scenario",
+    Conversation: "conversation",
+    Connection: "connection",
+    Lorebook: "lorebook",
+}
+
+
+@dataclass(slots=True)
+class Upload:
+    """A message's attachment or a persona's document, as its file has it."""
+
+    name: str
+    data: bytes | None = None  # None if the file only mentions it.
+    mark: str = ""  # What stands for it in its message's text, until it is stored.
+    message: str = ""
+    asset: str = ""  # Its id among the other members of an export's zip.
 
 
 @dataclass
 class Item:
     """One thing in a file, with whatever the user should know about how it was read."""
 
-    value: Persona | Scenario | Conversation | Connection
+    value: Persona | Scenario | Conversation | Connection | Lorebook
     warnings: list[str] = field(default_factory=list)
+    title: str = ""  # For a value that has no name of its own.
+    own: bool = False  # It is in Duologue's TOML, so it may be an edit of one that is stored.
+    uploads: list[Upload] = field(default_factory=list)
+    blobs: dict[str, bytes] = field(default_factory=dict)  # Of the File parts that it has already.
 
     @property
     def kind(self) -> Kind:
-        if isinstance(self.value, Persona):
-            return "persona"
-        if isinstance(self.value, Scenario):
-            return "scenario"
-        return "conversation" if isinstance(self.value, Conversation) else "connection"
+        return _KINDS[type(self.value)]
 
     @property
     def name(self) -> str:
         value = self.value
+        if isinstance(value, Lorebook):
+            return self.title
         return value.title if isinstance(value, Scenario | Conversation) else value.name
 
 
 @dataclass
 class Found:
-    """All that a file held. Adding more than a file may hold raises LimitError."""
+    """What is known of a file as it is read. Counting more than it may hold raises LimitError."""
 
     limit: int = limits.FILE  # On the file's size. The limits on its contents follow from it.
-    items: list[Item] = field(default_factory=list)
+    progress: Progress = lambda share: None
+    items: list[Item] = field(default_factory=list)  # Empty if they were taken as a stream.
     left_out: list[str] = field(default_factory=list)  # Each names a place and a cause.
     formats: list[str] = field(default_factory=list)  # The titles of the readers that were used.
+    encoding: str = ""  # If it is text.
+    count: int = 0
     _messages: int = 0
 
-    def add(self, title: str, items: Iterable[Item]) -> None:
-        for item in items:
-            self.items.append(item)
-            if isinstance(item.value, Conversation):  # A message that is left out leaves a warning.
-                self._messages += len(item.value.messages) + len(item.warnings)
-        limits.check_count(len(self.items), "items", self.limit)
-        limits.check_count(self._messages, "messages", self.limit)
+    def counted(self, title: str, items: Iterable[Item]) -> Iterator[Item]:
         if title not in self.formats:
             self.formats.append(title)
+        for item in items:
+            self.count += 1
+            if isinstance(item.value, Conversation):  # A message that is left out leaves a warning.
+                self._messages += len(item.value.messages) + len(item.warnings)
+            limits.check_count(self.count, "items", self.limit)
+            limits.check_count(self._messages, "messages", self.limit)
+            yield item
 
     def leave_out(self, place_and_cause: str) -> None:
         self.left_out.append(place_and_cause)
@@ -63,7 +92,7 @@ class Found:
 
 
 class RecordReader(Protocol):
-    """A module that reads one kind of JSON object. `formats.records` lists them."""
+    """A module that reads one kind of JSON or YAML object. `formats.records` lists them."""
 
     TITLE: str
 

@@ -9,9 +9,13 @@ VISITOR_FILE = 100 * MB
 UNPACKED_PER_FILE_LIMIT = 2  # What is read from a zip may be this many times the limit on a file.
 COMPRESSION = 500  # Times, for a large member of a zip. Nothing but padding shrinks so far.
 PERSONA = 10 * MB
+YAML = 1 * MB
+ATTACHMENT = 20 * MB
+READ_WHOLE = 10 * MB  # Larger JSON is read as a stream.
 PIXELS = 40_000_000
 NESTING = 100
 
+MESSAGE = 1_000_000  # Characters.
 CONVERSATION = 50_000  # Messages, on all branches.
 #: A file may hold one of each of these for so many bytes of the limit on its size.
 BYTES_EACH = {"messages": 500, "items": 2_000, "unreadable records": 10_000}
@@ -19,8 +23,9 @@ BYTES_EACH = {"messages": 500, "items": 2_000, "unreadable records": 10_000}
 
 def check_size(size: int, limit: int, what: str) -> None:
     if size > limit:
+        shown = "just" if size - limit < MB / 10 else f"{size / MB:,.1f} MB,"
         raise LimitError(
-            f"{what} is {size / MB:,.1f} MB, over the limit of {limit // MB:,} MB. "
+            f"{what} is {shown} over the limit of {limit // MB:,} MB. "
             "Split it, or leave some of it out."
         )
 
@@ -39,4 +44,12 @@ def check_conversation(messages: int) -> None:
         raise LimitError(
             f"A conversation in it has more than {CONVERSATION:,} messages, which is the limit. "
             "Split that one, or leave it out."
+        )
+
+
+def check_message(characters: int) -> None:
+    if characters > MESSAGE:
+        raise LimitError(
+            f"A message in it has {characters:,} characters, and the limit is {MESSAGE:,}. "
+            "Shorten that one, or leave it out."
         )

@@ -1,5 +1,6 @@
 """Shapes for other tools' JSON, which is read as forgivingly as is safe."""
 
+import base64
 import re
 from contextlib import suppress
 from datetime import datetime
@@ -44,8 +45,26 @@ def get(record: object, key: str) -> Any:
     return next((value for name, value in record.items() if name.strip().lower() == key), None)
 
 
+def table(value: object) -> Record:
+    return value if isinstance(value, dict) else {}
+
+
+def listed(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def data_in(address: object) -> bytes | None:
+    """The bytes of a `data:` address. No other kind of address is ever opened."""
+    head, _, encoded = str(address).partition(";base64,")
+    with suppress(ValueError):
+        return base64.b64decode(encoded) if encoded and head.startswith("data:") else None
+    return None
+
+
 def seconds(value: object) -> float | None:
     """A time as seconds since 1970, or None if it makes no sense. Nothing is ordered by it."""
+    while isinstance(value, dict) and len(value) == 1:  # As {"$date": {"$numberLong": "…"}}.
+        [value] = value.values()
     with suppress(ValueError, OverflowError, OSError):
         number = _seconds(value) if isinstance(value, str | int | float) else 0
         number = number / 1000 if number >= _LATEST else number

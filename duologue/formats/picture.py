@@ -16,7 +16,7 @@ _KEPT_SIZE = (400, 600)
 
 def pack(data: bytes) -> str:
     """An image file as the value of `Persona.picture`."""
-    image = _open(data)
+    image = upright(data)
     image.thumbnail(_KEPT_SIZE)
     return base64.b64encode(_save(image, "WEBP")).decode()
 
@@ -32,25 +32,35 @@ def square(data: bytes, side: int) -> bytes:
     """A WebP cut from near the top, where a portrait has its face."""
     from PIL import ImageOps
 
-    return _save(ImageOps.fit(_open(data), (side, side), centering=(0.5, 0.15)), "WEBP")
+    return _save(ImageOps.fit(upright(data), (side, side), centering=(0.5, 0.15)), "WEBP")
 
 
-def png(data: bytes) -> bytes:
-    return _save(_open(data), "PNG")
+def png_texts(data: bytes) -> dict[str, str]:
+    """A PNG's text chunks of every kind. Those that follow its pixels need it to be decoded."""
+    from PIL import PngImagePlugin
+
+    PngImagePlugin.MAX_TEXT_CHUNK = 2 * limits.PERSONA  # Pillow's own limit is less than a card's.
+    try:
+        image = PngImagePlugin.PngImageFile(io.BytesIO(data))
+        texts = image.info if image.width * image.height > limits.PIXELS else image.text
+    except Exception:  # Pillow's decoders raise many kinds of error for a damaged file.
+        raise FormatError("The picture is damaged or cut short. Download it again.") from None
+    return {str(keyword): text for keyword, text in texts.items() if isinstance(text, str)}
 
 
-def placeholder(name: str) -> bytes:
-    """A PNG with an initial on it, for a card whose persona has no picture."""
+def placeholder(name: str) -> "Image":
+    """A picture with an initial on it, for a card whose persona has no picture."""
     from PIL import Image, ImageDraw, ImageFont
 
     image = Image.new("RGB", _KEPT_SIZE, f"hsl({sum(name.encode()) % 360}, 40%, 40%)")
     initial = next((letter for letter in name if letter.isascii() and letter.isalnum()), "")
     font = ImageFont.load_default(240)
     ImageDraw.Draw(image).text((200, 260), initial.upper(), "white", font, anchor="mm")
-    return _save(image, "PNG")
+    return image
 
 
-def _open(data: bytes) -> "Image":
+def upright(data: bytes) -> "Image":
+    """An image file's pixels, turned the right way up, with nothing else that it held."""
     from PIL import Image, ImageOps
 
     too_large = FormatError(
@@ -61,15 +71,15 @@ def _open(data: bytes) -> "Image":
             image = Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "WEBP", "GIF"])
             if image.width * image.height > limits.PIXELS:
                 raise too_large
-            upright = ImageOps.exif_transpose(image).convert("RGBA")
+            turned = ImageOps.exif_transpose(image).convert("RGBA")
     except Image.DecompressionBombError:
         raise too_large from None
     except FormatError:
         raise
     except Exception:  # Pillow's decoders raise many kinds of error for a damaged file.
         raise FormatError("The picture is damaged, or is not PNG, JPEG, WebP or GIF.") from None
-    upright.info.clear()
-    return upright
+    turned.info.clear()
+    return turned
 
 
 def _save(image: "Image", kind: str) -> bytes:

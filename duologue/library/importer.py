@@ -1,15 +1,15 @@
 """Stores what was found in a file. Doing so twice adds nothing, and nothing is overwritten."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from itertools import chain, count
-
-from pydantic import BaseModel
+from typing import Any
 
 from duologue import config
 from duologue.domain.connection import Connection
 from duologue.domain.conversation import Conversation
+from duologue.domain.lorebook import Lorebook
 from duologue.domain.persona import Persona
 from duologue.domain.scenario import Scenario
 from duologue.formats import Item
@@ -17,11 +17,15 @@ from duologue.formats.chats.merging import additions
 from duologue.formats.chats.transcript import stable_id
 from duologue.formats.found import Kind
 from duologue.formats.text.decoding import slug
+from duologue.library import imported_files
+from duologue.library.shelf import Shelf, T
 from duologue.library.workspace import Workspace
 from duologue.providers.access import STANDARD
 
 _BATCH_CHARACTERS = 1_000_000  # Replies that are running wait for each batch to be written.
 _KNOWN = "It was already here, so nothing was added."
+_MOST_NAMESAKES = 20  # Looked through for an item that was stored under another id.
+_TOOLS_ASKED = "It gets the tool servers that it names ({}) only once you allow them in its editor."
 _KEY_NOT_SAVED = "Its key was not saved. To keep it, import with --save-keys, or use Settings."
 
 
@@ -38,24 +42,27 @@ class Imported:
         self.warnings.append(why)
 
 
+@dataclass(frozen=True)
+class Choices:
+    """What the user has agreed to."""
+
+    save_keys: bool = False  # Writing the keys of connections to disk.
+    allow_tools: bool = False  # Giving personas the tool servers that they name.
+    lore_for: str = ""  # The id of the persona that is to get any lorebook.
+
+
 def store(
-    workspace: Workspace,
-    items: Sequence[Item],
-    progress: Callable[[float], object] = lambda share: None,
-    save_keys: bool = False,
-) -> list[Imported]:
-    """One result for each item, in order. A key is written to disk only with `save_keys`."""
-    importer = _Importer(workspace, save_keys)
-    results: list[Imported] = []
-    for batch in _batches(items):
+    workspace: Workspace, items: Iterable[Item], choices: Choices | None = None
+) -> Iterator[Imported]:
+    """One result for each item, in order. Items are stored as their results are taken."""
+    importer = _Importer(workspace, choices or Choices())
+    for batch in _batches(map(importer.prepared, items)):
         conversations = [item.value for item in batch if isinstance(item.value, Conversation)]
         importer.fresh = set(workspace.store.conversations.create_many(conversations))
-        results += map(importer.take, batch)
-        progress(len(results) / len(items))
-    return results
+        yield from [importer.take(item) for item in batch]
 
 
-def _batches(items: Sequence[Item]) -> Iterator[list[Item]]:
+def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
     batch: list[Item] = []
     size = 0
     for item in items:
@@ -70,43 +77,80 @@ def _batches(items: Sequence[Item]) -> Iterator[list[Item]]:
 
 
 class _Importer:
-    def __init__(self, workspace: Workspace, save_keys: bool) -> None:
+    def __init__(self, workspace: Workspace, choices: Choices) -> None:
         self._workspace = workspace
-        self._save_keys = save_keys
+        self._choices = choices
+        self._lore_for = choices.lore_for
+        self._names: dict[Kind, defaultdict[str, list[str]]] = {}
         self.fresh: set[str] = set()  # The conversations that the last batch created.
 
+    def prepared(self, item: Item) -> Item:
+        """The item with its files stored and their bytes let go, and its tools held back."""
+        item = replace(item, warnings=list(item.warnings))
+        value = item.value
+        if isinstance(value, Persona):
+            value = imported_files.with_documents(item, value, self._workspace)
+        elif isinstance(value, Conversation):
+            imported_files.attach(item, value, self._workspace.store.blobs)
+        if isinstance(value, Persona | Scenario | Conversation) and not self._choices.allow_tools:
+            value = tools_held_back(value)
+        if isinstance(value, Persona) and value.tools_asked:
+            item.warnings.append(_TOOLS_ASKED.format(", ".join(value.tools_asked)))
+        return Item(value, item.warnings, item.title, item.own)
+
     def take(self, item: Item) -> Imported:
-        result = Imported(item.kind, "", item.name, list(item.warnings))
+        result = Imported(item.kind, "", item.name, item.warnings)
         if isinstance(item.value, Conversation):
             self._conversation(item.value, result)
         elif isinstance(item.value, Connection):
             self._connection(item.value, result)
+        elif isinstance(item.value, Lorebook):
+            self._lorebook(item.value, result)
+        elif isinstance(item.value, Persona):
+            self._shelve(self._workspace.personas, item.value, item.own, result)
         else:
-            self._document(item.value, result)
+            self._shelve(self._workspace.scenarios, item.value, item.own, result)
         return result
 
-    @cached_property
-    def _known(self) -> dict[str, str]:
-        """The ids of the personas and scenarios here, under themselves and under their content."""
-        workspace = self._workspace
-        held: list[tuple[str, BaseModel]] = [
-            *((entry.id, entry.value) for entry in workspace.personas.all()),
-            *((entry.id, entry.value) for entry in workspace.scenarios.all()),
-        ]
-        return {key: id for id, value in held for key in (id, _digest(value))}
-
-    def _document(self, value: Persona | Scenario, result: Imported) -> None:
-        # The id comes from the content, so a file is known again after its persona is edited.
-        digest = _digest(value)
-        own_id = f"{slug(result.name)}-{digest[:8]}"
-        known = self._known.get(digest) or self._known.get(own_id)
-        result.id = self._known[digest] = known or own_id
-        if known:
-            result.skip(_KNOWN)
-        elif isinstance(value, Persona):
-            self._workspace.personas.save(value, own_id)
+    def _shelve(self, shelf: Shelf[T], value: T, own: bool, result: Imported) -> None:
+        """A file is known by any version that it equals, so importing it again undoes no edit."""
+        if result.kind not in self._names:
+            self._names[result.kind] = defaultdict(list)
+            for entry in shelf.all():
+                self._names[result.kind][entry.name].append(entry.id)
+        namesakes: list[str] = self._names[result.kind][result.name]
+        own_id = (
+            f"{slug(result.name)}-{_digest(value)[:8]}"  # It is known by this after a renaming.
+        )
+        for id in (own_id, *namesakes[-_MOST_NAMESAKES:]):
+            versions = shelf.versions(id) or ([shelf.entry(id)] if id in namesakes else [])
+            if any(_covers(entry.value, value) for entry in versions):
+                result.id = id
+                result.skip(_KNOWN)
+                return
+        edited = next((e for e in map(shelf.entry, namesakes if own else ()) if e.saved), None)
+        if edited and isinstance(value, Persona) and not value.documents:
+            value = value.model_copy(update={"documents": edited.value.documents})
+        entry = shelf.save(value, edited.id if edited else own_id)
+        result.id = entry.id
+        if entry.version > 1:
+            result.warnings.append(f"It was saved as version {entry.version} of {entry.name}.")
         else:
-            self._workspace.scenarios.save(value, own_id)
+            namesakes.append(entry.id)
+
+    def _lorebook(self, book: Lorebook, result: Imported) -> None:
+        if not self._lore_for:
+            result.skip("It was left out. Choose a persona for it, or give --lore-for.")
+            return
+        persona = self._workspace.personas.get(self._lore_for)
+        result.id, lore = self._lore_for, persona.lore.with_entries_of(book)
+        if not (added := len(lore.entries) - len(persona.lore.entries)):
+            result.skip(_KNOWN)
+            return
+        saved = self._workspace.personas.save(persona.altered(lore=lore), self._lore_for)
+        whose = persona.name if saved.id == self._lore_for else f"your copy of {persona.name}"
+        result.id = self._lore_for = saved.id
+        result.warnings.append(f"Entries added to the lore of {whose}: {added:,}.")
 
     def _conversation(self, conversation: Conversation, result: Imported) -> None:
         result.id = conversation.id
@@ -143,9 +187,9 @@ class _Importer:
         key = "" if held and (held.key_env or config.saved_key(held)) else connection.key
         if not held:
             config.add_connection(connection.but(key=""))
-        elif not (key and self._save_keys):
+        elif not (key and self._choices.save_keys):
             result.skip(_KNOWN)
-        if key and self._save_keys:
+        if key and self._choices.save_keys:
             config.save_key(connection, key)
         elif key:
             self._workspace.models.set_key(connection.name, key)
@@ -164,5 +208,33 @@ def _under_a_free_name(connection: Connection, existing: dict[str, Connection]) 
     return connection.but(name=next(filter(fits, chain([connection.name], numbered))))
 
 
-def _digest(value: BaseModel) -> str:
-    return stable_id(value.model_dump(mode="json", exclude_defaults=True))
+def tools_held_back(value: Any) -> Any:
+    """A persona, scenario or conversation in which no persona has a tool server yet."""
+    if isinstance(value, Persona):
+        return value.imported()
+    if isinstance(value, Scenario):
+        for id, role in value.roles.items():
+            if isinstance(role.persona, Persona) and role.persona.tools:
+                value = value.recast(id, persona=role.persona.imported())
+    elif isinstance(value, Conversation):
+        value.scenario = tools_held_back(value.scenario)
+        for id, speaker in value.speakers.items():
+            if speaker.persona.tools:
+                value.speakers[id] = speaker.altered(persona=speaker.persona.imported())
+    return value
+
+
+def _covers(stored: T, value: T) -> bool:
+    """Whether a stored version has all that is in a file, which need not have its documents."""
+    if isinstance(value, Persona) and not _documents(value) <= _documents(stored):
+        return False
+    return _digest(stored) == _digest(value)
+
+
+def _documents(persona: Persona) -> set[tuple[str, str]]:
+    return {(file.name, file.blob) for file in persona.documents}
+
+
+def _digest(value: Persona | Scenario) -> str:
+    fields = tools_held_back(value).model_dump(mode="json", exclude_defaults=True, context="toml")
+    return stable_id(fields)

@@ -1,13 +1,12 @@
 """How the shelf of personas reads its files."""
 
-import warnings
 from pathlib import Path
 
 from duologue.domain.persona import Persona
 from duologue.errors import FormatError
 from duologue.formats import limits, read_file
 from duologue.formats.personas import persona_toml
-from duologue.formats.text.decoding import ASSUMED, decode
+from duologue.formats.text.decoding import decode
 from duologue.library.shelf import Entry, ShelfKind, with_documents
 
 
@@ -24,8 +23,8 @@ def _read_any(path: Path) -> Entry[Persona]:
             f"{path.name} holds {len(personas) or 'no'} personas, and one is needed. "
             "Use duologue import to store what it holds."
         )
-    if ASSUMED in items[0].warnings:
-        warnings.warn(f"{path.name}: {ASSUMED}", UnicodeWarning, stacklevel=1)
+    if items[0].uploads:
+        raise FormatError(f"{path.name} holds documents too. Unpack it, or use duologue import.")
     return Entry.of("", with_documents(personas[0], path))
 
 

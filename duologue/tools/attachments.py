@@ -66,7 +66,7 @@ def _picture(name: str, data: bytes) -> Attachment:
     """Only its pixels are kept. They lie on white, as some servers show clear as black."""
     from PIL import Image
 
-    image = picture._open(data)
+    image = picture.upright(data)
     image.thumbnail((LONG_EDGE, LONG_EDGE))
     flat = Image.new("RGB", image.size, "white")
     flat.paste(image, mask=image)

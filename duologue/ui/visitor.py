@@ -82,7 +82,7 @@ def show_error(error: Exception) -> bool:
 def _own_key(workspace: Workspace) -> None:
     """The way on once the allowance is spent."""
     entries, _ = workspace.models.access.entries()
-    shared = {e.connection.name: e for e in entries if e.host_pays and not e.connection.on_aws}
+    shared = {e.connection.name: e for e in entries if e.host_pays and not e.service.on_aws}
     if shared:
         with st.popover("Use your own key", icon=":material/key:", type="tertiary"):
             name = st.selectbox("Connection", list(shared), key="own-key-for")

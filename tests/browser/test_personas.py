@@ -98,7 +98,7 @@ def test_a_persona_is_created_edited_restored_copied_and_deleted(app, page, scri
 
 def test_a_shipped_persona_is_taught_from_a_chat_and_saved_as_a_copy(app, page):
     shipped = app.workspace.personas.get("yoda")
-    importer.store(app.workspace, files.read([files.chatgpt()]).items)
+    list(importer.store(app.workspace, files.read([files.chatgpt()]).items))
     page.goto(f"{app.url}/personas?p=yoda")
     name = page.get_by_role("textbox", name="Name", exact=True)
     name.fill("")

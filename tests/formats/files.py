@@ -159,7 +159,9 @@ MESSAGE user Coffee?
 MESSAGE assistant Tout de suite.
 '''
 
-PROMPTS = 'act,prompt\nCafé critic,"Judge cafés, kindly.\nSay ""voilà""."\nPoet,Write verse.\n'
+PROMPTS = (
+    'act,prompt\nCafé critic,"Judge cafés, kindly.\nSay ""très bien, voilà""."\nPoet,Write verse.\n'
+)
 
 PERSONA = '''name = "Café cat"
 system = """

@@ -7,7 +7,7 @@ import pytest
 from duologue import formats
 from duologue.errors import FormatError, LimitError
 from duologue.formats import limits
-from duologue.formats.text.decoding import ASSUMED, WESTERN, decode_as
+from duologue.formats.text.decoding import decode
 from tests.formats.files import TEXTS, chatgpt, only, read, said, turns, zipped
 
 SAVED_AS = {
@@ -57,7 +57,7 @@ def test_the_format_is_told_by_content_and_not_by_suffix(name):
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
 def test_short_western_text_is_decoded_right(text, encoding):
     text = f"act,prompt\nCat,{text}\n"
-    assert decode_as(text.encode(encoding), WESTERN) == (text, encoding == "cp1252")
+    assert decode(text.encode(encoding)) == text
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_short_western_text_is_decoded_right(text, encoding):
     ],
 )
 def test_utf8_is_never_taken_for_anything_else(text):
-    assert decode_as(text.encode(), WESTERN) == (text, False)
+    assert decode(text.encode()) == text
 
 
 @pytest.mark.parametrize(
@@ -111,15 +111,22 @@ def test_a_wrong_file_gets_a_message_with_its_name_and_the_cause(content, name, 
         read(content, name)
 
 
-def test_text_in_another_code_page_is_refused_and_not_garbled():
-    with pytest.raises(FormatError, match="save it as UTF-8"):
-        read("你是一只猫，每句话都很短。".encode("gbk"))
-
-
-def test_an_assumed_encoding_is_named_on_each_item():
-    text = "act,prompt\nPoet,Write verse.\nKot,Jesteś kotem. Mów łagodnie.\n"
-    assert [item.warnings for item in read(text.encode("cp1250")).items] == [[ASSUMED]] * 2
-    assert [item.warnings for item in read(text.encode("utf-16")).items] == [[]] * 2
+@pytest.mark.parametrize(
+    ("encoding", "prompt"),
+    [
+        ("cp1250", "Jesteś kotem. Mów łagodnie."),
+        ("cp1251", "Ты кот. Отвечай коротко."),
+        ("gbk", "你是一只猫，每句话都很短。"),
+        ("big5", "你是一隻貓，每句話都很短。"),
+        ("shift_jis", "あなたは猫です。短く答えてください。"),
+        ("euc-kr", "당신은 고양이입니다. 짧게 대답하세요."),
+    ],
+)
+def test_a_prompt_or_table_in_another_code_page_reads_as_in_utf8(encoding, prompt):
+    for text in (prompt, f"act,prompt\nCat,{prompt}\n"):
+        found = read(text.encode(encoding))
+        assert found.items[0].value.system == prompt
+        assert prompt.encode(found.encoding) == prompt.encode(encoding)
 
 
 def test_json_cut_inside_a_character_does_not_garble_the_whole_records():
@@ -158,8 +165,9 @@ def test_what_a_file_may_hold_follows_the_limit_on_its_size(text, cause):
 @pytest.mark.parametrize("record", [{"mes": "a", "swipes": ["a"] * 11}, {"messages": [0] * 11}])
 def test_one_conversation_is_refused_as_soon_as_it_is_too_long(record, monkeypatch):
     monkeypatch.setattr(limits, "CONVERSATION", 10)
-    with pytest.raises(LimitError, match="more than 10 messages"):
-        read(record)
+    found = read([record, {"messages": turns("Hi", "Hello")}])
+    assert "more than 10 messages" in found.left_out[0]
+    assert len(found.items) == 1
 
 
 def test_half_an_emoji_and_nan_are_made_storable():

@@ -138,7 +138,7 @@ def use_fully(data, name, workspace):
             elif item.kind == "persona":
                 persona_toml.dumps(item.value).encode()
                 card_writer.record(item.value)
-        importer.store(workspace, items)
+        list(importer.store(workspace, items))
 
 
 def variations(value):

@@ -17,7 +17,7 @@ MODEL = "ollama:scripted"
 
 
 def store(workspace, content, name="file", **options):
-    return importer.store(workspace, read(content, name).items, **options)
+    return list(importer.store(workspace, read(content, name).items, importer.Choices(**options)))
 
 
 def load(workspace, result):

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 from html import unescape
 
@@ -130,7 +131,9 @@ def test_a_duets_script_and_fine_tuning_lines_gain_the_premise_and_lose_nothing(
     assert "\n\n".join([title, cast, *rest]) == text_of("duet.md")
     lines = json_lines(internals.command("export", IDS["duet"], "--format", "openai"))
     for new, old in zip(lines, json_lines(text_of("duet.jsonl")), strict=True):
-        assert new["messages"][1:] == old["messages"][1:]
+        said = "\n\n".join(message["content"] for message in new["messages"][1:])
+        lines = [line for m in old["messages"][1:] for line in m["content"].split("\n")]
+        assert re.search(".*".join(map(re.escape, lines)), said, re.DOTALL)
         prompt, briefing = new["messages"][0]["content"].split("\n\nThe scene: ")
         assert prompt == old["messages"][0]["content"]
         assert briefing.startswith(premise.removeprefix("> "))

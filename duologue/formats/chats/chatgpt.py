@@ -1,19 +1,22 @@
 """A conversation in ChatGPT's data export: a tree of nodes under `mapping`."""
 
+import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from duologue.domain.message import Status
-from duologue.formats.chats.messages import text_of
+from duologue.formats.chats.messages import line_of
 from duologue.formats.chats.transcript import TOOLS, Line, Transcript, stable_id
-from duologue.formats.found import Item, Record
-from duologue.formats.loose import Flag, Loose, Time, get
+from duologue.formats.found import Item, Record, Upload
+from duologue.formats.loose import Flag, Loose, Time, get, listed
+from duologue.formats.text.json_text import tidy
 
 TITLE = "ChatGPT export"
 
-# A citation goes with all that is in it. The marks around a cited passage go, and leave it.
-_CITATION = re.compile("\ue200[^\ue200\ue201]*\ue201|[\ue203\ue204]|【[\\d:]+†[^【】]*】")
+# A reference is a kind and its fields. The marks around a cited passage go, and leave it.
+_REFERENCE = re.compile("\ue200([^\ue200\ue201]*)\ue201|[\ue203\ue204]|【[\\d:]+†[^【】]*】")
 _ENDINGS: dict[str, Status] = {"interrupted": "stopped", "max_tokens": "length"}
 
 
@@ -32,6 +35,8 @@ class _Metadata(Loose):
     is_visually_hidden_from_conversation: Flag = None
     user_context_message_data: Any = None
     finish_details: Any = None
+    content_references: Any = None
+    attachments: Any = None
 
 
 class _Message(Loose):
@@ -74,21 +79,36 @@ def _line(message: _Message, chat: _Chat, transcript: Transcript) -> Line | None
     if not spoken or kind not in ("text", "multimodal_text"):
         transcript.skipped[TOOLS] += 1
         return None
-    text = text_of(message.content.get("parts"))
-    if not text.strip():
-        transcript.skipped["empty messages"] += 1
-        return None
-    if role == "user":
-        return Line("user", text, created=message.create_time)
-    ending = get(message.metadata.finish_details, "type")
-    return Line(
-        "assistant",
-        _CITATION.sub("", text),
-        name="ChatGPT",
-        model=message.metadata.model_slug or chat.default_model_slug,
-        created=message.create_time,
-        status=_ENDINGS.get(str(ending), "complete"),
+    line = line_of(
+        "user" if role == "user" else "assistant", message.content.get("parts"), transcript
     )
+    line.created, metadata = message.create_time, message.metadata
+    names = {str(get(f, "id")): str(get(f, "name") or "") for f in listed(metadata.attachments)}
+    for upload in line.uploads:
+        upload.name = names.pop(upload.asset, "")
+    line.attach(Upload(name, asset=id) for id, name in names.items())
+    if role == "assistant":
+        references = listed(metadata.content_references)
+        alts = {str(get(ref, "matched_text")): get(ref, "alt") for ref in references}
+        line.text = _REFERENCE.sub(lambda found: _shown(found[1], alts.get(found[0])), line.text)
+        line.name, line.model = "ChatGPT", metadata.model_slug or chat.default_model_slug
+        line.status = _ENDINGS.get(str(get(metadata.finish_details, "type")), "complete")
+    return transcript.unless_blank(line)
+
+
+def _shown(reference: str | None, alt: object) -> str:
+    """The words that a reference puts in its sentence. A citation or a widget puts none."""
+    kind, *fields = (reference or "").split("\ue202")
+    if kind.endswith("cite") or not fields:
+        return ""
+    if kind == "url" and fields[-1].startswith(("http://", "https://")):
+        return f"[{fields[0]}]({fields[-1]})"
+    if kind.endswith("entity"):
+        with suppress(ValueError, LookupError, TypeError, RecursionError):
+            return str(tidy(json.loads(fields[0]))[1])
+    if isinstance(alt, str):
+        return alt
+    return fields[0] if kind in ("url", "link_title", "video") else ""
 
 
 def _instructions(message: _Message) -> str:

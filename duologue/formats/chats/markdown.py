@@ -17,11 +17,11 @@ _ENDINGS = {
 def dumps(conversation: Conversation) -> str:
     blocks = [f"# {_literal(conversation.title or 'Conversation')}"]
     if conversation.kind == "duet":
-        cast = [
+        *most, last = [
             _literal(s.persona.name + (f" ({s.model})" if s.model else ""))
             for s in conversation.speakers.values()
         ]
-        blocks.append(f"*With {' and '.join(cast)}*")
+        blocks.append(f"*With {', '.join(most)} and {last}*")
         if conversation.scenario and (premise := conversation.scenario.premise).strip():
             blocks.append(_quoted(conversation.expand(premise, next(iter(conversation.speakers)))))
     elif system := system_prompt(conversation, ASSISTANT):
@@ -40,7 +40,9 @@ def _blocks(conversation: Conversation, message: Message) -> list[str]:
     if not message.remember:
         remarks.append("not remembered")
     label = f"**{_literal(conversation.name_of(message))}**"
-    return [f"{label} *({', '.join(remarks)})*" if remarks else label, _closed(message.text)]
+    files = [f"*Attached: {_literal(file.name)}*" for file in message.files]
+    heading = f"{label} *({', '.join(remarks)})*" if remarks else label
+    return [heading, *files, *filter(None, [_closed(message.text)])]
 
 
 def _literal(text: str) -> str:

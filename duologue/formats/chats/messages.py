@@ -6,7 +6,10 @@ from typing import Any, get_args
 from duologue.domain.message import Status
 from duologue.errors import FormatError
 from duologue.formats.chats.transcript import TOOLS, Line, Role, Transcript, usage_of
-from duologue.formats.loose import Flag, Loose, get
+from duologue.formats.found import Upload
+from duologue.formats.loose import Flag, Loose, data_in, get, listed
+
+IMAGE = "[image]"
 
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(["system", "developer"], "system"),
@@ -14,7 +17,8 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(["assistant", "gpt", "chatgpt", "bing", "bard", "model", "ai"], "assistant"),
 }
 _TOOL_ROLES = {"tool", "function", "function_call", "observation"}
-_TOOL_PARTS = {"tooluse", "toolresult", "tool_use", "tool_result"}
+_TOOL_PARTS = {"tooluse", "toolresult", "tool_use", "tool_result", "tool_call", "function_call"}
+_THINKING_PARTS = {"thinking", "think", "reasoning"}
 _MEDIA = ("image", "audio", "video", "document", "file")
 
 
@@ -27,8 +31,10 @@ class _Message(Loose):
     usage: Any = None
     remember: Flag = None
     reasoning_content: str = ""
+    thinking: Any = None
     tool_calls: Any = None
     function_call: Any = None
+    files: Any = None
 
 
 def is_message(value: object) -> bool:
@@ -43,15 +49,30 @@ def add_all(transcript: Transcript, values: Iterable[object]) -> None:
 
 def lines(transcript: Transcript, values: Iterable[object]) -> list[Line]:
     """The messages that someone said. The transcript is told of all the others."""
+    said: list[Line] = []
+    for number, value in enumerate(values, 1):
+        line = transcript.attempt(f"Message {number}", lambda v: _line(v, transcript), value)
+        # Thinking that led only to a tool call goes with the reply that came of it.
+        if line and said and said[-1].role == line.role and not said[-1].text.strip():
+            said[-1] = said[-1].joined(line)
+        elif line:
+            said.append(line)
+    return said
 
-    def read(value: object) -> Line | None:
-        line = _line(_Message.model_validate(value))
-        if line is None:
-            transcript.skipped[TOOLS] += 1
-        return line
 
-    tried = [transcript.attempt(f"Message {n}", read, value) for n, value in enumerate(values, 1)]
-    return [line for line in tried if line]
+def role_of(name: str) -> Role:
+    if (role := name.strip().lower()) not in _ROLES:
+        raise FormatError(f'its role is "{role[:30]}", not system, user or assistant.')
+    return _ROLES[role]
+
+
+def line_of(role: Role, content: object, transcript: Transcript) -> Line:
+    """The words, thinking and files of a string or a list of parts. Tool calls are counted."""
+    parts = [part for part in listed(content) if isinstance(part, dict)]
+    transcript.skipped[TOOLS] += sum(_kind(part) in _TOOL_PARTS for part in parts)
+    thoughts = [_words(part) for part in parts if _kind(part) in _THINKING_PARTS]
+    uploads = [_upload(part, mark) for part in parts if (mark := _mark(part))]
+    return Line(role, text_of(content), reasoning="\n\n".join(thoughts), uploads=uploads)
 
 
 def text_of(content: object) -> str:
@@ -60,28 +81,26 @@ def text_of(content: object) -> str:
     return "\n".join(text for part in parts if (text := _part(part)))
 
 
-def _line(message: _Message) -> Line | None:
-    role, text = message.role.strip().lower(), text_of(message.content)
-    parts = message.content if isinstance(message.content, list) else []
-    calls = message.tool_calls or message.function_call or any(map(_is_tool_part, parts))
-    if role in _TOOL_ROLES or (calls and not text.strip()):
+def _line(value: object, transcript: Transcript) -> Line | None:
+    message = _Message.model_validate(value)
+    if message.role.strip().lower() in _TOOL_ROLES:
+        transcript.skipped[TOOLS] += 1
         return None
-    if role not in _ROLES:
-        raise FormatError(f'its role is "{role[:30]}", not system, user or assistant.')
+    counted = transcript.skipped[TOOLS]
+    line = line_of(role_of(message.role), message.content, transcript)
+    if message.tool_calls or message.function_call:
+        transcript.skipped[TOOLS] += 1
+    line.reasoning = line.reasoning or message.reasoning_content or text_of(message.thinking)
+    if transcript.skipped[TOOLS] > counted and not line.text.strip():
+        return line if line.reasoning else None
     if message.content is None:
         raise FormatError("it has no content.")
+    line.attach(Upload(str(get(file, "name") or "")) for file in listed(message.files))
     status = message.status.strip().lower()
-    return Line(
-        _ROLES[role],
-        text,
-        name=message.name,
-        reasoning=message.reasoning_content,
-        model=message.model,
-        usage=usage_of(message.usage),
-        status=next((known for known in get_args(Status) if known == status), "complete"),
-        remember=message.remember is not False,
-        extra=message.unknown,
-    )
+    line.status = next((known for known in get_args(Status) if known == status), "complete")
+    line.name, line.model, line.usage = message.name, message.model, usage_of(message.usage)
+    line.remember, line.extra = message.remember is not False, message.unknown
+    return line
 
 
 def _kind(part: dict[str, Any]) -> str:
@@ -89,15 +108,31 @@ def _kind(part: dict[str, Any]) -> str:
     return str(get(part, "type") or get(part, "content_type") or next(iter(part), "")).lower()
 
 
-def _is_tool_part(part: object) -> bool:
-    return isinstance(part, dict) and _kind(part) in _TOOL_PARTS
-
-
 def _part(part: object) -> str:
     if not isinstance(part, dict):
         return str(part) if isinstance(part, str | int | float) else ""
+    spoken = _kind(part) in ("text", "input_text", "output_text", "audio_transcription")
+    return _words(part) if spoken else _mark(part)
+
+
+def _words(part: dict[str, Any]) -> str:
+    held = (get(part, key) for key in ("text", "value", _kind(part)))
+    words = next((value for value in held if value is not None), None)
+    return text_of(get(words, "value") or words)
+
+
+def _mark(part: dict[str, Any]) -> str:
     kind = _kind(part)
-    if kind in ("text", "input_text", "output_text", "audio_transcription"):
-        text = get(part, "text")
-        return _part(get(part, "value") if text is None else text)
-    return next((f"[{medium}]" for medium in _MEDIA if medium in kind), "")
+    medium = next((medium for medium in _MEDIA if medium in kind), "")
+    return f"[{medium}]" if medium and kind != "audio_transcription" else ""
+
+
+def _upload(part: dict[str, Any], mark: str) -> Upload:
+    """A file in a part, as OpenAI, Anthropic or ChatGPT's export writes it."""
+    inner = get(part, "image_url") or get(part, "file") or get(part, "source") or part
+    address = get(inner, "url") or get(inner, "file_data") or inner
+    if get(inner, "type") == "base64":
+        address = f"data:;base64,{get(inner, 'data')}"
+    asset = str(get(part, "asset_pointer") or "").rpartition("/")[2].partition("?")[0]
+    data = data_in(address) if isinstance(address, str) else None
+    return Upload(str(get(inner, "filename") or ""), data, mark, asset=asset)

@@ -1,21 +1,26 @@
 """Duologue's own JSON: the visible branch for any chat API, and the whole for Duologue."""
 
+import base64
+import hashlib
 import json
 from typing import Any
 
 from duologue.domain import audience
 from duologue.domain.conversation import ASSISTANT, Conversation
-from duologue.domain.message import Message, SpeakerId
+from duologue.domain.message import NARRATOR, USER, Message, SpeakerId
 from duologue.errors import FormatError
 from duologue.formats import limits
 from duologue.formats.chats import messages
 from duologue.formats.chats.transcript import Transcript, stable_id
 from duologue.formats.found import Item, Record
-from duologue.formats.loose import Loose, get, seconds
+from duologue.formats.loose import Loose, data_in, get, seconds
 from duologue.request.briefing import briefed
+from duologue.store.blobs import Blobs
 
 TITLE = "Duologue conversation"
 VERSION = 2
+
+_PICTURE_TYPES = ("image/png", "image/jpeg")
 
 
 class _Whole(Loose):
@@ -29,6 +34,7 @@ class _File(Loose):
     title: str | None = None
     messages: list[Any] | None = None
     conversation: _Whole | None = None
+    blobs: dict[str, str] | None = None
 
 
 def matches(record: Record) -> bool:
@@ -52,7 +58,8 @@ def read(record: Record, name: str) -> list[Item]:
     )
     _check_references(conversation)
     if file.messages is None or _unedited(file.messages, conversation):
-        return [Item(conversation)]
+        held = (data_in(f"data:;base64,{text}") for text in (file.blobs or {}).values())
+        return [Item(conversation, blobs={hashlib.sha256(b).hexdigest(): b for b in held if b})]
     item = _from_messages(file, stable_id(file.id, file.messages))
     item.warnings.append(
         'Its "messages" no longer match the rest of the file, so they were read as a new chat, '
@@ -61,11 +68,12 @@ def read(record: Record, name: str) -> list[Item]:
     return [item]
 
 
-def export(conversation: Conversation) -> dict[str, Any]:
+def export(conversation: Conversation, blobs: Blobs | None = None) -> dict[str, Any]:
+    """Given the owner's `blobs`, it carries the bytes of its attachments."""
     whole = conversation.model_dump(mode="json", exclude_defaults=True)
     # Their order matters, and tools that rewrite JSON may sort an object's keys.
     whole["messages"] = list(whole.get("messages", {}).values())
-    return {
+    exported: dict[str, Any] = {
         "format": "duologue",
         "version": VERSION,
         "id": conversation.id,
@@ -73,10 +81,15 @@ def export(conversation: Conversation) -> dict[str, Any]:
         "messages": _flat(conversation),
         "conversation": whole,
     }
+    keys = {file.blob for message in conversation.messages.values() for file in message.files}
+    carried = {
+        k: base64.b64encode(blobs.get(k)).decode() for k in keys if blobs and blobs.exists(k)
+    }
+    return exported | {"blobs": dict(sorted(carried.items()))} if carried else exported
 
 
-def dumps(conversation: Conversation) -> str:
-    return json.dumps(export(conversation), ensure_ascii=False, indent=2)
+def dumps(conversation: Conversation, blobs: Blobs | None = None) -> str:
+    return json.dumps(export(conversation, blobs), ensure_ascii=False, indent=2)
 
 
 def system_prompt(conversation: Conversation, speaker: SpeakerId) -> str:
@@ -88,20 +101,23 @@ def system_prompt(conversation: Conversation, speaker: SpeakerId) -> str:
 def _flat(conversation: Conversation) -> list[dict[str, Any]]:
     system = system_prompt(conversation, ASSISTANT) if conversation.kind == "chat" else ""
     opening = [{"role": "system", "content": system}] if system else []
-    return opening + [
-        _entry(conversation, m) for m in audience.script(conversation) if m.kind != "note"
-    ]
+    said = [message for message in audience.script(conversation) if message.kind != "note"]
+    return opening + [_entry(conversation, message) for message in said]
 
 
 def _entry(conversation: Conversation, message: Message) -> dict[str, Any]:
     entry: dict[str, Any]
-    if message.kind == "direction" or message.speaker == "narrator":
+    if message.kind == "direction" or message.speaker == NARRATOR:
         entry = {"role": "system", "content": message.text}
-    elif message.speaker == "user":
-        entry = {"role": "user", "content": message.text}
+    elif message.speaker == USER or message.label == "user":
+        name = {"name": conversation.name_of(message)} if conversation.kind == "duet" else {}
+        entry = {"role": "user", **name, "content": message.text}
     else:
-        name = conversation.name_of(message)
-        entry = {"role": "assistant", "name": name, "content": message.text}
+        entry = {
+            "role": "assistant",
+            "name": conversation.name_of(message),
+            "content": message.text,
+        }
         receipt = message.receipt
         if receipt and receipt.model:
             entry["model"] = receipt.model
@@ -109,6 +125,10 @@ def _entry(conversation: Conversation, message: Message) -> dict[str, Any]:
         if receipt and receipt.usage:
             counts = {"input_tokens", "output_tokens", "estimated"}
             entry["usage"] = receipt.usage.model_dump(include=counts)
+    if files := message.files:
+        entry["files"] = [
+            {"name": f.name, "media_type": f.media_type, "blob": f.blob} for f in files
+        ]
     if not message.remember:
         entry["remember"] = False
     return entry
@@ -139,6 +159,10 @@ def _check_references(conversation: Conversation) -> None:
     if seconds(conversation.created) != conversation.created != 0:
         raise FormatError("Its time of creation is not a possible one.")
     for message in conversation.messages.values():
+        if message.speaker == USER:
+            limits.check_message(len(message.text))
+        if any(f.is_picture and f.media_type not in _PICTURE_TYPES for f in message.files):
+            raise FormatError(f"Message {message.id} has a picture that is not PNG or JPEG.")
         recipe = message.receipt.recipe if message.receipt else None
         prompt = conversation.prompts.get(recipe.prompt) if recipe else None
         lore = range(len(prompt.lore.entries) if prompt else 0)

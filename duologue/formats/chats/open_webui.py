@@ -2,13 +2,14 @@
 
 import html
 import re
+from dataclasses import replace
 from typing import Any
 
 from duologue.errors import FormatError
-from duologue.formats.chats.messages import text_of
+from duologue.formats.chats.messages import IMAGE, text_of
 from duologue.formats.chats.transcript import TOOLS, Line, Transcript, stable_id, usage_of
-from duologue.formats.found import Item, Record
-from duologue.formats.loose import Flag, Loose, Time, get
+from duologue.formats.found import Item, Record, Upload
+from duologue.formats.loose import Flag, Loose, Time, data_in, get, listed, table
 
 TITLE = "Open WebUI export"
 
@@ -35,6 +36,8 @@ class _Message(Loose):
     done: Flag = None
     usage: Any = None
     info: Any = None
+    files: Any = None
+    error: Any = None
 
 
 def matches(record: Record) -> bool:
@@ -56,9 +59,18 @@ def read(record: Record, name: str) -> list[Item]:
     source = record.get("id") or ([chat.timestamp, opening] if chat.timestamp else nodes)
     transcript = Transcript(stable_id("open-webui", source), chat.timestamp)
     transcript.system = text_of(get(chat.params, "system") or chat.system)
+    transcript.settings = table(chat.params)
 
     def line(node: object) -> Line | None:
-        return _line(_Message.model_validate(node), transcript)
+        message = _Message.model_validate(node)
+        said = _line(message, transcript)
+        said.attach(map(_upload, listed(message.files)))
+        if not message.error or said.role != "assistant":
+            return said
+        if message.error is True:  # Older versions put the service's words in place of the reply.
+            return said.failed(said.text)
+        error = text_of(get(message.error, "content") or message.error)
+        return replace(said, status="interrupted", error=error) if said.text else said.failed(error)
 
     transcript.grow(nodes, "parentid", line, str(get(chat.history, "currentid")))
     title = text_of(record.get("title")) or chat.title
@@ -66,7 +78,7 @@ def read(record: Record, name: str) -> list[Item]:
     return [transcript.item(title, extra=kept)]
 
 
-def _line(message: _Message, transcript: Transcript) -> Line | None:
+def _line(message: _Message, transcript: Transcript) -> Line:
     role, text = message.role.strip().lower(), text_of(message.content)
     if role == "user" or role == "system":
         return Line("user" if role == "user" else "system", text, created=message.timestamp)
@@ -86,6 +98,14 @@ def _line(message: _Message, transcript: Transcript) -> Line | None:
         created=message.timestamp,
         status="interrupted" if message.done is False else "complete",
     )
+
+
+def _upload(file: object) -> Upload:
+    """A picture is written into the export, and a document is there as its text."""
+    name = text_of(get(file, "name"))
+    if text := get(get(get(file, "file"), "data"), "content"):
+        return Upload(name if name.endswith(".txt") else f"{name}.txt", text_of(text).encode())
+    return Upload(name, data_in(get(file, "url")), IMAGE if get(file, "type") == "image" else "")
 
 
 def _thought(block: str) -> str:

@@ -1,15 +1,22 @@
 """OpenAI message lists, and fine-tuning files with one conversation to a line."""
 
 import json
+import sys
+from dataclasses import replace
 from typing import Any
 
 from duologue.domain.conversation import Conversation
 from duologue.domain.message import SpeakerId
-from duologue.formats.chats import messages, native
+from duologue.domain.receipt import Recipe
+from duologue.formats.chats import messages
+from duologue.formats.chats.native import system_prompt
 from duologue.formats.chats.transcript import Transcript, stable_id
 from duologue.formats.found import Item, Record
 from duologue.formats.loose import Loose, get
-from duologue.request.build import Piece, View, merge
+from duologue.providers.openai.chat import ChatCompletions
+from duologue.request import lore
+from duologue.request.build import Piece, View, merge, view_of
+from duologue.store.blobs import Blobs
 
 TITLE = "OpenAI messages"
 
@@ -36,18 +43,42 @@ def read(record: Record, name: str) -> list[Item]:
     return [transcript.item(chat.title, extra=chat.unknown)]
 
 
-def dumps(conversation: Conversation) -> str:
-    """The visible branch as a training example. A duet gives one from each side's view."""
-    examples = [_example(conversation, side) for side in conversation.speakers]
-    return "".join(json.dumps({"messages": turns}) + "\n" for turns in examples if turns)
+def dumps(conversation: Conversation, blobs: Blobs | None = None) -> str:
+    """The visible branch as a training example. A scene gives one from each model's view.
+
+    Given the owner's `blobs`, pictures are written into it. Otherwise they are named.
+    """
+    keys = {f.blob for message in conversation.branch() for f in message.files if f.is_picture}
+    pictures = {key: blobs.get(key) for key in keys if blobs and blobs.exists(key)}
+    sides = [side for side, speaker in conversation.speakers.items() if not speaker.plays_user]
+    examples = filter(None, (_example(conversation, side, pictures) for side in sides))
+    return "".join(json.dumps(example) + "\n" for example in examples)
 
 
-def _example(conversation: Conversation, side: SpeakerId) -> list[Any]:
-    """What the side heard and said, up to its last reply: there is nothing to learn after it."""
+def _example(conversation: Conversation, side: SpeakerId, pictures: dict[str, bytes]) -> Record:
+    """A scene's is the request for the side's last reply, with no history cut, and that reply.
+
+    A chat's has only its prompt and messages, as the examples and reminder are not to be learnt.
+    """
     view = View.of(conversation, side, conversation.tip)
-    pieces = [piece for message, piece in view.heard() if message.remember][::-1]
-    while pieces and pieces[-1].role != "assistant":
-        pieces.pop()
-    if pieces and (system := native.system_prompt(conversation, side)):
-        pieces.insert(0, Piece("persona", "system", system))
-    return merge(pieces)
+    replies = (heard for heard in view.heard() if heard[0].remember and heard[1].awaits_user)
+    if not (last := next(replies, None)):
+        return {}
+    reply, said = last
+    view = replace(view, parent=reply.parent)
+    recipe = reply.receipt.recipe if reply.receipt else None
+    # What has been cut from the prompt since then stays out.
+    if recipe and recipe.prompt == view.persona.fingerprint():
+        view = replace(view_of(conversation, reply, recipe), carried="", prefilled=False)
+        entries = recipe.lore
+    else:
+        entries = lore.select(view, sys.maxsize).sent
+    shown = {f.blob for message, _ in view.heard() for f in message.files if f.is_picture}
+    view = replace(view, blind=not shown <= pictures.keys())
+    uncut = Recipe(prompt="", user_name="", lore=entries, window=0, budget=0, tokens={})
+    if conversation.kind == "chat":
+        prompt = Piece("persona", "system", system_prompt(conversation, side))
+        pieces = [*([prompt] if prompt.text else []), *view.history(uncut)]
+    else:
+        pieces = view.pieces(uncut)
+    return ChatCompletions.body({}, merge([*pieces, said]), pictures)

@@ -1,13 +1,19 @@
 """A SillyTavern chat: a header line, then one message to a line, each with its swipes."""
 
+from collections import Counter
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from duologue.formats.chats.messages import text_of
+from duologue.domain.conversation import Speaker
+from duologue.domain.message import NARRATOR, USER, SpeakerId
+from duologue.domain.persona import Persona
+from duologue.domain.scenario import MAX_CAST
+from duologue.formats.chats.messages import IMAGE, text_of
 from duologue.formats.chats.transcript import Line, Transcript, stable_id
-from duologue.formats.found import Item, Record
-from duologue.formats.loose import Count, Flag, Loose, Time, get, seconds
+from duologue.formats.found import Item, Record, Upload
+from duologue.formats.loose import Count, Flag, Loose, Time, data_in, get, listed, seconds
+from duologue.formats.text.decoding import slug
 
 TITLE = "SillyTavern chat"
 
@@ -50,21 +56,44 @@ def read(record: Record, name: str) -> list[Item]:
     # With no date or mark to tell it by, only the same lines are the same chat.
     dated = any(marks) or any(date for _, date in opening)
     source = [marks, opening] if dated else record[LINES]
-    transcript = Transcript(stable_id("sillytavern", source), seconds(marks[0]))
+    cast = _cast(values)
+    transcript = Transcript(
+        stable_id("group" if cast else "sillytavern", source), seconds(marks[0])
+    )
+    transcript.cast = {id: Speaker(persona=Persona(name=n, system="")) for n, id in cast.items()}
 
     names: dict[str, list[str]] = {"user": [], "assistant": [], "narrator": []}
     for number, value in enumerate(values, 1):
-        line = transcript.attempt(f"Message {number}", lambda v: _add(v, transcript), value)
+        line = transcript.attempt(f"Message {number}", lambda v: _add(v, transcript, cast), value)
         if line and line.name and line.remember:
             names[line.role].append(line.name)
 
-    character = _name(get(header, "character_name"), names["assistant"]) or "Character"
-    if len(set(names["assistant"])) > 1:
-        transcript.warnings.append(f"This is a group chat. {character} alone will carry it on.")
-    transcript.warnings.append("A SillyTavern chat does not hold its character's card or prompt.")
+    transcript.warnings.append("A SillyTavern chat does not hold its characters' cards or prompts.")
     user = _name(get(header, "user_name"), names["user"])
     extra = {"chat_metadata": metadata} if metadata else {}
-    return [transcript.item(f"Chat with {character}", name=character, user=user, extra=extra)]
+    if not cast:
+        character = _name(get(header, "character_name"), names["assistant"]) or "Character"
+        return [transcript.item(f"Chat with {character}", name=character, user=user, extra=extra)]
+    seat = Persona(name=user[:200] or "User", system="")
+    transcript.cast[USER] = Speaker(persona=seat, plays_user=True)
+    return [transcript.item(f"Scene with {', '.join(cast)}", user=user, extra=extra)]
+
+
+def _cast(values: list[Any]) -> dict[str, SpeakerId]:
+    """The ids of a group's characters, by name. With one character there is no group."""
+    lines = Counter(
+        name
+        for value in values
+        if not any(get(value, flag) in (True, "true") for flag in ("is_user", "is_system"))
+        and get(get(value, "extra"), "type") != "narrator"
+        and (name := text_of(get(value, "name")).strip()[:200])
+    )
+    busiest = dict(lines.most_common(MAX_CAST - 1))  # The user has the last seat.
+    cast: dict[str, SpeakerId] = {}
+    for name in filter(busiest.get, lines):
+        id = slug(name)[:30]
+        cast[name] = f"{id}-{len(cast)}" if id in (USER, NARRATOR, *cast.values()) else id
+    return cast if len(cast) > 1 else {}
 
 
 def _name(in_header: object, in_messages: list[str]) -> str:
@@ -73,10 +102,13 @@ def _name(in_header: object, in_messages: list[str]) -> str:
     return in_messages[0] if in_messages else ""
 
 
-def _add(value: object, transcript: Transcript) -> Line:
+def _add(value: object, transcript: Transcript, cast: dict[str, SpeakerId]) -> Line:
     """Add a message and its other swipes. What follows hangs from the one that is shown."""
     message = _Message.model_validate(value)
-    shown = _line(message, message.mes, message.extra, message.send_date)
+    shown = _line(message, message.mes, message.extra, message.send_date, cast)
+    shown.attach(_uploads(message.extra))
+    if shown.role == "narrator" and shown.name and get(message.extra, "type") != "narrator":
+        transcript.skipped["speakers with no seat, whose lines became narration"] += 1
     parent, place = transcript.tip, message.swipe_id or 0
     if not 0 <= place < len(message.swipes):
         place = message.swipes.index(message.mes) if message.mes in message.swipes else -1
@@ -86,20 +118,38 @@ def _add(value: object, transcript: Transcript) -> Line:
             transcript.tip = transcript.add(shown, parent)
         elif text:
             date = seconds(get(info, "send_date")) or message.send_date
-            transcript.add(_line(message, text, get(info, "extra"), date), parent)
+            transcript.add(_line(message, text, get(info, "extra"), date, cast), parent)
     if place < 0:
         transcript.say(shown)
     return shown
 
 
-def _line(message: _Message, text: str, extra: object, date: float | None) -> Line:
-    narrated = get(message.extra, "type") == "narrator"
-    return Line(
-        "narrator" if narrated else "user" if message.is_user else "assistant",
+def _line(
+    message: _Message, text: str, extra: object, date: float | None, cast: dict[str, SpeakerId]
+) -> Line:
+    line = Line(
+        "user" if message.is_user else "assistant",
         text,
-        name=message.name.strip(),
+        name=message.name.strip()[:200],
         reasoning=text_of(get(extra, "reasoning")),
         model=text_of(get(extra, "model")),
         created=date,
         remember=not message.is_system,  # The flag means hidden from the model.
     )
+    if get(message.extra, "type") == "narrator":
+        line.role = "narrator"
+    elif line.name in cast:
+        line.speaker = cast[line.name]
+    elif cast and not message.is_user:
+        line.role, line.text = "narrator", f"{line.name}: {text}" if line.name else text
+    return line
+
+
+def _uploads(extra: object) -> list[Upload]:
+    """Most are paths on SillyTavern's own disk, which are never opened."""
+    pictures = [get(extra, "image"), *(get(media, "url") for media in listed(get(extra, "media")))]
+    uploads = [Upload("", data_in(address), IMAGE) for address in pictures if address]
+    for file in filter(None, [get(extra, "file"), *listed(get(extra, "files"))]):
+        text = text_of(get(file, "text"))
+        uploads.append(Upload(text_of(get(file, "name")), text.encode() if text else None))
+    return uploads

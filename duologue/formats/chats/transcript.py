@@ -4,26 +4,34 @@ import hashlib
 import json
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from pydantic import ValidationError
 
 from duologue.domain.captions import clip
 from duologue.domain.conversation import ASSISTANT, Conversation, Speaker
-from duologue.domain.message import Message, Status
+from duologue.domain.message import NARRATOR, USER, Message, SpeakerId, Status
 from duologue.domain.parts import text_parts
 from duologue.domain.persona import Persona
 from duologue.domain.receipt import Receipt, Usage
+from duologue.domain.sampling import Sampling
 from duologue.errors import FormatError, explain
 from duologue.formats import limits
-from duologue.formats.found import Item, Record
+from duologue.formats.found import Item, Record, Upload
 from duologue.formats.loose import get
+from duologue.formats.personas import settings
 
 Role = Literal["system", "user", "assistant", "narrator"]
 
 TOOLS = "tool calls and results"
+
+_CARRIED = {"temperature", *Sampling.model_fields}
+
+
+class EmptyChatError(FormatError):
+    """Nothing was ever said in it. Exports hold many of these."""
 
 
 @dataclass(slots=True)
@@ -40,6 +48,28 @@ class Line:
     status: Status = "complete"
     remember: bool = True
     extra: Record = field(default_factory=dict)
+    uploads: list[Upload] = field(default_factory=list)  # Each has its mark in the text.
+    error: str = ""
+    speaker: SpeakerId = ASSISTANT  # Which one, if it is an assistant's.
+
+    def attach(self, uploads: Iterable[Upload]) -> None:
+        for upload in uploads:
+            name = " ".join(upload.name.split())[:200]
+            upload.mark = upload.mark or (f"[file: {name}]" if name else "[file]")
+            self.text = f"{self.text}\n{upload.mark}" if self.text else upload.mark
+            self.uploads.append(upload)
+
+    def joined(self, later: "Line") -> "Line":
+        return replace(
+            later,
+            text="\n\n".join(filter(None, [self.text, later.text])),
+            reasoning="\n\n".join(filter(None, [self.reasoning, later.reasoning])),
+            uploads=self.uploads + later.uploads,
+        )
+
+    def failed(self, error: str) -> "Line":
+        """The service's words for a fault are not the assistant's."""
+        return replace(self, text="", status="failed", error=error[:2000] or "The reply failed.")
 
 
 def stable_id(*parts: object) -> str:
@@ -71,11 +101,14 @@ class Transcript:
     def __init__(self, id: str, created: float | None = None) -> None:
         self.id = id
         self.system = ""
+        self.settings: Record = {}  # The temperature and the like, under the other tool's names.
+        self.cast: dict[SpeakerId, Speaker] = {}  # With one, it is a scene and not a chat.
         self.tip: str | None = None
         self.warnings: list[str] = []
         self.skipped: Counter[str] = Counter()  # By what they were, in the plural.
         self._created = created
         self._attempts = 0
+        self._uploads: list[Upload] = []
         self._messages: dict[str, Message] = {}
 
     def say(self, line: Line) -> None:
@@ -90,27 +123,40 @@ class Transcript:
             self.system = line.text
             return None
         limits.check_conversation(len(self._messages) + 1)
+        limits.check_message(len(line.text))
         self._created = self._created or line.created or time.time()
-        told = line.role == "assistant" and (line.model or line.usage)
+        told = line.role == "assistant" and (line.model or line.usage or line.error)
         spoken = line.role in ("user", "assistant")
         # An id covers the text, so a line that was edited between two exports gets a new one.
         id = stable_id(self.id, parent, line.role, line.text)
         if id in self._messages:
             id = stable_id(id, len(self._messages))
+        for upload in line.uploads:
+            if line.role == "user":
+                self._uploads.append(replace(upload, message=id))
+            else:
+                self.skipped["pictures and files in replies"] += 1
         self._messages[id] = Message(
             id=id,
             parent=parent,
-            speaker=ASSISTANT if line.role == "assistant" else "user" if spoken else "narrator",
+            speaker=line.speaker if line.role == "assistant" else USER if spoken else NARRATOR,
             kind="speech" if spoken else "direction",
             name=line.name,
             parts=text_parts(line.text, line.reasoning),
+            label="user" if line.role == "user" and self.cast else "",
             remember=line.remember,
             status=line.status,
-            receipt=Receipt(model=line.model, usage=line.usage) if told else None,
+            receipt=Receipt(model=line.model, usage=line.usage, error=line.error) if told else None,
             created=line.created or (self._messages[parent].created if parent else self._created),
             extra=line.extra,
         )
         return id
+
+    def unless_blank(self, line: Line) -> Line | None:
+        if line.text.strip() or line.error:
+            return line
+        self.skipped["empty messages"] += 1
+        return None
 
     def attempt(self, place: str, read: Callable[[Any], Line | None], value: object) -> Line | None:
         """Read one message. A broken one is left out with a warning, and the rest are kept."""
@@ -148,25 +194,51 @@ class Transcript:
             self.skipped["messages whose links form a loop"] += len(nodes) - len(places)
         self.tip = places.get(current) or self._newest_leaf()
 
+    def grow_list(
+        self,
+        values: list[Any],
+        id_key: str,
+        parent_key: str,
+        read: Callable[[Any], Line | None],
+        current: str,
+    ) -> None:
+        """Add messages as a tree if their links make one, and otherwise in the order given."""
+        nodes = {str(get(value, id_key)): value for value in values}
+        roots = sum(str(get(value, parent_key)) not in nodes for value in values)
+        if len(nodes) == len(values) > roots:
+            self.grow(nodes, parent_key, read, current)
+            return
+        for number, value in enumerate(values, 1):
+            if line := self.attempt(f"Message {number}", read, value):
+                self.say(line)
+
     def item(self, title: str = "", *, name: str = "", user: str = "", extra: Record) -> Item:
         messages = self._messages.values()
         if not messages and not self.system and not name:
-            raise FormatError(" ".join(["It has no messages to keep.", *self.warnings[:1]]))
+            fault = FormatError if self.warnings else EmptyChatError
+            raise fault(" ".join(["It has no messages to keep.", *self.warnings[:1]]))
         name = name or next((m.name for m in messages if m.speaker == ASSISTANT and m.name), "")
         persona = Persona(name=name.strip()[:200] or "Assistant", system=self.system)
+        # Their reply limits are defaults for the largest models, and would crowd a small window.
+        chosen = {k: v for k, v in self.settings.items() if settings.field_for(k) in _CARRIED}
+        if chosen:
+            persona, warnings = settings.applied(persona, chosen)
+            self.warnings += warnings
+        speaker = Speaker(persona=persona, temperature=persona.temperature)
         opening = next((m.text for m in messages if m.speaker == "user" and m.text.strip()), "")
         conversation = Conversation(
             id=self.id,
+            kind="duet" if self.cast else "chat",
             title=title.strip() or clip(opening, 60) or persona.name,
             created=self._created or time.time(),
             user_name=user or "User",
-            speakers={ASSISTANT: Speaker(persona=persona)},
+            speakers=self.cast or {ASSISTANT: speaker},
             tip=self.tip,
             messages=self._messages,
             extra=extra,
         )
-        counts = [f"Left out {what}: {count}." for what, count in self.skipped.items()]
-        return Item(conversation, self.warnings + counts)
+        counts = [f"Left out {what}: {count}." for what, count in (+self.skipped).items()]
+        return Item(conversation, self.warnings + counts, uploads=self._uploads)
 
     def _newest_leaf(self) -> str | None:
         parents = {message.parent for message in self._messages.values()}

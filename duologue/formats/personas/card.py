@@ -6,11 +6,12 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator
 
+from duologue.domain import macros
 from duologue.domain.persona import Example, Persona
 from duologue.errors import FormatError
 from duologue.formats import limits
 from duologue.formats.found import Item, Record
-from duologue.formats.loose import Loose, get
+from duologue.formats.loose import Loose, get, listed, table
 from duologue.formats.personas import lorebook
 from duologue.formats.personas.examples import exchanges, merged
 from duologue.formats.text.decoding import unix_lines
@@ -41,7 +42,17 @@ _OLD_KEYS = {
 }
 _ORIGINAL = re.compile(r"\{\{original\}\}", re.IGNORECASE)
 
-_Text = Annotated[str, AfterValidator(lambda text: unix_lines(text).strip())]
+
+def _tidied(text: str) -> str:
+    """A card may write <user> in any case. Elsewhere only capitals tell it from an XML tag."""
+    tags = {tag for tag in ("user", "char", "bot") if f"</{tag}>" not in text.lower()}
+    text = re.sub(
+        r"<(\w{3,4})>", lambda tag: tag[0].upper() if tag[1].lower() in tags else tag[0], text
+    )
+    return unix_lines(text).strip()
+
+
+_Text = Annotated[str, AfterValidator(_tidied)]
 _Texts = Annotated[tuple[_Text, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 
@@ -83,9 +94,8 @@ def persona_of(record: Record, name: str) -> tuple[Persona, list[str]]:
     limits.check_size(len(json.dumps(whole, ensure_ascii=False)), limits.PERSONA, "The card")
     card = _Card.model_validate(whole["data"])
     greetings = [text for text in (card.first_mes, *card.alternate_greetings) if text]
-    lore, warnings = lorebook.read(card.character_book)
-    own = get(card.extensions, "duologue")
-    own = own if isinstance(own, dict) else {}
+    lore, warnings = lorebook.lore_of(card.character_book)
+    own = table(get(card.extensions, "duologue"))
     examples, loose_examples = _own_examples(card) or _examples(card)
     # A prompt that was written in Duologue is whole as it stands.
     opening = card.system_prompt or ("" if own.get("whole_prompt") else DEFAULT_PROMPT)
@@ -117,7 +127,26 @@ def persona_of(record: Record, name: str) -> tuple[Persona, list[str]]:
     )
     if _is_newer(record):
         warnings.append("The card is newer than V3. What V3 does not have is kept but not used.")
-    return persona, warnings
+    assets = listed(card.unknown.get("assets"))
+    if lost := sum(is_embedded(asset) and get(asset, "name") != "main" for asset in assets):
+        warnings.append(f"Left out pictures and other assets besides its main icon: {lost}.")
+    if card.unknown.get("group_only_greetings"):
+        warnings.append("Its greetings for group chats are kept but not used.")
+    return persona, warnings + macro_warnings(persona)
+
+
+def is_embedded(asset: object) -> bool:
+    """Whether an asset's address points into the card's own file."""
+    return str(get(asset, "uri")).startswith(("embeded://", "embedded://", "__asset:"))
+
+
+def macro_warnings(persona: Persona) -> list[str]:
+    texts = [persona.system, persona.reminder, persona.greeting, *persona.other_greetings]
+    texts += [example_text(persona.examples), *(entry.content for entry in persona.lore.entries)]
+    names = {f"{{{{{name[:30]}}}}}": None for text in texts for name in macros.unknown(text)}
+    return (
+        [f"These macros are sent as they are written: {', '.join([*names][:8])}."] if names else []
+    )
 
 
 def _spec(record: Record) -> str:
@@ -161,9 +190,9 @@ def example_text(examples: tuple[Example, ...]) -> str:
 
 def _own_examples(card: _Card) -> tuple[tuple[Example, ...], str] | None:
     """Duologue's exact copy, as a turn may itself hold "User:". An edit elsewhere outdates it."""
-    listed = get(get(card.extensions, "duologue"), "examples")
-    examples = tuple(map(Example.model_validate, listed)) if isinstance(listed, list) else ()
-    current = unix_lines(example_text(examples)).strip() == card.mes_example
+    copy = listed(get(get(card.extensions, "duologue"), "examples"))
+    examples = tuple(map(Example.model_validate, copy))
+    current = _tidied(example_text(examples)) == card.mes_example
     return (examples, "") if current else None
 
 

@@ -3,13 +3,14 @@
 from duologue.domain.lorebook import Lorebook
 from duologue.domain.persona import Persona
 from duologue.formats.found import Record
+from duologue.formats.loose import listed, table
 from duologue.formats.personas import card, lorebook
 
 
 def record(persona: Persona) -> Record:
     """The persona's fields, and what it kept of the card that it came from."""
-    source = _table(persona.extra.get("card"))
-    kept = {key: value for key, value in _table(source.get("data")).items() if value is not None}
+    source = table(persona.extra.get("card"))
+    kept = {key: value for key, value in table(source.get("data")).items() if value is not None}
     prompt = _prompt_fields(persona)
     own = persona.model_dump(
         mode="json", include={*card.OWN_FIELDS, "examples"}, exclude_defaults=True
@@ -28,11 +29,15 @@ def record(persona: Persona) -> Record:
         "post_history_instructions": persona.reminder,
         "creator_notes": persona.description,
         "tags": list(persona.tags),
-        "extensions": _table(kept.get("extensions")) | {"duologue": own},
+        "extensions": table(kept.get("extensions")) | {"duologue": own},
     }
+    if "assets" in data:
+        data["assets"] = [asset for asset in listed(data["assets"]) if not card.is_embedded(asset)]
+        if not data["assets"]:
+            del data["assets"]  # Without it, the PNG's own picture is the icon.
     if persona.nickname:
         data["nickname"] = persona.nickname
-    if (book := _table(kept.get("character_book"))) or persona.lore != Lorebook():
+    if (book := table(kept.get("character_book"))) or persona.lore != Lorebook():
         written = lorebook.write(persona.lore)
         written["entries"] += book.get("entries", [])  # Those that were switched off.
         data["character_book"] = book | written
@@ -56,7 +61,3 @@ def _prompt_fields(persona: Persona) -> dict[str, str]:
         if found:
             text, fields[field] = before, after
     return fields | {"description": text.removeprefix("\n\n")}
-
-
-def _table(value: object) -> Record:
-    return value if isinstance(value, dict) else {}

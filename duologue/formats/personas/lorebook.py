@@ -1,4 +1,4 @@
-"""A character card's `character_book`, to and from a persona's lore."""
+"""A card's `character_book` or SillyTavern's world info as a persona's lore, and back again."""
 
 import re
 from typing import Annotated, Any
@@ -6,10 +6,12 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, ValidationError
 
 from duologue.domain.lorebook import Lorebook, LoreEntry
-from duologue.errors import explain
-from duologue.formats.found import Record
-from duologue.formats.loose import Count, Flag, Loose, Number, get
+from duologue.errors import FormatError, explain
+from duologue.formats.found import Item, Record
+from duologue.formats.loose import Count, Flag, Loose, Number, get, table
 from duologue.formats.text.decoding import unix_lines
+
+TITLE = "Lorebook"
 
 #: A list of short texts, which people also type as one text with commas.
 Words = Annotated[
@@ -19,6 +21,29 @@ Words = Annotated[
 ]
 
 _DECORATORS = re.compile(r"(?:\s*+@@.*+)*+")
+_DECORATOR = re.compile(r"@@(@?)(\w*+)[ \t]*+(.*)")
+_NUMBERS = {
+    "activate_only_after": "after",
+    "activate_only_every": "every",
+    "scan_depth": "scan_depth",
+}
+_LOGIC = ("any", "not all", "none", "all")  # In the order of SillyTavern's numbers.
+_PATTERN_SIGN = re.compile(r"[|\\]|\][*+]|[.)][*+?]|\w\?")
+#: World info's names for what a card calls otherwise, with case and underscores ignored.
+_CARD_NAMES = {
+    "key": "keys",
+    "keysecondary": "secondary_keys",
+    "order": "insertion_order",
+    "casesensitive": "case_sensitive",
+    "matchwholewords": "match_whole_words",
+    "scandepth": "scan_depth",
+}
+_NOT_APPLIED = {
+    **dict.fromkeys(["sticky", "cooldown", "delay"], "timers"),
+    **dict.fromkeys(["excluderecursion", "preventrecursion", "delayuntilrecursion"], "recursion"),
+    "group": "groups",
+    "vectorized": "matching by meaning",
+}
 
 
 class _Book(Loose):
@@ -30,39 +55,64 @@ class _Book(Loose):
 
 class _Entry(Loose):
     content: str = ""
+    name: str = ""
+    comment: str = ""
     keys: Words = ()
     secondary_keys: Words = ()
     enabled: Flag = None
+    disable: Flag = None
     constant: Flag = None
     selective: Flag = None
+    selectivelogic: Count = None
     case_sensitive: Flag = None
+    match_whole_words: Flag = None
+    use_regex: Flag = None
+    scan_depth: Count = None
+    probability: Number = None
+    useprobability: Flag = None
     position: str = ""
     insertion_order: Number = None
     priority: Number = None
-    extensions: Any = None
 
 
-def read(value: object) -> tuple[Lorebook, list[str]]:
-    """The entries that are switched on, and a warning for each that could not be kept whole."""
+def matches(record: Record) -> bool:
+    entries = get(get(record, "data") or record, "entries")
+    listed = entries.values() if isinstance(entries, dict) else entries
+    return isinstance(entries, dict | list) and any(
+        get(entry, "content") is not None and ({"key", "keys"} & {key.lower() for key in entry})
+        for entry in listed
+    )
+
+
+def read(record: Record, name: str) -> list[Item]:
+    source = get(record, "data") or record
+    book, warnings = lore_of(source)
+    if not book.entries:
+        raise FormatError(
+            " ".join(["The lorebook has no entry that is switched on.", *warnings[:1]])
+        )
+    return [Item(book, warnings, title=str(get(source, "name") or name)[:200])]
+
+
+def lore_of(value: object) -> tuple[Lorebook, list[str]]:
+    """The entries that are switched on, and warnings for what could not be kept."""
     book = _Book.model_validate(value or {})
     listed = book.entries.values() if isinstance(book.entries, dict) else book.entries
     entries, warnings = [], []
+    unused: dict[str, None] = {}
     for number, listing in enumerate(listed, 1):
         try:
-            entry = _Entry.model_validate(listing)
-            lore = _lore(entry)
+            lore, features = _lore(_Entry.model_validate(_flattened(listing)))
         except ValidationError as error:
             warnings.append(f"Lorebook entry {number} was left out: {explain(error)}.")
             continue
-        if entry.enabled is False or not lore.content:
-            continue
-        if lore.also and get(entry.extensions, "selectivelogic") not in (None, 0, "0"):
-            lore = lore.model_copy(update={"also": ()})
-            warnings.append(
-                f"Lorebook entry {number} combines its secondary keys in a way that Duologue "
-                "does not, so its main keys alone call it up."
-            )
-        entries.append(lore)
+        if lore:
+            entries.append(lore)
+            unused |= dict.fromkeys(features)
+    if off := len(listed) - len(entries) - len(warnings):
+        warnings.append(f"Left out lore entries that are empty or switched off: {off}.")
+    if unused:
+        warnings.append(f"These lore settings are not applied: {', '.join([*unused][:12])}.")
     return Lorebook(
         entries=tuple(entries),
         scan_depth=Lorebook().scan_depth if book.scan_depth is None else max(book.scan_depth, 0),
@@ -72,37 +122,114 @@ def read(value: object) -> tuple[Lorebook, list[str]]:
 
 
 def write(book: Lorebook) -> Record:
-    entries = [
-        {
-            "id": number,
-            "keys": list(entry.keys),
-            "secondary_keys": list(entry.also),
-            "selective": bool(entry.also),
-            "content": entry.content,
-            "enabled": True,
-            "constant": entry.constant,
-            "case_sensitive": entry.case_sensitive,
-            "position": f"{entry.position}_char",
-            "insertion_order": entry.order,
-            "priority": entry.priority,
-            "use_regex": False,
-            "extensions": {},
-        }
-        for number, entry in enumerate(book.entries)
-    ]
+    entries = [_written(entry) | {"id": number} for number, entry in enumerate(book.entries)]
     budget = {"token_budget": book.token_budget} if book.token_budget else {}
     settings = {"scan_depth": book.scan_depth, "recursive_scanning": book.recursive, **budget}
     return {**settings, "extensions": {}, "entries": entries}
 
 
-def _lore(entry: _Entry) -> LoreEntry:
-    return LoreEntry(
-        content=_DECORATORS.sub("", unix_lines(entry.content), count=1).strip(),
-        keys=entry.keys,
-        also=entry.secondary_keys if entry.selective else (),
-        constant=bool(entry.constant),
-        case_sensitive=bool(entry.case_sensitive or get(entry.extensions, "case_sensitive")),
-        position="before" if entry.position.strip().lower() == "before_char" else "after",
-        order=entry.insertion_order or 0,
-        priority=entry.priority or 0,
+def _written(entry: LoreEntry) -> Record:
+    decorators = {
+        "activate_only_after": entry.after,
+        "activate_only_every": entry.every if entry.every > 1 else 0,
+        "exclude_keys": ",".join(entry.unless),
+    }
+    lines = [f"@@{name} {value}" for name, value in decorators.items() if value]
+    return {
+        "keys": list(entry.keys),
+        "secondary_keys": list(entry.also),
+        "selective": bool(entry.also),
+        "content": "\n".join([*lines, entry.content]),
+        "comment": entry.name,
+        "enabled": True,
+        "constant": entry.constant,
+        "case_sensitive": entry.case_sensitive,
+        "position": f"{entry.position}_char",
+        "insertion_order": entry.order,
+        "priority": entry.priority,
+        "use_regex": False,
+        "extensions": {
+            "selectiveLogic": _LOGIC.index(entry.also_needs),
+            "match_whole_words": entry.whole_words,
+            "scan_depth": entry.scan_depth,
+            "probability": entry.probability * 100,
+        },
+    }
+
+
+def _flattened(listing: object) -> object:
+    """An entry under a card's names, with what SillyTavern keeps in `extensions` beside them."""
+    if not isinstance(listing, dict):
+        return listing
+    flat: Record = {}
+    for key, value in [*listing.items(), *table(get(listing, "extensions")).items()]:
+        name = _CARD_NAMES.get(key.strip().lower().replace("_", ""), key)
+        if value not in (None, []) and (name not in flat or name in ("position", "case_sensitive")):
+            flat[name] = value
+    return flat
+
+
+def _lore(entry: _Entry) -> tuple[LoreEntry | None, list[str]]:
+    """The entry, unless it can never be sent, and the names of its settings that do not apply."""
+    text = unix_lines(entry.content)
+    content = _DECORATORS.sub("", text, count=1)
+    decorated, unused = _decorated(text.removesuffix(content))
+    never = decorated.pop("never", False) and "constant" not in decorated
+    if entry.enabled is False or entry.disable or never or not content.strip():
+        return None, []
+    position = entry.position.strip().lower()
+    if position not in ("", "0", "1", "before_char", "after_char"):
+        unused.append("places inside the history")
+    flags = (key.lower().replace("_", "") for key, value in entry.unknown.items() if value)
+    unused += [_NOT_APPLIED[flag] for flag in flags if flag in _NOT_APPLIED]
+    chance = (
+        100 if entry.probability is None or entry.useprobability is False else entry.probability
     )
+    fields = {
+        "content": content.strip(),
+        "name": (entry.comment or entry.name).strip()[:200],
+        "keys": (*entry.keys, *_patterns(entry)),
+        "also": entry.secondary_keys if entry.selective else (),
+        "also_needs": _LOGIC[(entry.selectivelogic or 0) % len(_LOGIC)],
+        "constant": bool(entry.constant),
+        "case_sensitive": bool(entry.case_sensitive),
+        "whole_words": entry.match_whole_words is not False,
+        "scan_depth": entry.scan_depth,
+        "probability": min(max(chance, 0), 100) / 100,
+        "position": "before" if position in ("0", "before_char") else "after",
+        "order": entry.insertion_order or 0,
+        "priority": entry.priority or 0,
+    }
+    return LoreEntry.model_validate(fields | decorated), unused
+
+
+def _decorated(decorators: str) -> tuple[Record, list[str]]:
+    """The fields that an entry's decorators set, and the decorators that are not known."""
+    fields: Record = {}
+    unknown = []
+    known = False
+    for fallback, name, value in _DECORATOR.findall(decorators):
+        if fallback and known:
+            continue
+        known, value = True, value.strip()
+        if name in _NUMBERS and re.fullmatch(r"[1-9][0-9]{0,8}", value):
+            fields.setdefault(_NUMBERS[name], int(value))
+        elif name in ("activate", "dont_activate"):
+            fields["constant" if name == "activate" else "never"] = True
+        elif name in ("additional_keys", "exclude_keys"):
+            keys = [key.strip() for key in value.split(",")]
+            fields.setdefault("also" if name == "additional_keys" else "unless", keys)
+        else:
+            known = False
+            unknown.append(f"@@{name[:30]}")
+    return fields, unknown
+
+
+def _patterns(entry: _Entry) -> list[str]:
+    """With `use_regex`, a key is a pattern. SillyTavern sets it on all, so the literal stays."""
+    keys = entry.keys if entry.use_regex and "display_index" not in entry.unknown else ()
+    return [
+        f"/(?<![A-Za-z])(?:{key})(?![A-Za-z])/{'' if entry.case_sensitive else 'i'}"
+        for key in keys
+        if _PATTERN_SIGN.search(key) and not key.startswith("/")
+    ]

@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
-from pydantic import JsonValue, ValidationError
+from pydantic import JsonValue
 
-from duologue.domain.persona import Persona
 from duologue.errors import FormatError
 from duologue.formats.found import Item
+from duologue.formats.personas import settings
 from duologue.formats.personas.examples import persona_from
 
 TITLE = "Ollama Modelfile"
 
 _USED = ("from", "system", "parameter", "message")
 _SKIPPED = ("template", "adapter", "license", "draft", "renderer", "parser", "requires")
-_SETTINGS = {"temperature": "temperature", "num_predict": "max_tokens"}
 
 _GAP = re.compile(r"(?:\s++|#.*+)*+")
 _HEAD = re.compile(r"(?i)(parameter|message)[^\S\n]+(\S+)[^\S\n]*|(\S+)[^\S\n]*")
@@ -26,6 +26,8 @@ _SIGN = re.compile(
 # A lone SYSTEM line, unless it is a heading such as "SYSTEM PROMPT".
 _ONLY_SYSTEM = re.compile(rf"{_GAP.pattern}SYSTEM[ \t]++(?![A-Z]{{2}}|\w*+:).++{_GAP.pattern}")
 _PATH = re.compile(r"[./~\\]|[A-Za-z]:[\\/]|.*\.(gguf|bin|safetensors)$")
+# `ollama show --modelfile` gives the path of the weights, and the model's name in a comment.
+_SHOWN_MODEL = re.compile(r"(?m)^# FROM (\S++)[^\S\n]*+$")
 
 
 def matches(text: str) -> bool:
@@ -37,7 +39,7 @@ def matches(text: str) -> bool:
 def read(text: str, name: str) -> Item:
     model = system = ""
     turns = []
-    settings: dict[str, object] = {}
+    parameters: dict[str, Any] = {}
     unused: dict[str, list[JsonValue]] = {}
     for line, word, key, value in _instructions(text):
         if word == "from":
@@ -48,34 +50,29 @@ def read(text: str, name: str) -> Item:
             turns.append((key, value))
         elif word == "message":
             raise FormatError(f"Line {line}: a MESSAGE's role is system, user or assistant.")
-        elif word == "parameter" and key in _SETTINGS:
-            settings[_SETTINGS[key]] = _setting(line, key, value)
+        elif word == "parameter" and key == "stop":
+            parameters.setdefault(key, []).append(value)
+        elif word == "parameter" and settings.field_for(key):
+            parameters[key] = value
         else:
             unused.setdefault(key or word.upper(), []).append(value)
 
-    warnings = [f"Kept but not applied: {', '.join(unused)}."] if unused else []
+    if _PATH.match(model) and (shown := _SHOWN_MODEL.search(text)):
+        model = shown[1]
+    name = re.sub(r"(?i)[-_. ]*modelfile[-_. ]*", "", name) or model[:200] or "Modelfile"
+    persona, warnings = settings.applied(
+        persona_from(name, [("system", system), *turns]), parameters
+    )
+    fields: dict[str, object] = {"extra": {"modelfile": unused}} if unused else {}
+    if unused:
+        warnings.append(f"Kept but not applied: {', '.join(unused)}.")
     if not model:
         warnings.append("FROM is missing, so the persona has no model of its own.")
     elif _PATH.match(model):
         warnings.append("FROM names a file, which was not opened. Choose a model for the persona.")
     else:
-        settings["model"] = f"ollama:{model}"
-    if unused:
-        settings["extra"] = {"modelfile": unused}
-    name = re.sub(r"(?i)[-_. ]*modelfile[-_. ]*", "", name) or model[:200] or "Modelfile"
-    persona = persona_from(name, [("system", system), *turns])
-    return Item(persona.model_copy(update=settings), warnings)
-
-
-def _setting(line: int, key: str, value: str) -> object:
-    if key == "num_predict" and value in ("-1", "-2", "0"):  # No limit.
-        return None
-    try:
-        checked = Persona.model_validate({"name": key, "system": "", _SETTINGS[key]: value})
-    except ValidationError as error:
-        cause = error.errors()[0]["msg"].replace("Input should", "It should")
-        raise FormatError(f'Line {line}: {key} is "{value[:30]}". {cause}.') from None
-    return getattr(checked, _SETTINGS[key])
+        fields["model"] = f"ollama:{model}"
+    return Item(persona.model_copy(update=fields), warnings)
 
 
 def _after_gap(text: str, at: int) -> int:

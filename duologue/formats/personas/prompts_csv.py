@@ -30,7 +30,7 @@ def matches(text: str) -> bool:
     return _header(text) is not None
 
 
-def read(text: str, found: Found) -> None:
+def read(text: str, found: Found) -> Iterator[Item]:
     if not (header := _header(text)):
         raise FormatError('It has no header row with the columns "act" and "prompt".')
     above, delimiter, columns = header
@@ -51,8 +51,9 @@ def read(text: str, found: Found) -> None:
         except FormatError as error:
             found.leave_out(f"Line {row.line}: {error}")
         else:
-            item.warnings += [_IN_DOUBT.format(row.line)] * row.in_doubt
-            found.add(TITLE, [item])
+            if row.in_doubt:
+                item.warnings.append(_IN_DOUBT.format(row.line))
+            yield from found.counted(TITLE, [item])
 
 
 def _rows(lines: list[str], at: int, delimiter: str) -> Iterator[_Row]:
@@ -102,7 +103,11 @@ def _header(text: str) -> tuple[int, str, list[str]] | None:
 def _persona(row: list[str], columns: list[str]) -> Item:
     if "".join(row[len(columns) :]).strip():
         raise FormatError("It has more cells than the header. Put the prompt in quotation marks.")
-    cells = {column: cell.strip() for column, cell in zip(columns, row, strict=False) if column}
+    return from_row(dict(zip(columns, row, strict=False)))
+
+
+def from_row(row: dict[str, str]) -> Item:
+    cells = {column: cell.strip() for column, cell in row.items() if column}
     name, prompt = " ".join(cells.pop("act", "").split()), cells.pop("prompt", "")
     if not name or not prompt:
         raise FormatError(f"Its {'prompt' if name else 'act'} is empty.")

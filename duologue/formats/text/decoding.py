@@ -1,48 +1,72 @@
 """Bytes to text, and text to a file name."""
 
-import math
+import io
 import re
+from functools import cached_property
+from typing import IO
 
 from duologue.errors import FormatError
+from duologue.formats import limits
 
-UNICODE = ["utf_8", "utf_16", "utf_32"]
-#: With any other code page to choose from, everyday Western text is often taken for it.
-WESTERN = [*UNICODE, "cp1252"]
-
-ASSUMED = (
-    "The file is not valid UTF-8, so it was read as Windows-1252 (Western European). "
-    "If any letters look wrong, save it as UTF-8 and import it again."
-)
-UNREADABLE = (
-    "It is not text, is in an encoding that Duologue does not read, or is cut short in the middle "
-    "of a character. If it is whole, save it as UTF-8."
-)
-
-_MOST_CHAOS = 0.2  # charset-normalizer's own default.
 _DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 
 
+def encoding_of(data: bytes) -> str:
+    import chardet
+
+    era = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_MAC
+    found = chardet.detect(data, encoding_era=era, max_bytes=max(len(data), 1))["encoding"]
+    return "utf-8" if found in (None, "ascii") else str(found)
+
+
 def decode(data: bytes) -> str:
-    """The text of a Unicode file, with its line endings as line feeds."""
-    return decode_as(data, UNICODE)[0]
+    """The text of a file, with its line endings as line feeds."""
+    return TextFile(io.BytesIO(data), len(data)).read()
 
 
-def decode_as(data: bytes, encodings: list[str]) -> tuple[str, bool]:
-    """The text of a file, and whether its encoding had to be assumed, as a code page's must."""
-    from charset_normalizer import from_bytes
+class TextFile:
+    """A file of any size as text. Its encoding is told from its start."""
 
-    readings = from_bytes(
-        data,
-        chunk_size=8192,
-        cp_isolation=encodings,
-        threshold=math.inf,
-        preemptive_behaviour=False,
-    )
-    # Bytes that are valid Unicode are hardly ever so by chance, however untidy the text.
-    best = min(readings, key=lambda reading: reading.encoding not in UNICODE, default=None)
-    if best is None or (best.encoding not in UNICODE and best.chaos > _MOST_CHAOS):
-        raise FormatError(UNREADABLE)
-    return unix_lines(str(best)), best.encoding not in UNICODE
+    def __init__(self, file: IO[bytes], size: int) -> None:
+        self.size = size
+        self._file = file
+        self.encoding = encoding_of(file.read(limits.READ_WHOLE))
+        file.seek(0)
+        self._text = io.TextIOWrapper(file, self.encoding)
+
+    def __del__(self) -> None:
+        """The file is its opener's to close, which a wrapper would otherwise do."""
+        if hasattr(self, "_text") and not self._file.closed:
+            self._text.detach()
+
+    @cached_property
+    def start(self) -> str:
+        """Enough of it to tell its format by. Ask before reading on."""
+        text = self.read(1_000_000)
+        self._text.seek(0)
+        return text
+
+    @property
+    def share_read(self) -> float:
+        return min(self._file.tell() / max(self.size, 1), 1)
+
+    def read(self, size: int = -1) -> str:
+        try:
+            return self._text.read(size)
+        except UnicodeError:
+            raise self._unreadable() from None
+
+    def readline(self) -> str:
+        try:
+            return self._text.readline()
+        except UnicodeError:
+            raise self._unreadable() from None
+
+    def _unreadable(self) -> FormatError:
+        return FormatError(
+            f"It is not text, or is not {self.encoding} throughout, or is cut short in the middle "
+            "of a character. If it is whole, save it as UTF-8."
+        )
 
 
 def unix_lines(text: str) -> str:

@@ -1,9 +1,9 @@
-"""JSON and JSON Lines, one record at a time, so that a large export is never parsed whole."""
+"""JSON and JSON Lines, read as forgivingly as is safe, with errors that name their place."""
 
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -12,6 +12,7 @@ from duologue.errors import FormatError
 from duologue.formats import limits
 
 _START = re.compile(r"""[\s\[]*+(\{\s*+(["'}]|//|\w+\s*:\s*")|(?<=\[)\]\s*$)""")
+_FENCED = re.compile(r"(\s*+)```\w*+[ \t]*+(\n.*\n)```\s*+", re.DOTALL)
 _LINE = re.compile(r"\S[^\n]*")
 _SPACE = re.compile(r"\s*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -26,26 +27,38 @@ class Part:
 
     place: str
     value: Any  # A FormatError if it could not be read.
-    end: int  # How far into the text it reaches.
 
 
 def is_json(text: str) -> bool:
     return bool(_START.match(text)) or text.startswith("[" * 3)
 
 
-def parts(text: str) -> Iterator[Part]:
+def unfenced(text: str) -> str:
+    """Text copied from a chat may come in a code fence. Its lines keep their numbers."""
+    fenced = _FENCED.fullmatch(text)
+    return fenced[1] + fenced[2] if fenced and "\n```" not in fenced[2] else text
+
+
+def parts(text: str) -> list[Part]:
     """A broken line spoils only itself. A broken document raises: its structure is in doubt."""
-    return _lines(text) if _has_one_value_a_line(text) else _documents(text)
+    if has_one_value_a_line(text):
+        return list(line_parts(text.split("\n")))
+    values, at = [], _skip(text, 0)
+    while at < len(text):
+        value, end = _value_at(text, at)
+        values += value if isinstance(value, list) else [value]
+        at = _skip(text, end)
+    return [Part(f"Record {number}", value) for number, value in enumerate(values, 1)]
 
 
 def loads(text: str) -> Any:
     value, end = _value_at(text, _skip(text, 0))
     if _skip(text, end) < len(text):
         raise _invalid(json.JSONDecodeError("Extra data", text, end))
-    return tidy(value)
+    return value
 
 
-def _has_one_value_a_line(text: str) -> bool:
+def has_one_value_a_line(text: str) -> bool:
     lines = list(islice(_LINE.finditer(text), 20))
     if len(lines) < 2 or lines[0][0].rstrip().endswith(("[", "{", ",", ":")):
         return False
@@ -55,34 +68,13 @@ def _has_one_value_a_line(text: str) -> bool:
     return 2 * whole >= len(lines)
 
 
-def _lines(text: str) -> Iterator[Part]:
-    number, last = 1, 0
-    for line in _LINE.finditer(text):
-        number += text.count("\n", last, line.start())
-        last = line.end()
+def line_parts(lines: Iterable[str]) -> Iterator[Part]:
+    for number, line in enumerate(lines, 1):
         try:
-            value = loads(line[0])
+            if line and not line.isspace():
+                yield Part(f"Line {number}", loads(line))
         except FormatError as error:
-            value = FormatError(str(error).replace("line 1, ", ""))
-        yield Part(f"Line {number}", value, last)
-
-
-def _documents(text: str) -> Iterator[Part]:
-    number, at = 0, _skip(text, 0)
-    while at < len(text):
-        listed = text[at] == "["
-        at = _skip(text, at + listed)
-        while not (listed and text.startswith("]", at)):
-            value, at = _value_at(text, at)
-            number += 1
-            yield Part(f"Record {number}", tidy(value), at)
-            at = _skip(text, at)
-            if not listed or text.startswith("]", at):
-                break
-            if not text.startswith(",", at):
-                raise _invalid(json.JSONDecodeError("Expecting ',' or ']'", text, at))
-            at = _skip(text, at + 1)
-        at = _skip(text, at + listed)
+            yield Part(f"Line {number}", FormatError(str(error).replace("line 1, ", "")))
 
 
 def _skip(text: str, at: int) -> int:

@@ -35,11 +35,10 @@ def parse(text: str) -> dict[str, Any]:
 
 def loads(text: str, shape: type[T]) -> T:
     try:
-        value = shape.model_validate(parse(text))
+        value = shape.model_validate(parse(text), context="toml")
     except ValidationError as error:
         line = _line_of(error.errors()[0]["loc"], text)
-        cause = explain(error).replace("Extra inputs are not permitted", "There is no such key")
-        raise FormatError(f"Line {line}: {cause}.") from None
+        raise FormatError(f"Line {line}: {explain(error)}.") from None
     tidy(value.model_dump(mode="json"))  # Checked now, as `extra` may have come as JSON text.
     return value
 

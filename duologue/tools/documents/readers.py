@@ -8,7 +8,7 @@ from pathlib import PurePath
 from duologue.errors import FormatError, LimitError
 from duologue.formats import limits
 from duologue.formats.text.archive import SIGNATURES
-from duologue.formats.text.decoding import ASSUMED, WESTERN, decode_as
+from duologue.formats.text.decoding import decode
 from duologue.tools.documents import tables
 
 SIZE_LIMIT = 50 * limits.MB
@@ -91,7 +91,7 @@ def _open(suffix: str, data: bytes, progress: Progress) -> tuple[str, Iterator[s
         from duologue.tools.documents import word
 
         return DOCX, iter([word.text_of(data)]), []
-    text, assumed = decode_as(data, WESTERN) if data else ("", False)
+    text = decode(data)
     media_type = "text/markdown" if suffix in (".md", ".markdown") else "text/plain"
     if suffix in (".html", ".htm"):
         from duologue.tools.documents import web_page
@@ -99,4 +99,4 @@ def _open(suffix: str, data: bytes, progress: Progress) -> tuple[str, Iterator[s
         media_type, text = "text/html", web_page.text_of(text)
     elif suffix in (".csv", ".tsv"):
         media_type, text = "text/csv", tables.from_csv(text)
-    return media_type, iter([text]), [ASSUMED] if assumed else []
+    return media_type, iter([text]), []

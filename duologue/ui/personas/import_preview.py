@@ -5,8 +5,10 @@ from collections.abc import Iterable
 
 import streamlit as st
 
+from duologue.domain.captions import clip, plural
 from duologue.domain.connection import Connection
 from duologue.domain.conversation import Conversation
+from duologue.domain.lorebook import Lorebook
 from duologue.domain.persona import Persona
 from duologue.formats import Item
 from duologue.ui.widgets.text import plain
@@ -17,7 +19,7 @@ _MOST_NOTES = 500
 
 def counted(kinds: Iterable[str]) -> str:
     """Such as "2 personas and 1 conversation"."""
-    *most, last = [f"{n:,} {kind}{'s' * (n != 1)}" for kind, n in Counter(kinds).items()]
+    *most, last = [plural(n, kind) for kind, n in Counter(kinds).items()]
     return f"{', '.join(most)} and {last}" if most else last
 
 
@@ -64,9 +66,11 @@ def _gist(item: Item) -> str:
     if isinstance(value, Conversation):
         shown, held = len(value.branch()), len(value.messages)
         others = f", and {held - shown:,} on other branches" if held > shown else ""
-        return f"{shown:,} message{'s' * (shown != 1)}{others}"
+        return plural(shown, "message") + others
+    if isinstance(value, Lorebook):
+        return clip(", ".join(entry.label for entry in value.entries[:20]), 140)
     if isinstance(value, Persona):
         text = value.description or value.system or "Taught by example turns"
     else:
         text = value.premise or value.opening or f"{value.turns} turns"
-    return " ".join(text[:140].split()) + "…" * (len(text) > 140)
+    return clip(text, 140)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -10,19 +11,24 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from duologue import formats
 from duologue.domain.connection import Connection
+from duologue.domain.lorebook import Lorebook
+from duologue.domain.persona import Persona
 from duologue.errors import FormatError, LimitError
 from duologue.formats import Found, Item, limits
 from duologue.library import importer
-from duologue.library.importer import Imported
+from duologue.library.importer import Choices, Imported
 from duologue.ui import state
 from duologue.ui.personas.import_preview import choose, counted, notes
 from duologue.ui.widgets import problems
 from duologue.ui.widgets.text import plain
 
 _HELP = (
-    "Personas: TOML, character cards, Modelfiles, prompt tables, plain text. Conversations: "
-    "Duologue, ChatGPT, OpenAI, ShareGPT, Open WebUI, SillyTavern, Bedrock. Scenarios too."
+    "Personas: TOML, character cards, Modelfiles, presets, prompt tables, YAML, plain text. "
+    "Conversations: Duologue, ChatGPT, Claude, Gemini, Grok, LibreChat, Open WebUI, SillyTavern, "
+    "training data. Scenarios and lorebooks too."
 )
+#: Of a larger file, only the start is shown. All of it is then imported, as a stream.
+_PREVIEWED = 20 * limits.MB
 
 
 @dataclass
@@ -59,7 +65,10 @@ def drop_zone(key: str, panel: DeltaGenerator | None = None) -> None:
 def _read(file: UploadedFile, limit: int) -> Found | str:
     with _progress(f"Reading {plain(file.name)}") as advance:
         try:
-            return formats.read(file.getvalue(), file.name, advance, limit)
+            found = Found(limit, advance)
+            items = formats.scan(file, file.name, found)
+            found.items = list(islice(items, 1) if file.size > _PREVIEWED else items)
+            return found
         except (FormatError, LimitError) as error:
             return str(error)
 
@@ -81,42 +90,83 @@ def _progress(label: str) -> Iterator[Callable[[float], None]]:
 
 def _preview(zone: _Zone, files: Sequence[UploadedFile], key: str) -> None:
     items: list[Item] = []
+    large: list[tuple[UploadedFile, Found]] = []
+    faults: list[str] = []
     left_out: list[str] = []
     titles: dict[str, None] = {}
     for file in files:
         found = zone.read[file.file_id]
         if isinstance(found, str):
             problems.show(found)
+            faults.append(found)
             continue
-        items += found.items
-        left_out += [f"{file.name}: {cause}" for cause in found.left_out]
-        titles |= dict.fromkeys(found.formats)
-    if not items:
+        titles |= dict.fromkeys([*found.formats, *filter(None, [found.encoding.upper()])])
+        if file.size > _PREVIEWED:
+            large.append((file, Found(found.limit)))
+        else:
+            items += found.items
+            left_out += [f"{file.name}: {cause}" for cause in found.left_out]
+    if not (items or large):
         return
     with st.container(border=True, key=f"preview-{key}"):
-        st.markdown(f"**Found {counted(item.kind for item in items)}** · {', '.join(titles)}")
+        kinds = [*(item.kind for item in items), *["large file"] * len(large)]
+        st.markdown(f"**Found {counted(kinds)}** · {', '.join(titles)}")
+        for file, _ in large:
+            st.caption(f"{plain(file.name)} is too large to list, so all of it will be imported.")
         chosen = choose(items, f"{key}-{hash(tuple(zone.read))}")
         notes("Left out", left_out)
-        keyed = any(isinstance(item.value, Connection) and item.value.key for item in chosen)
-        save_keys = (
-            keyed
-            and state.workspace().trusted
-            and st.checkbox(
-                "Save the keys on this computer",
-                help="Otherwise they last until this tab is closed.",
-            )
-        )
+        choices = _ask(chosen, key)
         with st.container(horizontal=True, gap="xsmall"):
-            label = f"Import {len(chosen):,}" if len(items) > 1 else "Import"
-            go = st.button(label, f"import-{key}", type="primary", disabled=not chosen)
+            label = f"Import {len(chosen):,}" if len(items) > 1 and not large else "Import"
+            go = st.button(label, f"import-{key}", type="primary", disabled=not (chosen or large))
             st.button("Cancel", f"cancel-{key}", on_click=zone.clear)
         if go:
-            with problems.shown(), _progress("Importing") as advance:
-                results = importer.store(state.workspace(), chosen, advance, save_keys)
-                faults = [found for found in zone.read.values() if isinstance(found, str)]
+            with problems.shown():
+                results = _store(chosen, large, choices)
+                left_out += [f"{f.name}: {cause}" for f, found in large for cause in found.left_out]
                 zone.clear()
                 zone.results, zone.left_out = results, faults + left_out
                 st.rerun()
+
+
+def _ask(items: list[Item], key: str) -> Choices:
+    """Draw whichever questions these items raise."""
+    workspace, values = state.workspace(), [item.value for item in items]
+    save_keys = allow_tools = False
+    lore_for = ""
+    if workspace.trusted and any(isinstance(value, Connection) and value.key for value in values):
+        save_keys = st.checkbox(
+            "Save the keys on this computer", help="Otherwise they last until this tab is closed."
+        )
+    if tools := {name for value in values if isinstance(value, Persona) for name in value.tools}:
+        allow_tools = st.checkbox(
+            f"Allow the tool servers named: {plain(', '.join(sorted(tools)))}"
+        )
+    if any(isinstance(value, Lorebook) for value in values):
+        names = {entry.id: entry.name for entry in workspace.personas.all()}
+        lore_for = st.selectbox(
+            "Add the lore to", names, key=f"lore-{key}", format_func=names.__getitem__
+        )
+    return Choices(save_keys, allow_tools, lore_for)
+
+
+def _store(
+    items: list[Item], large: list[tuple[UploadedFile, Found]], choices: Choices
+) -> list[Imported]:
+    results = []
+    with _progress("Importing") as advance:
+        for result in importer.store(state.workspace(), items, choices):
+            results.append(result)
+            advance(len(results) / len(items))
+    for file, found in large:
+        with _progress(f"Importing {plain(file.name)}") as found.progress:
+            try:
+                scanned = formats.scan(file, file.name, found)
+                for result in importer.store(state.workspace(), scanned, choices):
+                    results.append(result)
+            except (FormatError, LimitError) as error:
+                found.left_out.append(f"The rest of it. {error}")
+    return results
 
 
 def _report(zone: _Zone, key: str) -> None:

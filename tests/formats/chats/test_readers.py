@@ -207,7 +207,8 @@ def test_sillytavern_groups_narration_and_hidden_lines():
         ("System", "direction", True),
     ]
     assert abs(item.value.created - 1717599410) <= 14 * 3600  # The file has no time zone.
-    assert "group chat" in item.warnings[0]
+    assert [m.speaker for m in item.value.branch()] == ["keeper", "gull", "gull", "narrator"]
+    assert (item.value.kind, item.value.speakers["user"].plays_user) == ("duet", True)
 
 
 def test_a_sillytavern_header_alone_is_an_empty_chat():

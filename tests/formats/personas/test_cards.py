@@ -87,7 +87,7 @@ def test_secondary_keys_count_only_where_an_entry_is_selective():
 
 
 def test_a_later_version_is_read_with_a_warning():
-    assert "newer than V3" in only(card() | {"spec_version": "3.1"}).warnings[0]
+    assert "newer than V3" in only(card() | {"spec_version": "3.1"}).warnings[-1]
 
 
 def test_the_v3_chunk_wins_and_the_picture_is_kept_small():
@@ -100,7 +100,7 @@ def test_a_picture_past_the_limit_is_not_decoded(monkeypatch):
     monkeypatch.setattr(limits, "PIXELS", 1000)
     item = only(png(chara=card()))
     assert item.value.picture == ""
-    assert "megapixels" in item.warnings[0]
+    assert "megapixels" in item.warnings[-1]
 
 
 def test_a_picture_without_a_card_says_how_cards_get_lost():

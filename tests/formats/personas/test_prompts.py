@@ -49,7 +49,8 @@ def test_skipped_instructions_are_parsed_but_not_obeyed():
     assert item.value.system == 'Say "hi" to\n# all'
     assert (item.value.model, item.value.max_tokens) == (None, None)
     assert item.value.greeting == "Welcome # in"
-    assert item.warnings[0] == "Kept but not applied: TEMPLATE, stop."
+    assert item.warnings[0] == "Kept but not applied: TEMPLATE."
+    assert item.value.sampling.stop
     assert "not opened" in item.warnings[1]
 
 
@@ -58,7 +59,6 @@ def test_skipped_instructions_are_parsed_but_not_obeyed():
     [
         ('FROM x\n\nSYSTEM """Never closed\n', "Line 3: .* never closed"),
         ("FROM x\nSYSTEM One\nand two\n", 'Line 3: "and" is not'),
-        ("FROM x\nPARAMETER temperature 0,7\n", 'Line 2: temperature is "0,7"'),
         ("FROM x\nMESSAGE robot Beep\n", "Line 2: a MESSAGE's role"),
     ],
 )
@@ -92,13 +92,13 @@ def test_prose_that_looks_like_another_format_is_a_prompt(text):
         + PROMPTS.replace("act,prompt", '" Act ";PROMPT;')
         .replace('c,"', 'c;"')
         .replace("t,W", "t;W"),
-        'prompt\tact\n"Judge cafés, kindly.\nSay ""voilà""."\t Café critic \n'
+        'prompt\tact\n"Judge cafés, kindly.\nSay ""très bien, voilà""."\t Café critic \n'
         "\t\nWrite verse.\tPoet",
     ],
 )
 def test_a_prompt_table_is_read_by_column_name(text):
     assert [(item.name, item.value.system) for item in read(text).items] == [
-        ("Café critic", 'Judge cafés, kindly.\nSay "voilà".'),
+        ("Café critic", 'Judge cafés, kindly.\nSay "très bien, voilà".'),
         ("Poet", "Write verse."),
     ]
 

@@ -70,7 +70,6 @@ def test_a_web_page_gives_what_a_reader_sees():
 def test_a_csv_reads_the_same_however_it_was_saved(text, encoding):
     reading = read("menu.CSV", text.encode(encoding))
     assert reading.text == TABLE
-    assert bool(reading.warnings) == (encoding == "cp1252")
 
 
 def test_a_title_above_a_table_is_not_its_header():

@@ -1,0 +1,71 @@
+"""Stores the attachments and documents that come with an imported item."""
+
+from collections import defaultdict
+
+from duologue.domain.conversation import Conversation
+from duologue.domain.message import Message
+from duologue.domain.parts import File, Part, Text
+from duologue.domain.persona import Persona
+from duologue.errors import FormatError, LimitError
+from duologue.formats.found import Item, Upload
+from duologue.library import documents
+from duologue.library.workspace import Workspace
+from duologue.store.blobs import Blobs
+from duologue.tools import attachments
+
+
+def attach(item: Item, conversation: Conversation, blobs: Blobs) -> None:
+    """Put each file in place of its mark. One that cannot be kept leaves it, and a warning."""
+    used = {file.blob for message in conversation.messages.values() for file in message.files}
+    for key in used & item.blobs.keys():
+        blobs.put(item.blobs[key])
+    lost = {key for key in used if not blobs.exists(key)}
+    uploads: defaultdict[str, list[Upload]] = defaultdict(list)
+    for upload in item.uploads:
+        uploads[upload.message].append(upload)
+    missing = 0
+    for message in conversation.messages.values() if lost or uploads else ():
+        missing += sum(file.is_picture and file.blob in lost for file in message.files)
+        message.parts = tuple(_unless_lost(part, lost) for part in message.parts)
+        for upload in uploads[message.id]:
+            missing += upload.data is None
+            item.warnings += _attach(message, upload, blobs)
+    if missing:
+        item.warnings.append(
+            f"Left out attachments that the file names but does not hold: {missing}."
+        )
+
+
+def with_documents(item: Item, persona: Persona, workspace: Workspace) -> Persona:
+    files = []
+    for upload in item.uploads:
+        try:
+            file, warnings = documents.add(workspace, upload.name, upload.data or b"")
+        except (FormatError, LimitError) as error:
+            item.warnings.append(f"Left out {error}")
+        else:
+            files.append(file)
+            item.warnings += warnings
+    return persona.model_copy(update={"documents": tuple(files)})
+
+
+def _unless_lost(part: Part, lost: set[str]) -> Part:
+    """Any other attachment can still be sent, as its part holds its text."""
+    gone = isinstance(part, File) and part.is_picture and part.blob in lost
+    return Text("[image]\n") if gone else part
+
+
+def _attach(message: Message, upload: Upload, blobs: Blobs) -> list[str]:
+    if upload.data is None:
+        return []
+    try:
+        attachment = attachments.prepare(upload.name or upload.mark.strip("[]"), upload.data)
+    except (FormatError, LimitError) as error:
+        return [f"Left out {error}"]
+    lines = message.text.split("\n")
+    if upload.mark in lines:
+        lines.remove(upload.mark)
+    text = "\n".join(lines).strip("\n")
+    others = [part for part in message.parts if not isinstance(part, Text)]
+    message.parts = (*others, attachment.keep(blobs), *([Text(text)] if text else []))
+    return list(attachment.warnings)
