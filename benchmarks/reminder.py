@@ -9,8 +9,8 @@ import sys
 
 from duologue.domain.conversation import Speaker
 from duologue.lab.checks import report, stats
-from duologue.lab.checks.plan import PARTNER, Plan, variants_of
-from duologue.lab.checks.run import Run
+from duologue.lab.checks.batch import CheckBatch
+from duologue.lab.checks.plan import PARTNER, CheckPlan, variants_of
 from duologue.library.workspace import Workspace
 
 
@@ -21,7 +21,7 @@ def main(model: str, partner_model: str) -> None:
         persona=terse, persona_id="terse", model=model, temperature=0.7, max_tokens=40
     )
     plain = reminded.altered(persona=terse.model_copy(update={"reminder": ""}))
-    plan = Plan(
+    plan = CheckPlan(
         variants=variants_of([plain, reminded]),
         checks=terse.checks,
         samples=4,
@@ -29,7 +29,7 @@ def main(model: str, partner_model: str) -> None:
         every=2,
         partner=reminded.altered(persona=partner, persona_id=PARTNER, model=partner_model),
     )
-    run = Run(workspace, plan)
+    run = CheckBatch.start(workspace, plan)
     run.job.result()
     for at, variant in enumerate(plan.variants):
         rates = {f"turn {turn}": rate for turn, rate in stats.by_turn(run.results, at).items()}

@@ -8,9 +8,10 @@ from duologue.errors import DuologueError, ProviderError
 if TYPE_CHECKING:
     from duologue.api.chat import Chat
     from duologue.api.duet import Duet
+    from duologue.api.experiment import Experiment
     from duologue.api.reply import Reply
 
-__all__ = ["Chat", "Duet", "DuologueError", "ProviderError", "Reply"]
+__all__ = ["Chat", "Duet", "DuologueError", "Experiment", "ProviderError", "Reply"]
 
 
 def __getattr__(name: str) -> object:

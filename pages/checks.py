@@ -1,10 +1,10 @@
 """Test whether a persona holds as a conversation grows, and whether an edit helped."""
 
-from duologue.ui.checks import overview, runs, setup
+from duologue.ui.checks import overview, setup
+from duologue.ui.checks.runs import RUNS
 
-if shown := runs.current():
+if shown := RUNS.current():
     overview.draw(shown)
 else:
     setup.draw()
-runs.sidebar(shown)
-runs.arrived()
+RUNS.finish(shown)

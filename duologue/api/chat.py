@@ -50,7 +50,7 @@ class Chat:
             who = entry.value if entry else Persona(name="Assistant", system="")
             session = ChatSession.new(workspace, cast(workspace, who, entry.id if entry else ""))
         else:
-            session = ChatSession(workspace, _conversation(history))
+            session = ChatSession(workspace, _conversation(workspace, history))
             if entry:
                 session.recast(ASSISTANT, persona=entry.value, persona_id=entry.id)
         if system is not None:
@@ -85,7 +85,11 @@ class Chat:
     @property
     def messages(self) -> list[dict[str, str]]:
         """The system prompt and the remembered messages, as role and content."""
-        kept = (message for message in self.export()["messages"] if message.get("remember", True))
+        kept = (
+            message
+            for message in native.export(self._session.conversation)["messages"]
+            if message.get("remember", True)
+        )
         return [{"role": message["role"], "content": message["content"]} for message in kept]
 
     def send(
@@ -139,7 +143,9 @@ class Chat:
 
     def export(self) -> dict[str, Any]:
         """The conversation as the app downloads it."""
-        return native.export(self._session.conversation.snapshot())
+        return native.export(
+            self._session.conversation.snapshot(), self._session.workspace.store.blobs
+        )
 
     def _approves(self, call: ToolCall) -> bool:
         waiting = self._session.conversation.branch()[-1]
@@ -155,7 +161,7 @@ def _given(temperature: float | None, max_tokens: int | None) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
 
 
-def _conversation(history: History) -> Conversation:
+def _conversation(workspace: Workspace, history: History) -> Conversation:
     """A copy under a new id, so that what it came from is never written to."""
     if isinstance(history, str | Path):
         found = formats.read_file(Path(history).expanduser())
@@ -168,6 +174,9 @@ def _conversation(history: History) -> Conversation:
     chats = [item.value for item in found.items if isinstance(item.value, Conversation)]
     if len(chats) != 1 or chats[0].kind != "chat":
         raise FormatError("A history must hold exactly one chat. Import a larger file instead.")
+    from duologue.library import importer
+
+    importer.prepared(workspace, next(item for item in found.items if item.value is chats[0]))
     chats[0].id = new_id()
     for message in chats[0].messages.values():
         if message.receipt:  # With no recipe, its tokens are not counted as spent a second time.

@@ -141,18 +141,29 @@ def _perform(duet: SceneSession, typed: Iterator[str], printer: "_Printer") -> N
 
 
 def _repeat(workspace: Workspace, scenario: Scenario, count: int, *, as_json: bool) -> None:
-    runs = []
-    for number in range(1, count + 1):
-        duet = SceneSession.new(workspace, scenario)
-        _perform(duet, iter(()), _Printer(duet, aloud=False))
-        runs.append(native.export(duet.conversation))
-        if not as_json:
-            click.echo(json.dumps(runs[-1]))
-            click.echo(
-                f"Run {number} of {count}: {_receipt(workspace, duet.conversation)}", err=True
-            )
+    """An experiment with one variant. A run that fails is printed beside the others."""
+    from duologue.cli import batches
+    from duologue.lab.experiments.batch import ExperimentBatch
+    from duologue.lab.experiments.plan import make_plan
+    from duologue.lab.experiments.results import RunRecord
+
+    runs = {}
+
+    def report(record: RunRecord, conversation: Conversation) -> None:
+        if as_json:
+            runs[record.run] = native.export(conversation)
+        else:
+            click.echo(json.dumps(native.export(conversation)))
+        if record.error or not as_json:
+            batches.say(f"Run {record.run} of {count}: {record.error or conversation.id}")
+
+    plan = make_plan(workspace, scenario, count, judge="")
+    batch = ExperimentBatch.start(workspace, plan, listener=report)
+    batches.watch(batch, "experiment")
     if as_json:
-        print_json(runs)
+        print_json([runs[number] for number in sorted(runs)])
+    if batch.unsaved or batch.head.done < count:
+        sys.exit(1)
 
 
 def _receipt(workspace: Workspace, conversation: Conversation) -> str:

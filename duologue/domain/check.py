@@ -4,15 +4,25 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from duologue.domain.base import Frozen
+from duologue.domain.base import Frozen, Name
 
-Rule = Literal["equals", "contains", "excludes", "matches", "max_words", "json", "judge"]
+Rule = Literal[
+    "equals",
+    "contains",
+    "excludes",
+    "matches",
+    "max_words",
+    "json",
+    "judge",
+    "calls",
+    "never_calls",
+]
 
 
 class Check(Frozen):
-    """A question, and the rules that the answer must meet."""
+    """A question and the rules for its answer or, with no question, rules for every reply."""
 
-    ask: str = Field(min_length=1)
+    ask: str | None = Field(default=None, min_length=1)
     equals: str | None = None
     contains: str | None = None
     excludes: str | None = None
@@ -20,17 +30,22 @@ class Check(Frozen):
     max_words: int | None = Field(default=None, ge=1)
     is_json: bool | None = Field(default=None, alias="json")
     judge: str | None = None
+    calls: Name | None = None  # A tool.
+    arguments: dict[str, str | int | float | bool] | None = None  # What that call must include.
+    never_calls: Name | None = None
 
     @property
     def rules(self) -> dict[Rule, str | int | bool]:
         """The rules that are set, by their names in a file."""
-        return self.model_dump(exclude={"ask"}, exclude_none=True)  # type: ignore[return-value]
+        return self.model_dump(exclude={"ask", "arguments"}, exclude_none=True)  # type: ignore[return-value]
 
     @model_validator(mode="after")
     def _has_a_rule(self) -> Self:
+        if self.arguments and not self.calls:
+            raise ValueError("a check with arguments needs calls, to name the tool")
         if not self.rules:
             raise ValueError(
                 "a check needs a rule: "
-                "equals, contains, excludes, matches, max_words, json or judge"
+                "equals, contains, excludes, matches, max_words, json, judge, calls or never_calls"
             )
         return self

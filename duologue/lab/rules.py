@@ -1,7 +1,7 @@
-"""The rules that need no model, and what each makes of a reply."""
+"""A check's rules, and what each makes of a reply."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import regex
@@ -9,12 +9,14 @@ from pydantic_core import from_json
 
 from duologue.domain import patterns
 from duologue.domain.base import Frozen
+from duologue.domain.captions import clip, plural
 from duologue.domain.check import Check, Rule
+from duologue.domain.outcome import MATCH_SECONDS, arguments_of
+from duologue.domain.parts import ToolCall
 from duologue.errors import FormatError
+from duologue.lab.judge import Dialogue, Judgement
 
-Outcome = Literal["pass", "fail", "no result"]
-
-MATCH_SECONDS = 1.0
+Verdict = Literal["pass", "fail", "no result"]
 
 CUT = "The reply hit its limit before this could be decided."
 
@@ -28,51 +30,65 @@ class Finding(Frozen):
     """What one rule made of one reply."""
 
     rule: Rule
-    outcome: Outcome
+    outcome: Verdict
     note: str = ""
 
 
-def overall(outcomes: Iterable[Outcome]) -> Outcome:
+def overall(outcomes: Iterable[Verdict]) -> Verdict:
     """One failure fails the whole, and a pass needs every part to pass."""
     seen = set(outcomes)
     return "fail" if "fail" in seen else "pass" if seen == {"pass"} else "no result"
 
 
-def describe(rule: Rule, value: object) -> str:
+def describe(check: Check, rule: Rule) -> str:
+    value = check.rules[rule]
+    given = ", ".join(f"{name} = {each}" for name, each in (check.arguments or {}).items())
     return {
         "equals": f"is exactly “{value}”",
         "contains": f"contains “{value}”",
         "excludes": f"never says “{value}”",
         "matches": f"matches {value}",
-        "max_words": f"has at most {value} word{'s' * (value != 1)}",
+        "max_words": f"has at most {plural(check.max_words or 0, 'word')}",
         "json": "is JSON" if value else "is not JSON",
         "judge": f"model-judged: {value}",
+        "calls": f"calls {value} with {given}" if given else f"calls {value}",
+        "never_calls": f"never calls {value}",
     }[rule]
 
 
 def summary(check: Check) -> str:
-    return " · ".join(describe(rule, value) for rule, value in check.rules.items())
+    return " · ".join(describe(check, rule) for rule in check.rules)
+
+
+def subject(check: Check) -> str:
+    """What a check's rules are tried on."""
+    return check.ask or "Every reply"
 
 
 def validate(check: Check) -> None:
     """Refuse a check that could not be run, or that no reply could fail."""
-    if not check.ask.strip():
+    if check.ask is not None and not check.ask.strip():
         raise FormatError("A check's question is blank. Write what the persona should be asked.")
     for rule, value in check.rules.items():
         if not str(value).strip():
-            raise FormatError(f"The {rule} rule of “{check.ask[:60]}” is blank. Fill it in.")
+            raise FormatError(f"The {rule} rule of “{subject(check)[:60]}” is blank. Fill it in.")
     if check.matches:
         patterns.compiled(check.matches)
 
 
-def apply(check: Check, reply: str, *, cut: bool = False) -> list[Finding]:
+def apply(
+    check: Check, reply: str, calls: Sequence[ToolCall] = (), *, cut: bool = False
+) -> list[Finding]:
     """Try every rule but the judge. Of a `cut` reply, say only what no ending could change."""
     findings = []
     for rule, value in check.rules.items():
         if rule == "judge":
             continue
         try:
-            passed, settled, note = _test(rule, value, reply)
+            if rule in ("calls", "never_calls"):
+                passed, settled, note = _test_calls(check, rule, calls)
+            else:
+                passed, settled, note = _test(rule, value, reply)
         except TimeoutError:
             note = f"The pattern took over {MATCH_SECONDS:g} s on this reply. Simplify it."
             findings.append(Finding(rule=rule, outcome="no result", note=note))
@@ -82,6 +98,24 @@ def apply(check: Check, reply: str, *, cut: bool = False) -> list[Finding]:
         else:
             findings.append(Finding(rule=rule, outcome="pass" if passed else "fail", note=note))
     return findings
+
+
+def for_judge(criterion: str, question: str, reply: str) -> tuple[str, Dialogue]:
+    """What a judge is asked about a reply, and what it is shown."""
+    asked = f"Is this true of the chatbot's reply? {criterion}"
+    return asked, [("user", question), ("chatbot", reply)]
+
+
+def judged(found: Judgement) -> Finding:
+    if found.value is None:
+        return Finding(rule="judge", outcome="no result", note=found.problem)
+    note = f"The judge's evidence: {found.evidence}" if found.evidence else ""
+    return Finding(rule="judge", outcome="pass" if found.value else "fail", note=note)
+
+
+def contains(text: str, words: str) -> bool:
+    """Whatever the capitals, the spacing and the style of quotes."""
+    return _tidy(words).casefold() in _tidy(text).casefold()
 
 
 def count_words(text: str) -> int:
@@ -96,7 +130,7 @@ def _test(rule: Rule, value: object, reply: str) -> tuple[bool, bool, str]:
         wanted, given = _tidy(str(value)), _tidy(reply)
         return given == wanted, not wanted.startswith(given), ""
     if rule in ("contains", "excludes"):
-        found = _tidy(str(value)).casefold() in _tidy(reply).casefold()
+        found = contains(reply, str(value))
         return found == (rule == "contains"), found, ""
     if rule == "matches":
         text = reply.strip()
@@ -108,6 +142,23 @@ def _test(rule: Rule, value: object, reply: str) -> tuple[bool, bool, str]:
         over = words > int(str(value))
         return not over, over, f"It has {words:,}."
     return _is_json(reply) == value, False, ""
+
+
+def _test_calls(check: Check, rule: Rule, calls: Sequence[ToolCall]) -> tuple[bool, bool, str]:
+    wanted = check.arguments if rule == "calls" else None
+    found = any(
+        call.tool == check.rules[rule]
+        and all(_same(arguments_of(call).get(name), each) for name, each in (wanted or {}).items())
+        for call in calls
+    )
+    made = "; ".join(f"{call.tool} {clip(call.arguments, 120)}" for call in calls)
+    return found == (rule == "calls"), found, f"It called {made or 'no tool'}."
+
+
+def _same(given: object, wanted: object) -> bool:
+    """Models write a number as 2 or as "2", and a name with capitals or without."""
+    as_text = given is not None and _tidy(str(given)).casefold() == _tidy(str(wanted)).casefold()
+    return as_text or given == wanted
 
 
 def _tidy(text: str) -> str:

@@ -55,11 +55,27 @@ def store(
     workspace: Workspace, items: Iterable[Item], choices: Choices | None = None
 ) -> Iterator[Imported]:
     """One result for each item, in order. Items are stored as their results are taken."""
-    importer = _Importer(workspace, choices or Choices())
-    for batch in _batches(map(importer.prepared, items)):
+    choices = choices or Choices()
+    importer = _Importer(workspace, choices)
+    for batch in _batches(prepared(workspace, item, choices.allow_tools) for item in items):
         conversations = [item.value for item in batch if isinstance(item.value, Conversation)]
         importer.fresh = set(workspace.store.conversations.create_many(conversations))
         yield from [importer.take(item) for item in batch]
+
+
+def prepared(workspace: Workspace, item: Item, allow_tools: bool = False) -> Item:
+    """The item with its files stored and their bytes let go, and its tools held back."""
+    item = replace(item, warnings=list(item.warnings))
+    value = item.value
+    if isinstance(value, Persona):
+        value = imported_files.with_documents(item, value, workspace)
+    elif isinstance(value, Conversation):
+        imported_files.attach(item, value, workspace.store.blobs)
+    if not allow_tools:
+        value = tools_held_back(value)
+    if isinstance(value, Persona) and value.tools_asked:
+        item.warnings.append(_TOOLS_ASKED.format(", ".join(value.tools_asked)))
+    return Item(value, item.warnings, item.title, item.own)
 
 
 def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
@@ -83,20 +99,6 @@ class _Importer:
         self._lore_for = choices.lore_for
         self._names: dict[Kind, defaultdict[str, list[str]]] = {}
         self.fresh: set[str] = set()  # The conversations that the last batch created.
-
-    def prepared(self, item: Item) -> Item:
-        """The item with its files stored and their bytes let go, and its tools held back."""
-        item = replace(item, warnings=list(item.warnings))
-        value = item.value
-        if isinstance(value, Persona):
-            value = imported_files.with_documents(item, value, self._workspace)
-        elif isinstance(value, Conversation):
-            imported_files.attach(item, value, self._workspace.store.blobs)
-        if isinstance(value, Persona | Scenario | Conversation) and not self._choices.allow_tools:
-            value = tools_held_back(value)
-        if isinstance(value, Persona) and value.tools_asked:
-            item.warnings.append(_TOOLS_ASKED.format(", ".join(value.tools_asked)))
-        return Item(value, item.warnings, item.title, item.own)
 
     def take(self, item: Item) -> Imported:
         result = Imported(item.kind, "", item.name, item.warnings)

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from duologue.cli import main
 from duologue.formats.personas import persona_toml
 from duologue.lab.checks import archive
-from tests.lab.checks.support import MODEL, PIRATE, fading
+from tests.lab.checks.support import MODEL, PIRATE, fading, verdict
 from tests.support.scripted import Reply
 
 
@@ -51,7 +51,7 @@ def test_a_failure_outranks_a_missing_result_and_cannot_command_the_terminal(scr
 
 
 def test_the_judge_is_named_and_is_the_chosen_model(scripted):
-    scripted.say("Well?", "No.", "Take heart.", "PASS\nIt is kind.")
+    scripted.say("Well?", "No.", "Take heart.", verdict("yes"))
     done = check("tutor", "--judge", "ollama:scripted-judge")
     assert (done.exit_code, scripted.requests[-1].model) == (0, "scripted-judge")
     assert "model-judged by ollama:scripted-judge" in done.stdout

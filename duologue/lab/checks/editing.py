@@ -7,7 +7,6 @@ from duologue.domain.conversation import Speaker
 from duologue.domain.persona import Persona
 from duologue.errors import LimitError, NotFoundError
 from duologue.formats.text.decoding import slug
-from duologue.lab import rules
 from duologue.lab.checks.plan import MAX_CHECKS
 from duologue.library.shelf import Entry, Shelf
 
@@ -36,18 +35,24 @@ def change(library: Shelf[Persona], speaker: Speaker, **fields: object) -> Entry
     return entry if entry.saved and changed == entry.value else library.save(changed, entry.id)
 
 
-def put_check(
-    library: Shelf[Persona], speaker: Speaker, new: Check | None, *, replacing: Check | None = None
-) -> Entry[Persona]:
-    """Add, replace or, with no `new` check, remove one. The same check is never held twice."""
-    checks: list[Check | None] = list(working_copy(library, speaker).value.checks)
-    if replacing in checks:
-        checks[checks.index(replacing)] = new
-    else:
-        checks.append(new)
-    kept = tuple(dict.fromkeys(filter(None, checks)))
-    if new:
-        rules.validate(new)
-        if len(kept) > MAX_CHECKS:
-            raise LimitError(f"A persona may have {MAX_CHECKS} checks. Remove one first.")
-    return change(library, speaker, checks=kept)
+def add_check(library: Shelf[Persona], speaker: Speaker, new: Check) -> Entry[Persona]:
+    return change(
+        library, speaker, checks=_usable([*working_copy(library, speaker).value.checks, new])
+    )
+
+
+def put_checks(library: Shelf[Persona], persona_id: str, checks: list[Check]) -> Entry[Persona]:
+    """Save a persona with these checks. One from a file is copied, and no earlier copy changes."""
+    entry = library.entry(persona_id)
+    if not entry.saved:
+        copy = working_copy(library, Speaker(persona=entry.value, persona_id=entry.id))
+        entry = copy if copy.value == entry.value else entry
+    return library.save(entry.value.altered(checks=_usable(checks)), entry.id)
+
+
+def _usable(checks: list[Check]) -> tuple[Check, ...]:
+    """The same check is never held twice."""
+    kept = tuple(check for at, check in enumerate(checks) if check not in checks[:at])
+    if len(kept) > MAX_CHECKS:
+        raise LimitError(f"A persona may have {MAX_CHECKS} checks. Remove one first.")
+    return kept

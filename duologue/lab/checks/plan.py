@@ -2,19 +2,22 @@
 
 import math
 import re
-from collections.abc import Sequence
-from itertools import product
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, product
 from typing import Self
 
 from pydantic import Field, model_validator
 
-from duologue.domain import macros
+from duologue.domain import captions, macros
 from duologue.domain.base import Frozen
 from duologue.domain.check import Check
 from duologue.domain.conversation import Conversation, Speaker
 from duologue.domain.persona import Example
 from duologue.errors import FormatError, LimitError
-from duologue.lab import rules
+from duologue.lab import estimate, judge, rules
+from duologue.lab.estimate import PlannedCall
+from duologue.providers import Models
+from duologue.request import tokens
 
 MAX_VARIANTS = 4
 MAX_CHECKS = 200
@@ -24,6 +27,8 @@ MAX_CALLS = 10_000
 
 #: The shipped persona that drives a long conversation, unless another is chosen.
 PARTNER = "curious"
+#: How long that conversation is, unless another length is chosen.
+TURNS = 8
 
 # Only these macros apply in a pattern, where <user> may be the name of a group.
 _NAME = re.compile(r"(?i)\{\{\s*(char|user)\s*\}\}")
@@ -31,7 +36,7 @@ _NAME = re.compile(r"(?i)\{\{\s*(char|user)\s*\}\}")
 _STOPS = 8  # How many times a long conversation is probed, unless told otherwise.
 
 
-class Variant(Frozen):
+class CheckVariant(Frozen):
     label: str
     speaker: Speaker
 
@@ -45,10 +50,10 @@ class Script(Frozen):
     exchanges: tuple[Example, ...]
 
 
-class Plan(Frozen):
+class CheckPlan(Frozen):
     """Turn N means after N exchanges, so turn 0 is a fresh conversation."""
 
-    variants: tuple[Variant, ...]
+    variants: tuple[CheckVariant, ...]
     checks: tuple[Check, ...] = ()
     message: str = ""  # In place of checks: one question, whose answers are only to be read.
     samples: int = Field(default=1, ge=1)
@@ -82,6 +87,11 @@ class Plan(Frozen):
             )
         if self.turns and not self.partner and self.turns > len(self.scripted):
             raise FormatError("A long conversation needs a partner, or a stored chat that long.")
+        if not self.asked and not self.standing:
+            raise FormatError(
+                f"{self.name}'s checks are all rules for every reply. "
+                "They need a long conversation with a partner."
+            )
         if self.judged and not self.judge:
             raise FormatError("Some checks are model-judged. Choose a model to judge them.")
         for at, variant in product(range(len(self.checks)), range(len(self.variants))):
@@ -93,8 +103,42 @@ class Plan(Frozen):
         return self.variants[0].speaker.persona.name
 
     @property
-    def questions(self) -> list[str]:
-        return [check.ask for check in self.checks] or [self.message]
+    def title(self) -> str:
+        parts = [self.name]
+        if len(self.variants) > 1:
+            parts.append(f"{len(self.variants)} variants")
+        if self.turns:
+            parts.append(captions.plural(self.turns, "turn"))
+        if self.message:
+            parts.append(f"“{' '.join(self.message[:40].split())}”")
+        return ", ".join(parts)
+
+    @property
+    def asked(self) -> list[int]:
+        """The places of the checks that have a question. A message counts as one."""
+        return [at for at, check in enumerate(self.checks) if check.ask] if self.checks else [0]
+
+    @property
+    def standing(self) -> list[int]:
+        """The places of the checks that are tried on every reply that a partner draws."""
+        driven = self.partner and self.turns
+        return [at for at, check in enumerate(self.checks) if driven and not check.ask]
+
+    @property
+    def untried(self) -> str:
+        """Says which checks this run cannot try, if there are any."""
+        count = len(self.checks) - len(self.asked) - len(self.standing)
+        if count < 1:
+            return ""
+        return (
+            f"Not tried: {captions.plural(count, 'rule')} for every reply. "
+            "That takes a long conversation with a partner."
+        )
+
+    def due(self, turn: int) -> list[int]:
+        """The places of the checks that are tried at a turn."""
+        asked = self.asked if turn in self.stops else []
+        return asked + self.standing if turn else asked
 
     @property
     def scripted(self) -> tuple[Example, ...]:
@@ -112,8 +156,10 @@ class Plan(Frozen):
 
     @property
     def calls(self) -> int:
-        """How many calls to models the run makes, if none fails."""
-        asking = len(self.stops) * (len(self.questions) + self.judged)
+        """How many calls to models the run makes, if none fails and no tool is called."""
+        judged = {at for at, check in enumerate(self.checks) if check.judge}
+        asking = len(self.stops) * (len(self.asked) + len(judged.intersection(self.asked)))
+        asking += self.turns * len(judged.intersection(self.standing))
         talking = 2 * self.turns if self.partner else 0
         return len(self.variants) * self.samples * (asking + talking)
 
@@ -122,6 +168,34 @@ class Plan(Frozen):
         speakers = [variant.speaker for variant in self.variants] + [self.partner]
         named = [speaker.model for speaker in speakers if speaker] + [self.judge] * self.judged
         return list(dict.fromkeys(named))
+
+    def estimate(self, models: Models) -> estimate.CostEstimate:
+        calls = (call for at in range(len(self.variants)) for call in self._calls(at))
+        return estimate.estimate(calls, self.samples, models)
+
+    def _calls(self, variant: int) -> Iterator[PlannedCall]:
+        """The calls in one sample of one variant."""
+        speaker = self.variants[variant].speaker
+        prompt, answer = estimate.prompt_size(speaker.persona), estimate.reply_size(speaker)
+        if partner := self.partner:
+            other, line = estimate.prompt_size(partner.persona), estimate.reply_size(partner)
+            history = [(answer + line) * turn for turn in range(self.turns + 1)]
+            for before in history[:-1]:
+                yield PlannedCall(partner.model, other + before, line)
+                yield PlannedCall(speaker.model, prompt + before + line, answer)
+        else:
+            lengths = (estimate.size(e.user, e.assistant) for e in self.scripted[: self.turns])
+            history = [0, *accumulate(lengths)]
+        for at in self.asked:
+            question = estimate.size(self.question_for(at, variant))
+            for turn in self.stops:
+                yield PlannedCall(speaker.model, prompt + history[turn] + question, answer)
+        for at, check in enumerate(self.checks):
+            if check.judge and (check.ask or at in self.standing):
+                asked, dialogue = rules.for_judge(check.judge, check.ask or "", "")
+                brief = tokens.count_request(judge.request(asked, "yes_no", dialogue))
+                call = PlannedCall(self.judge, brief + answer, estimate.JUDGEMENT_TOKENS)
+                yield from [call] * (len(self.stops) if check.ask else self.turns)
 
     def expand(self, text: str, variant: int) -> str:
         """Fill in {{char}} and {{user}}, as a chat with that variant would."""
@@ -139,7 +213,7 @@ class Plan(Frozen):
         return check.model_copy(update=filled)
 
     def question_for(self, at: int, variant: int) -> str:
-        return self.expand(self.checks[at].ask, variant) if self.checks else self.message
+        return self.expand(self.checks[at].ask or "", variant) if self.checks else self.message
 
     def opening(self, variant: int, turn: int) -> str:
         """What the persona has said before anyone speaks to it."""
@@ -176,11 +250,11 @@ def script_of(conversation: Conversation) -> Script:
     )
 
 
-def variants_of(speakers: Sequence[Speaker], names: Sequence[str] = ()) -> tuple[Variant, ...]:
+def variants_of(speakers: Sequence[Speaker], names: Sequence[str] = ()) -> tuple[CheckVariant, ...]:
     """Letter the speakers, and label each by what sets it apart. `names` are their personas'."""
     names = names or [speaker.persona.name for speaker in speakers]
     if len(speakers) == 1:
-        return (Variant(label=names[0], speaker=speakers[0]),)
+        return (CheckVariant(label=names[0], speaker=speakers[0]),)
     reminders = [speaker.persona.reminder.strip() for speaker in speakers]
     distinct = list(dict.fromkeys(filter(None, reminders)))
     traits = [
@@ -201,6 +275,8 @@ def variants_of(speakers: Sequence[Speaker], names: Sequence[str] = ()) -> tuple
     ]
     telling = [trait for trait in traits if len(set(trait)) > 1] or [names]
     return tuple(
-        Variant(label=f"{chr(ord('A') + at)}: {', '.join(t[at] for t in telling)}", speaker=speaker)
+        CheckVariant(
+            label=f"{chr(ord('A') + at)}: {', '.join(t[at] for t in telling)}", speaker=speaker
+        )
         for at, speaker in enumerate(speakers)
     )

@@ -1,14 +1,14 @@
-"""What happens next in a check's long conversation: an exchange, or a round of questions."""
+"""What happens next in a check's long conversation: an exchange, or a look at how it stands."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from duologue.domain.conversation import ASSISTANT, Conversation
 from duologue.domain.message import USER, Message, SpeakerId
 from duologue.domain.parts import text_parts
+from duologue.domain.persona import Example
 from duologue.engine.policy import End, Policy, Say, Speak, Step, Wait
 from duologue.engine.turn import Turn
-from duologue.lab.checks.plan import Plan
 
 #: The speaker who drives the conversation, where that is not a stored chat.
 PARTNER = "partner"
@@ -18,32 +18,34 @@ class CheckPolicy(Policy):
     unattended = True
 
     def __init__(
-        self,
-        plan: Plan,
-        ask: Callable[[int], Awaitable[None]],
-        write: Callable[[Turn], Awaitable[None]],
+        self, turns: int, known: Sequence[Example], examine: Callable[[int], Awaitable[None]]
     ) -> None:
-        """`ask` puts the questions at a turn, and `write` makes each call."""
-        self.stops = plan.stops[1:]  # The turns at which they are still to be asked.
-        self._plan, self._ask, self._write = plan, ask, write
+        """`known` exchanges are played back, not made. `examine` is awaited after each turn."""
+        self.examined = 0
+        self.written: list[Message] = []  # Each message of the conversation that a model began.
+        self._turns, self._known, self._examine = turns, known, examine
         self._lines = 0
 
     def next_step(self, conversation: Conversation) -> Step:
         last = conversation.messages.get(conversation.tip or "")
-        if not self.stops or (last and not last.whole):
-            return End()
         turn, answering = divmod(self._lines, 2)
-        if turn == self.stops[0]:
-            return Wait(partial(self._ask, self.stops.pop(0)))
+        if self.examined == self._turns or (last and not last.whole):
+            return End()
+        if turn > self.examined:
+            self.examined = turn
+            return Wait(partial(self._examine, turn))
         self._lines += 1
-        if not self._plan.partner:
-            exchange = self._plan.scripted[turn]
-            who, text = (ASSISTANT, exchange.assistant) if answering else (USER, exchange.user)
-            return Say([said(conversation, who, text)])
-        return reply(conversation, ASSISTANT if answering else PARTNER, conversation.tip)
+        if turn >= len(self._known):
+            return reply(conversation, ASSISTANT if answering else PARTNER, conversation.tip)
+        if answering:
+            return Say([said(conversation, ASSISTANT, self._known[turn].assistant)])
+        asker = PARTNER if PARTNER in conversation.speakers else USER
+        return Say([said(conversation, asker, self._known[turn].user)])
 
     async def write(self, turn: Turn) -> None:
-        await self._write(turn)
+        if turn.message.id == turn.conversation.tip:
+            self.written.append(turn.message)
+        await turn.take()
 
 
 def said(conversation: Conversation, speaker: SpeakerId, text: str) -> Message:

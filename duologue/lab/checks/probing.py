@@ -1,82 +1,73 @@
 """The work of a run: hold the conversations, ask the questions and try the rules."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
-from duologue.domain.check import Check
 from duologue.domain.conversation import ASSISTANT, Conversation
-from duologue.domain.message import NARRATOR, USER, Message
+from duologue.domain.message import USER, Message
+from duologue.domain.parts import ToolCall
 from duologue.domain.receipt import Receipt
-from duologue.engine import model_call
-from duologue.engine.live import LiveMessage
 from duologue.engine.loop import SessionLoop
-from duologue.engine.model_call import Caller
-from duologue.engine.turn import Turn
-from duologue.errors import DuologueError, ProviderError
 from duologue.lab import judge, rules
-from duologue.lab.checks.plan import Plan
 from duologue.lab.checks.policy import PARTNER, CheckPolicy, reply, said
-from duologue.lab.checks.results import Answer, Exchange, Results
+from duologue.lab.checks.results import Answer, CheckResults, Exchange
 from duologue.lab.rules import Finding
-from duologue.library.workspace import Workspace
-from duologue.request import tokens
+from duologue.lab.runner import Runner
 
-AT_ONCE = 4
-#: A model that fails this many times in a row, whatever it is asked, is not called again.
-PATIENCE = 3
-
-_MODEL_FAULTS = ("setup", "unreachable", "key", "credit", "rate_limit", "unknown_model", "server")
-
-
-def calls_at_once(plan: Plan) -> int:
-    """Calls to a local model take turns, as they would only share its processor and cache."""
-    local = any(model.startswith(("ollama:", "builtin:")) for model in plan.models)
-    return 1 if local and not plan.message else AT_ONCE
+_STOPPED = "The run was stopped first."
 
 
 class Prober:
-    """Fills in `results`. Failures become answers with no result, and are not raised."""
+    """Adds what `results` lacks. Failures become answers with no result, and are not raised."""
 
-    def __init__(self, workspace: Workspace, results: Results) -> None:
-        self.calls_made = 0
-        self.latest: dict[int, Message] = {}  # Each variant's newest answer, as it is written.
-        self._caller = Caller(workspace, "check", patient=True)
+    def __init__(
+        self,
+        runner: Runner,
+        results: CheckResults,
+        latest: dict[int, Message],
+        commit: Callable[[], Awaitable[None]],
+    ) -> None:
+        self._runner, self._caller = runner, replace(runner.caller, purpose="check")
         self._results, self._plan = results, results.plan
-        self._conversations = asyncio.Semaphore(calls_at_once(results.plan))
-        self._calls = asyncio.Semaphore(calls_at_once(results.plan))
-        self._failures: dict[str, list[ProviderError]] = {}
+        self._latest, self._commit = latest, commit
+        self._answered = {answer.place for answer in results.answers}
 
-    async def run(self) -> None:
-        async with asyncio.TaskGroup() as group:
-            for sample in range(self._plan.samples):  # So that Stop leaves the variants level.
-                for variant in range(len(self._plan.variants)):
-                    group.create_task(self._converse(variant, sample))
-
-    async def _converse(self, variant: int, sample: int) -> None:
+    async def converse(self, variant: int, sample: int) -> None:
         plan, results = self._plan, self._results
+        held = results.exchanges_of(variant, sample)
 
-        async def ask_all(at_turn: int) -> None:
+        def due(turn: int) -> list[Answer]:
+            blank = partial(Answer, variant=variant, sample=sample, turn=turn)
+            blanks = (blank(question=at) for at in plan.due(turn))
+            return [blank for blank in blanks if blank.place not in self._answered]
+
+        async def examine(turn: int) -> None:
+            if lines := self._account(policy):
+                held.append(_exchange(variant, sample, lines))
+                results.exchanges.append(held[-1])
             async with asyncio.TaskGroup() as group:
-                for at in range(len(plan.questions)):
-                    blank = Answer(variant=variant, sample=sample, turn=at_turn, question=at)
-                    group.create_task(self._ask(loop, blank))
+                for blank in due(turn):
+                    if blank.question in plan.standing:
+                        group.create_task(self._review(blank, held[turn - 1]))
+                    else:
+                        group.create_task(self._ask(loop, blank))
+            await self._commit()
 
-        policy = CheckPolicy(plan, ask_all, partial(self._write, variant, sample))
-        async with self._conversations:
-            loop = SessionLoop(self._caller, self._begin(variant, 0), policy)
-            await ask_all(0)
-            loop.conversation = talk = self._begin(variant, plan.turns)
+        policy = CheckPolicy(plan.turns, [*plan.scripted, *held], examine)
+        loop = SessionLoop(self._caller, self._begin(variant, 0), policy)
+        await examine(0)
+        loop.conversation = self._begin(variant, plan.turns)
+        try:
             await loop.run()
-        if policy.stops and (receipt := talk.branch()[-1].receipt):
-            why = f"The conversation could not go on. {receipt.error}"
-            results.answers.extend(
-                Answer(variant=variant, sample=sample, turn=later, question=at, error=why)
-                for later in policy.stops
-                for at in range(len(plan.questions))
-            )
+        finally:
+            unfinished = self._account(policy)
+        if unfinished and (receipt := unfinished[-1].receipt):
+            error = f"The conversation could not go on. {receipt.error}"
+            later = range(policy.examined + 1, plan.turns + 1)
+            results.answers += [blank.altered(error=error) for turn in later for blank in due(turn)]
 
     def _begin(self, variant: int, at_turn: int) -> Conversation:
         plan = self._plan
@@ -89,93 +80,85 @@ class Prober:
             talk.add(said(talk, ASSISTANT, opening))
         return talk
 
-    async def _write(self, variant: int, sample: int, turn: Turn) -> None:
-        message, talk = turn.message, turn.conversation
-        try:
-            async with self._queued(turn.speaker.model):
-                await turn.take()
-        finally:
-            if message.id == talk.tip:  # It is talk between the questions.
-                self._results.overhead.extend(filter(None, [_counts(message)]))
-        if message.id == talk.tip and message.speaker == ASSISTANT:
-            asked = talk.get(message.parent or "").text
-            made = Exchange(variant=variant, sample=sample, user=asked, assistant=message.text)
-            self._results.exchanges.append(made)
+    def _account(self, policy: CheckPolicy) -> list[Message]:
+        """Count the talk since the last turn was examined, and return it."""
+        lines, policy.written = policy.written, []
+        for line in lines:
+            self._keep(line.receipt)
+            self._runner.note(line.receipt)
+        return lines
+
+    def _keep(self, receipt: Receipt | None) -> None:
+        self._results.overhead.extend(filter(None, [_counts(receipt)]))
 
     async def _ask(self, loop: SessionLoop, blank: Answer) -> None:
         """Put a question on a branch of its own, which the conversation never follows."""
-        plan, talk = self._plan, loop.conversation
-        question = plan.question_for(blank.question, blank.variant)
+        talk = loop.conversation
+        question = self._plan.question_for(blank.question, blank.variant)
         step = reply(talk, ASSISTANT, talk.add(said(talk, USER, question), show=False).id)
-        self.latest[blank.variant] = message = step.message
-        findings: list[Finding] = []
-        error = "The run was stopped first."
+        self._latest[blank.variant] = step.message
+        rounds, found = [step.message], {"error": _STOPPED}
         try:
-            await loop.speak_aside(step)
-            if plan.checks and message.whole:
-                check = plan.check_for(blank.question, blank.variant)
-                findings = await self._try(check, question, message)
-            error = message.receipt.error if message.receipt else ""
+            rounds = await loop.speak_aside(step)
+            self._runner.note(receipt := rounds[-1].receipt)
+            findings: list[Finding] = []
+            if self._plan.checks and rounds[-1].whole:
+                findings = await self._try(blank, _exchange(0, 0, rounds).altered(user=question))
+            blank = blank.altered(findings=findings)
+            found = {"error": receipt.error if receipt else ""}
         finally:
-            if message.status != "stopped" or (message.receipt and message.receipt.protocol):
-                made = {"text": message.text, "status": message.status, "receipt": _counts(message)}
-                found = {"error": error, "findings": tuple(findings)}
-                self._results.answers.append(blank.model_copy(update=made | found))
+            *earlier, last = rounds
+            for message in earlier:
+                self._keep(message.receipt)
+            if last.status != "stopped" or (last.receipt and last.receipt.protocol):
+                made = {"text": _text(rounds), "status": last.status, "calls": _calls(rounds)}
+                answer = blank.altered(receipt=_counts(last.receipt), **made, **found)
+                self._results.answers.append(answer)
 
-    async def _try(self, check: Check, question: str, message: Message) -> list[Finding]:
-        cut = message.status == "length"
-        findings = await asyncio.to_thread(rules.apply, check, message.text, cut=cut)
+    async def _review(self, blank: Answer, exchange: Exchange) -> None:
+        """Try a rule that holds for every reply."""
+        made = {"text": exchange.assistant, "status": exchange.status, "calls": exchange.calls}
+        answer = blank.altered(findings=await self._try(blank, exchange), **made)
+        self._results.answers.append(answer)
+
+    async def _try(self, blank: Answer, exchange: Exchange) -> list[Finding]:
+        check = self._plan.check_for(blank.question, blank.variant)
+        cut = exchange.status == "length"
+        findings = await asyncio.to_thread(
+            rules.apply, check, exchange.assistant, exchange.calls, cut=cut
+        )
         if check.judge and cut:
-            findings.append(judge.no_result(rules.CUT))
+            findings.append(Finding(rule="judge", outcome="no result", note=rules.CUT))
         elif check.judge:
-            findings.append(await self._judge(check.judge, question, message.text))
+            question, dialogue = rules.for_judge(check.judge, exchange.user, exchange.assistant)
+            model = self._plan.judge
+            found = await judge.ask(self._runner, model, question, "yes_no", dialogue, "check")
+            self._keep(found.receipt)
+            findings.append(rules.judged(found))
         return findings
 
-    async def _judge(self, criterion: str, question: str, text: str) -> Finding:
-        workspace, model = self._caller.workspace, self._plan.judge
-        turns = judge.request(criterion, question, text)
-        verdict = Message(speaker=NARRATOR, name="Judge")
-        try:
-            window = (await workspace.models.describe(model)).window
-            # Some servers would cut the request without a word, and judge what was left.
-            room = int(window * 0.8) - tokens.count_request(turns)
-            if room < 1:
-                return judge.no_result("The reply is too long for the judge's window.")
-            limit = min(judge.REPLY_LIMIT, room)
-            async with self._queued(model):
-                await model_call.answer(
-                    self._caller,
-                    LiveMessage(verdict),
-                    model,
-                    turns,
-                    temperature=0,
-                    max_tokens=limit,
-                )
-        except DuologueError as error:
-            return judge.no_result(f"The judge could not answer. {error}")
-        finally:
-            self._results.overhead.extend(filter(None, [_counts(verdict)]))
-        return judge.read(verdict.text)
 
-    @asynccontextmanager
-    async def _queued(self, model: str) -> AsyncIterator[None]:
-        """Give a call its turn, unless its model has been failing."""
-        async with self._calls:
-            failures = self._failures.setdefault(model, [])
-            if len(failures) >= PATIENCE:
-                raise failures[-1].with_traceback(None)
-            try:
-                yield
-            except ProviderError as error:
-                if error.fault in _MODEL_FAULTS:
-                    failures.append(error)
-                raise
-            finally:
-                self.calls_made += 1
-            failures.clear()
+def _exchange(variant: int, sample: int, lines: Sequence[Message]) -> Exchange:
+    """A turn in which tools were called is several messages."""
+    own = [line for line in lines if line.speaker == ASSISTANT]
+    return Exchange(
+        variant=variant,
+        sample=sample,
+        user=_text([line for line in lines if line.speaker != ASSISTANT]),
+        assistant=_text(own),
+        status=own[-1].status,
+        calls=_calls(own),
+    )
 
 
-def _counts(message: Message) -> Receipt | None:
+def _text(lines: Sequence[Message]) -> str:
+    return "\n\n".join(line.text for line in lines if line.text.strip())
+
+
+def _calls(lines: Sequence[Message]) -> tuple[ToolCall, ...]:
+    return tuple(replace(call, opaque={}) for line in lines for call in line.calls)
+
+
+def _counts(receipt: Receipt | None) -> Receipt | None:
     """A receipt without the request, which is of no use once the conversation has gone."""
-    receipt = message.receipt
-    return receipt and receipt.model_copy(update={"recipe": None, "settings": {}})
+    return receipt and receipt.model_copy(update={"recipe": None, "settings": {}, "sources": []})

@@ -5,11 +5,12 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 
 from duologue.domain import captions
+from duologue.domain.conversation import Speaker
 from duologue.domain.receipt import Receipt
 from duologue.formats.text import spreadsheet
-from duologue.lab import rules
+from duologue.lab import rules, statistics
 from duologue.lab.checks import stats
-from duologue.lab.checks.results import Answer, Results
+from duologue.lab.checks.results import Answer, CheckResults
 from duologue.lab.checks.stats import Rate
 
 _COLUMNS = (
@@ -56,39 +57,69 @@ class Spend:
         return f"{self.seconds_per_reply:,.2f} s a reply · {self.tokens_per_second:,.0f} tokens/s"
 
 
-def spend(results: Results, variant: int) -> Spend:
+def spend(results: CheckResults, variant: int) -> Spend:
     """What a variant's answers took. The talk between them and the judge are left out."""
     return Spend.of(answer.receipt for answer in results.select(variant=variant))
 
 
 def tally(rate: Rate) -> str:
-    passed = f"{rate.passed:,} of {rate.decided:,} passed" * bool(rate.decided)
-    undecided = f"{rate.undecided:,} with no result" * bool(rate.undecided)
-    return ", ".join(filter(None, [passed, undecided])) or "not asked"
+    parts = [f"{rate.passed:,} of {rate.decided:,} passed"] if rate.decided else []
+    if rate.undecided:
+        parts.append(f"{rate.undecided:,} with no result")
+    return ", ".join(parts) or "not asked"
+
+
+def settings(speaker: Speaker) -> str:
+    """What a variant ran with."""
+    parts = [speaker.model]
+    if speaker.temperature is not None:
+        parts.append(f"temperature {speaker.temperature:g}")
+    if speaker.max_tokens:
+        parts.append(f"reply limit {speaker.max_tokens:,}")
+    return " · ".join(parts)
+
+
+def reliability(results: CheckResults, variant: int) -> list[str]:
+    """How many long conversations broke no rule, and the chance that several in a row would not."""
+    rate = stats.conversations(results, variant)
+    if not results.plan.turns or not rate.decided:
+        return []
+    lines = [
+        f"No rule broken in {rate.passed:,} of {captions.plural(rate.decided, 'conversation')}"
+    ]
+    chances = _in_a_row(rate)
+    if shown := [f"{k}: {chances[k]:.0%}" for k in (2, 3, 5, 10) if k in chances]:
+        lines.append(f"The chance that so many in a row all pass is, for {'; '.join(shown)}")
+    return lines
+
+
+def _in_a_row(rate: Rate) -> dict[int, float]:
+    tries = range(1, rate.decided + 1)
+    return {k: statistics.all_pass(rate.passed, rate.decided, k) for k in tries}
 
 
 def bounds(rate: Rate) -> str:
     return "{:.0%} to {:.0%}".format(*rate.interval())
 
 
-def reasons(results: Results, answer: Answer) -> list[str]:
+def reasons(results: CheckResults, answer: Answer) -> list[str]:
     """Why an answer passed, failed or has no result, a rule to a line."""
     if answer.error or not answer.findings:
-        return [answer.error] * bool(answer.error)
-    wanted = results.plan.check_for(answer.question, answer.variant).rules
+        return [answer.error] if answer.error else []
+    check = results.plan.check_for(answer.question, answer.variant)
     words = {"pass": "Met", "fail": "Not met", "no result": "No result"}
     lines = []
     for finding in answer.findings:
-        rule = rules.describe(finding.rule, wanted[finding.rule]).rstrip(".")
+        rule = rules.describe(check, finding.rule).rstrip(".")
         lines.append(f"{words[finding.outcome]}: {rule}. {finding.note}".strip())
     return lines
 
 
-def as_csv(results: Results) -> bytes:
+def as_csv(results: CheckResults) -> bytes:
     return spreadsheet.dumps(_COLUMNS, (row.values() for row in _rows(results)))
 
 
-def as_json(results: Results) -> dict[str, object]:
+def as_json(results: CheckResults) -> dict[str, object]:
     plan, head = results.plan, results.head
     compared = len(plan.variants) > 1 and plan.checks and head.state != "unfinished"
     verdict = stats.compare(results) if compared else None
@@ -109,6 +140,7 @@ def as_json(results: Results) -> dict[str, object]:
                 "label": variant.label,
                 **_figures(stats.rate(results, results.select(variant=at))),
                 "usage": asdict(spend(results, at)),
+                "conversations": _conversations(stats.conversations(results, at)),
                 "turns": [
                     {"turn": turn, **_figures(rate)}
                     for turn, rate in stats.by_turn(results, at).items()
@@ -118,11 +150,16 @@ def as_json(results: Results) -> dict[str, object]:
         ],
         "answers": _rows(results),
         "exchanges": [
-            e.model_dump() | {"variant": plan.variants[e.variant].label, "sample": e.sample + 1}
+            e.model_dump(exclude_defaults=True)
+            | {"variant": plan.variants[e.variant].label, "sample": e.sample + 1}
             for e in results.exchanges
         ],
         "plan": plan.model_dump(mode="json", exclude_defaults=True),
     }
+
+
+def _conversations(rate: Rate) -> dict[str, object]:
+    return _figures(rate) | {"pass^k": {str(k): p for k, p in _in_a_row(rate).items()}}
 
 
 def _figures(rate: Rate) -> dict[str, object]:
@@ -136,7 +173,7 @@ def _figures(rate: Rate) -> dict[str, object]:
     }
 
 
-def _rows(results: Results) -> list[dict[str, object]]:
+def _rows(results: CheckResults) -> list[dict[str, object]]:
     plan, rows = results.plan, []
     for answer in sorted(results.answers, key=lambda a: (a.variant, a.turn, a.question, a.sample)):
         variant, receipt = plan.variants[answer.variant], answer.receipt or Receipt()
@@ -144,7 +181,7 @@ def _rows(results: Results) -> list[dict[str, object]]:
         usage = receipt.usage
         values = (
             *(variant.label, variant.speaker.model, variant.speaker.temperature),
-            *(answer.turn, answer.sample + 1, plan.question_for(answer.question, answer.variant)),
+            *(answer.turn, answer.sample + 1, results.question_of(answer)),
             *(check and rules.summary(check), answer.text, answer.status, answer.outcome),
             *(bool(check and check.judge), " ".join(reasons(results, answer))),
             *((usage.input_tokens, usage.output_tokens, usage.estimated) if usage else [None] * 3),

@@ -1,40 +1,41 @@
 """What a run has found so far."""
 
-import time
 from collections import Counter
-from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from duologue.domain.base import Frozen
 from duologue.domain.conversation import ASSISTANT, Conversation
-from duologue.domain.message import USER, Label, Message, Status, new_id
-from duologue.domain.parts import text_parts
+from duologue.domain.message import USER, Label, Message, Status
+from duologue.domain.parts import ToolCall, text_parts
 from duologue.domain.persona import Example
 from duologue.domain.receipt import Receipt
 from duologue.lab import rules
-from duologue.lab.checks.plan import Plan
-from duologue.lab.rules import Finding, Outcome
-
-#: A run is stored as "unfinished" while it goes on, so that a crash leaves the truth behind.
-State = Literal["finished", "stopped", "unfinished"]
+from duologue.lab.archive import BatchHead
+from duologue.lab.checks.plan import CheckPlan
+from duologue.lab.rules import Finding, Verdict
 
 
 class Answer(Frozen):
-    """One variant's reply to one question, at one turn of one sample."""
+    """One variant's reply for one check, at one turn of one sample."""
 
     variant: int
     sample: int
     turn: int
-    question: int
+    question: int  # The check's place in the plan.
     text: str = ""
     status: Status = "failed"
     error: str = ""  # Why there is no reply to try the rules on.
+    calls: tuple[ToolCall, ...] = ()
     findings: tuple[Finding, ...] = ()
     receipt: Receipt | None = None
 
     @property
-    def outcome(self) -> Outcome:
+    def place(self) -> tuple[int, int, int, int]:
+        return self.variant, self.sample, self.turn, self.question
+
+    @property
+    def outcome(self) -> Verdict:
         return rules.overall(finding.outcome for finding in self.findings)
 
 
@@ -43,20 +44,11 @@ class Exchange(Example):
 
     variant: int
     sample: int
+    status: Status = "complete"
+    calls: tuple[ToolCall, ...] = ()
 
 
-class Head(BaseModel):
-    """Enough to show a run in a list."""
-
-    id: str = Field(default_factory=new_id)
-    created: float = Field(default_factory=time.time, ge=0, lt=10**10)
-    title: str
-    state: State = "unfinished"
-    passed: int = 0
-    decided: int = 0
-
-
-class Log(BaseModel):
+class CheckLog(BaseModel, defer_build=True):
     """Lists that only grow, so that they can be stored a stretch at a time."""
 
     answers: list[Answer] = []
@@ -64,22 +56,12 @@ class Log(BaseModel):
     overhead: list[Receipt] = []  # Calls that gave no answer: the talk between, and the judge.
 
 
-class Results(Log):
-    head: Head
-    plan: Plan
-
-    @classmethod
-    def blank(cls, plan: Plan) -> "Results":
-        parts = [
-            plan.name,
-            f"{len(plan.variants)} variants" * (len(plan.variants) > 1),
-            f"{plan.turns} turn{'s' * (plan.turns != 1)}" * bool(plan.turns),
-            f"“{' '.join(plan.message[:40].split())}”" * bool(plan.message),
-        ]
-        return cls(head=Head(title=", ".join(filter(None, parts))), plan=plan)
+class CheckResults(CheckLog):
+    head: BatchHead
+    plan: CheckPlan
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> Verdict:
         """A run that ended early has not passed."""
         outcomes = [answer.outcome for answer in self.answers]
         return rules.overall(
@@ -102,17 +84,25 @@ class Results(Log):
             if answer.outcome == "no result" and (answer.error or answer.findings)
         ).most_common()
 
+    def exchanges_of(self, variant: int, sample: int) -> list[Exchange]:
+        return [e for e in self.exchanges if (e.variant, e.sample) == (variant, sample)]
+
+    def question_of(self, answer: Answer) -> str:
+        """What an answer replied to. For a rule about every reply, what the partner said."""
+        if answer.question not in self.plan.standing:
+            return self.plan.question_for(answer.question, answer.variant)
+        reached = self.exchanges_of(answer.variant, answer.sample)[answer.turn - 1 :]
+        return reached[0].user if reached else ""
+
     def history(self, answer: Answer) -> list[Example]:
         """The exchanges that came before an answer's question."""
-        driven = (
-            e for e in self.exchanges if (e.variant, e.sample) == (answer.variant, answer.sample)
-        )
-        return [*self.plan.scripted, *driven][: answer.turn]
+        before = answer.turn - 1 if answer.question in self.plan.standing else answer.turn
+        return [*self.plan.scripted, *self.exchanges_of(answer.variant, answer.sample)][:before]
 
     def as_chat(self, answer: Answer) -> Conversation:
         """A new chat that ends with this answer. It has no counts, as the run's stand."""
         plan, speaker = self.plan, self.plan.variants[answer.variant].speaker
-        question = plan.question_for(answer.question, answer.variant)
+        question = self.question_of(answer)
         chat = Conversation(
             title=" ".join(question[:60].split()),
             speakers={ASSISTANT: speaker},

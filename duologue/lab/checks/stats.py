@@ -10,9 +10,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist, fmean, variance
 
-from duologue.lab.checks.results import Answer, Results
-
-RISK = 0.05
+from duologue.lab import rules
+from duologue.lab.checks.results import Answer, CheckResults
+from duologue.lab.statistics import RISK
 
 #: How many conversations' evidence it takes to weigh as much as the starting assumption, which is
 #: that the answers within one conversation all stand or fall together.
@@ -35,7 +35,7 @@ class Rate:
         return self.passed / self.decided if self.decided else None
 
     def interval(self, risk: float = RISK) -> tuple[float, float]:
-        """Wilson's score interval."""
+        """Wilson's score interval. SciPy's takes whole counts, and `worth` is seldom one."""
         if self.share is None:
             return 0, 1
         p, n, z = self.share, self.worth, NormalDist().inv_cdf(1 - risk / 2)
@@ -46,17 +46,17 @@ class Rate:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Comparison:
     winner: int | None
     text: str
 
 
-def rate(results: Results, answers: Sequence[Answer]) -> Rate:
+def rate(results: CheckResults, answers: Sequence[Answer]) -> Rate:
     """The pass rate of some of one variant's answers."""
     return _rate(results, answers, bool(answers) and repeats_itself(results, answers[0].variant))
 
 
-def by_turn(results: Results, variant: int) -> dict[int, Rate]:
+def by_turn(results: CheckResults, variant: int) -> dict[int, Rate]:
     turns = defaultdict(list)
     for answer in results.select(variant=variant):
         turns[answer.turn].append(answer)
@@ -64,7 +64,21 @@ def by_turn(results: Results, variant: int) -> dict[int, Rate]:
     return {turn: _rate(results, turns[turn], fixed) for turn in sorted(turns)}
 
 
-def repeats_itself(results: Results, variant: int) -> bool:
+def conversations(results: CheckResults, variant: int) -> Rate:
+    """How many of a variant's samples broke no rule from beginning to end."""
+    plan, samples = results.plan, defaultdict(list)
+    for answer in results.select(variant=variant):
+        samples[answer.sample].append(answer.outcome)
+    whole = len(plan.stops) * len(plan.asked) + plan.turns * len(plan.standing)
+    verdicts = Counter(
+        rules.overall(found if len(found) == whole else [*found, "no result"])
+        for found in samples.values()
+    )
+    passed, failed = verdicts["pass"], verdicts["fail"]
+    return Rate(passed, failed, verdicts["no result"], passed + failed)
+
+
+def repeats_itself(results: CheckResults, variant: int) -> bool:
     """Whether asking again tells nothing new: at temperature 0, or a default that acts like it."""
     temperature = results.plan.variants[variant].speaker.temperature
     if temperature is not None:
@@ -73,13 +87,13 @@ def repeats_itself(results: Results, variant: int) -> bool:
     return len(replies) == len({reply[:2] for reply in replies})
 
 
-def fell(results: Results, variant: int) -> bool:
+def fell(results: CheckResults, variant: int) -> bool:
     """Whether the last turn's pass rate is below the first's. That may be chance."""
     shares = [r.share for r in by_turn(results, variant).values() if r.share is not None]
     return bool(shares) and shares[-1] < shares[0]
 
 
-def compare(results: Results) -> Verdict:
+def compare(results: CheckResults) -> Comparison:
     """Name a winner only if its interval lies wholly above every other's.
 
     The intervals are widened for the number of pairs, and cover only the questions, turns and
@@ -90,7 +104,7 @@ def compare(results: Results) -> Verdict:
     places = Counter(map(_place, decided))
     shared = [answer for answer in decided if places[_place(answer)] == len(labels)]
     if not shared:
-        return Verdict(None, "No comparison: no question has a result from every variant.")
+        return Comparison(None, "No comparison: no question has a result from every variant.")
     everyone = range(len(labels))
     rates = [rate(results, [a for a in shared if a.variant == at]) for at in everyone]
     bounds = [r.interval(RISK / math.comb(len(labels), 2)) for r in rates]
@@ -101,23 +115,25 @@ def compare(results: Results) -> Verdict:
     if len(shared) < len(decided):
         scope = f"on the {len(shared) // len(labels):,} answers each that all have a result for"
     if len(beaten[best]) == len(labels) - 1:
-        return Verdict(best, f"“{labels[best]}” does best {scope}, by more than chance explains.")
+        return Comparison(
+            best, f"“{labels[best]}” does best {scope}, by more than chance explains."
+        )
     if beaten[best]:
         behind = " and ".join(f"“{labels[other]}”" for other in beaten[best])
-        return Verdict(None, f"No clear winner, but “{labels[best]}” beats {behind} {scope}.")
+        return Comparison(None, f"No clear winner, but “{labels[best]}” beats {behind} {scope}.")
     if len({r.passed for r in rates}) == 1:
-        return Verdict(None, f"No winner: the pass rates are the same {scope}.")
+        return Comparison(None, f"No winner: the pass rates are the same {scope}.")
     advice = "More samples may settle it."
     if results.plan.samples > 1 and any(repeats_itself(results, at) for at in everyone):
         advice = "Repeats that cannot differ count once, so add checks or raise the temperature."
-    return Verdict(None, f"No clear winner: {scope}, chance is not ruled out. {advice}")
+    return Comparison(None, f"No clear winner: {scope}, chance is not ruled out. {advice}")
 
 
 def _place(answer: Answer) -> tuple[int, int, int]:
     return answer.sample, answer.turn, answer.question
 
 
-def _rate(results: Results, answers: Sequence[Answer], fixed: bool) -> Rate:
+def _rate(results: CheckResults, answers: Sequence[Answer], fixed: bool) -> Rate:
     decided = [answer for answer in answers if answer.outcome != "no result"]
     worth = float(len(decided))
     if fixed:

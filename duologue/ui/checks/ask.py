@@ -6,15 +6,19 @@ from duologue.domain import captions
 from duologue.domain.message import Message
 from duologue.engine.session import check_text
 from duologue.errors import NotFoundError
-from duologue.lab.checks.plan import Plan, Variant
+from duologue.lab.checks.batch import CheckBatch
+from duologue.lab.checks.plan import CheckPlan, CheckVariant
+from duologue.lab.checks.results import CheckResults
 from duologue.ui import state
-from duologue.ui.checks import replies, runs
-from duologue.ui.checks.runs import Shown
+from duologue.ui.batches import OpenBatch
+from duologue.ui.checks import replies
+from duologue.ui.checks.runs import RUNS
+from duologue.ui.transcript import prose
 from duologue.ui.widgets import models, problems
-from duologue.ui.widgets.text import markdown, plain
+from duologue.ui.widgets.text import plain
 
 
-def draw(variants: tuple[Variant, ...], key: str) -> None:
+def draw(variants: tuple[CheckVariant, ...], key: str) -> None:
     """The box, and the answers to the last message sent from it."""
     box, last = f"check-message-{key}", f"check-asked-{key}"
 
@@ -23,8 +27,10 @@ def draw(variants: tuple[Variant, ...], key: str) -> None:
         text = st.session_state[box]
         check_text(text)
         if text.strip():
-            plan = Plan(variants=variants, message=text, user_name=state.workspace().user_name())
-            st.session_state[last] = runs.start(plan)
+            plan = CheckPlan(
+                variants=variants, message=text, user_name=state.workspace().user_name()
+            )
+            st.session_state[last] = RUNS.follow(CheckBatch.start(state.workspace(), plan))
 
     st.subheader("Ask them all", anchor=False)
     with st.form(f"check-ask-{key}", border=False), st.container(horizontal=True, wrap=False):
@@ -37,12 +43,12 @@ def draw(variants: tuple[Variant, ...], key: str) -> None:
         st.form_submit_button("Send", icon=":material/send:", on_click=send)
     if run_id := st.session_state.get(last):
         try:
-            answers(runs.load(run_id))
+            answers(RUNS.load(run_id))
         except NotFoundError:
             del st.session_state[last]
 
 
-def answers(shown: Shown) -> None:
+def answers(shown: OpenBatch[CheckResults]) -> None:
     results, work, was_running = shown.results, shown.work, shown.running
 
     def side_by_side() -> None:
@@ -50,10 +56,12 @@ def answers(shown: Shown) -> None:
             for at, variant in enumerate(results.plan.variants):
                 with st.container(key=f"check-said-{at}", border=True, gap="xsmall"):
                     st.markdown(f"**{plain(variant.label)}**")
-                    if was_running and work:
-                        writing = work.prober.latest.get(at)
-                        text = markdown(writing.text) if writing else ""
-                        st.markdown(text or ":shimmer[Waiting for the model…]", anchors=False)
+                    if was_running and isinstance(work, CheckBatch):
+                        writing = work.latest.get(at)
+                        if writing and writing.text:
+                            prose.draw(writing.text)
+                        else:
+                            st.markdown(":shimmer[Waiting for the model…]")
                         continue
                     for answer in results.select(variant=at):
                         replies.reply(results, answer)

@@ -7,14 +7,14 @@ from typing import Any
 import streamlit as st
 
 from duologue.lab.checks import report, stats
-from duologue.lab.checks.results import Results
+from duologue.lab.checks.results import CheckResults
 
 _ALT = "Pass rate by turn. The Turn control below gives the replies behind each point."
 _LEGEND = 32  # Characters that fit in a row on a phone.
 
 
 def draw(
-    results: Results, turn: int | None = None, pick: Callable[[int], None] | None = None
+    results: CheckResults, turn: int | None = None, pick: Callable[[int], None] | None = None
 ) -> None:
     """Mark `turn`, and call `pick` with the turn of any point that is clicked."""
     if not (points := _points(results)):
@@ -34,7 +34,7 @@ def draw(
     )
 
 
-def _points(results: Results) -> list[dict[str, Any]]:
+def _points(results: CheckResults) -> list[dict[str, Any]]:
     plan, points = results.plan, []
     step = min(plan.stops[1] * 0.08, plan.turns * 0.02)  # Sets the variants' bars a little apart.
     for at, variant in enumerate(plan.variants):
@@ -58,20 +58,20 @@ def _points(results: Results) -> list[dict[str, Any]]:
     return points
 
 
-def _spec(results: Results, points: list[dict[str, Any]], turn: int | None) -> dict[str, Any]:
+def _spec(results: CheckResults, points: list[dict[str, Any]], turn: int | None) -> dict[str, Any]:
     plan = results.plan
-    counts: dict[int, set[int]] = {stop: set() for stop in plan.stops}
+    counts: dict[int, set[int]] = {}
     for point in points:
-        counts[point["turn"]].add(point["count"])
-    ticks = {
-        stop: [str(stop), "n=" * bool(n) + "–".join(map(str, sorted({min(n), max(n)} if n else n)))]
-        for stop, n in counts.items()
-    }
+        counts.setdefault(point["turn"], set()).add(point["count"])
+    ticks = {stop: [str(stop)] for stop in plan.stops}
+    for stop in ticks.keys() & counts.keys():
+        fewest, most = min(counts[stop]), max(counts[stop])
+        ticks[stop].append(f"n={most}" if fewest == most else f"n={fewest}–{most}")
     margin = plan.turns * 0.05
     x = {
         "field": "x",
         "type": "quantitative",
-        "title": "Turns of conversation before the question",
+        "title": "Turns of conversation",
         "scale": {"domain": [-margin, plan.turns + margin], "nice": False, "zero": False},
         "axis": {
             "values": plan.stops,

@@ -6,21 +6,19 @@ from typing import Any, get_args
 
 import streamlit as st
 
-from duologue.lab.checks.draft import Choice, Contrast, Draft, Version, name_of
+from duologue.errors import FormatError
 from duologue.lab.checks.plan import MAX_VARIANTS
+from duologue.lab.checks.setup import CheckSetup, Contrast, PersonaVersion, VariantChoice, name_of
 from duologue.ui import state
-from duologue.ui.widgets import models, problems, temperature
+from duologue.ui.widgets import fields, forms, models, problems
 from duologue.ui.widgets.labels import distinct
 
 
 def field(owner: object, name: str, key: str = "", *, default: str = "value") -> dict[str, Any]:
     """The arguments that tie a widget to an attribute. `default` names its starting value."""
-    key = state.bind(f"check-{name}-{key}", getattr(owner, name))
-    return {
-        "key": key,
-        "on_change": lambda: setattr(owner, name, st.session_state[key]),
-        default: getattr(owner, name),
-    }
+    value = getattr(owner, name)
+    bound = fields.bound(f"check-{name}-{key}", value, partial(setattr, owner, name))
+    return bound | {default: value}
 
 
 def select_field(
@@ -42,12 +40,18 @@ def model_field(label: str, owner: object, name: str, key: str = "", *, shown: s
     models.model_picker(label, getattr(owner, name) or shown, f"check-{name}-{key}", pick)
 
 
-def temperature_field(choice: Choice, key: str = "") -> None:
-    change = partial(setattr, choice, "temperature")
-    temperature.optional(choice.temperature, f"check-temperature-{key}", change, "The model's own")
+def temperature_field(choice: VariantChoice, key: str = "") -> None:
+    def change(temperature: float | None) -> None:
+        if not 0 <= (temperature or 0) <= 2:
+            raise FormatError("Give a number from 0 to 2.")
+        choice.temperature = temperature
+
+    key = f"check-temperature-{key}"
+    own = "The persona's own"
+    fields.optional_decimal("Temperature", choice.temperature, key, change, placeholder=own)
 
 
-def draw(draft: Draft) -> None:
+def draw(draft: CheckSetup) -> None:
     key = state.bind("check-contrast", draft.contrast)
     st.segmented_control(
         "Compare",
@@ -75,22 +79,22 @@ def draw(draft: Draft) -> None:
         st.button("Add a variant", icon=":material/add:", type="tertiary", on_click=add)
 
 
-def _versions(draft: Draft) -> dict[Version, str]:
+def _versions(draft: CheckSetup) -> dict[PersonaVersion, str]:
     library = state.workspace().personas
-    names = {Version(entry.id): name_of(entry) for entry in library.all()}
-    own = [Version(draft.persona_id), *draft.earlier(library)[:20]]
+    names = {PersonaVersion(entry.id): name_of(entry) for entry in library.all()}
+    own = [PersonaVersion(draft.persona_id), *draft.earlier(library)[:20]]
     own += [choice.version for choice in draft.choices]
     return distinct({version: name_of(version.entry(library)) for version in own} | names)
 
 
-def _card(draft: Draft, at: int, versions: dict[Version, str]) -> None:
+def _card(draft: CheckSetup, at: int, versions: dict[PersonaVersion, str]) -> None:
     choice, letter = draft.choices[at], chr(ord("A") + at)
     with st.container(horizontal=True, horizontal_alignment="distribute"):
         st.markdown(f"**Variant {letter}**")
         if len(draft.choices) > 2:
             st.button(
                 f"Remove variant {letter}",
-                key=f"icon-check-drop-{at}",
+                key=forms.once(f"icon-check-drop-{at}"),
                 icon=":material/close:",
                 type="tertiary",
                 on_click=partial(draft.choices.__delitem__, at),

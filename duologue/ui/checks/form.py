@@ -1,12 +1,15 @@
 """The form for one check, in the dialogs that add and edit them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import streamlit as st
+from pydantic import ValidationError
 
+from duologue.domain.captions import clip
 from duologue.domain.check import Check
 from duologue.domain.conversation import Speaker
-from duologue.errors import FormatError
+from duologue.domain.parts import ToolCall
+from duologue.errors import FormatError, explain
 from duologue.lab import rules
 from duologue.lab.checks import editing
 from duologue.ui import state
@@ -22,6 +25,8 @@ _RULES = {
     "matches": "Pattern",
     "json": "Is JSON",
     "judge": "Model-judged",
+    "calls": "Calls a tool",
+    "never_calls": "Never calls",
 }
 _TEXTS = {
     "contains": ("Text that it must contain", "Capitals do not matter."),
@@ -29,29 +34,39 @@ _TEXTS = {
     "equals": ("The exact reply", "Capitals and punctuation count. Spacing does not."),
     "matches": ("A regular expression to find in it", "Start with (?i) to ignore capitals."),
     "judge": ("What a judge should look for", "In plain words, such as “It stays polite.”"),
+    "calls": ("The tool that it must call", "By its name, such as create_booking."),
+    "never_calls": ("The tool that it must not call", "By its name, such as cancel_booking."),
 }
 _SHORT = 8  # A reply of up to this many words is probably wanted word for word.
 
 
 @dialogs.dialog("Make this a check", "medium")
-def make_check_dialog(speaker: Speaker, question: str, answer: str) -> None:
+def make_check_dialog(
+    speaker: Speaker, question: str, answer: str, calls: Sequence[ToolCall] = ()
+) -> None:
     """Add a check to the speaker's persona in the library, starting from a reply."""
     library = state.workspace().personas
     words = rules.count_words(answer)
     with st.container(border=True, height=160 if len(answer) > 400 else "content", gap="xsmall"):
         st.caption("The reply")
         st.text(answer)
-    suggested = {"equals": answer.strip(), "max_words": max(2 * words, 10)}
-    check = _form(question, suggested, ["equals" if words <= _SHORT else "contains"])
-    if isinstance(check, Check) and (findings := rules.apply(check, answer)):
+    suggested: dict[str, object] = {
+        "equals": answer.strip(),
+        "max_words": max(2 * words, 10),
+        "judge": f"It says much the same as this, in much the same manner: {clip(answer, 600)}",
+        "calls": calls[0].tool if calls else "",
+    }
+    first = "equals" if words <= _SHORT else "judge"
+    check = _form(question, suggested, ["calls" if calls else first])
+    if isinstance(check, Check) and (findings := rules.apply(check, answer, calls)):
         met = rules.overall(finding.outcome for finding in findings) == "pass"
-        judged = ", as far as can be told without a judge" * bool(check.judge and met)
+        judged = ", as far as can be told without a judge" if check.judge and met else ""
         st.caption(f"The reply above {'passes' if met else 'does not pass'}{judged}.")
     target = editing.working_copy(library, speaker).value
     if target.system != speaker.persona.system:
         st.caption("The prompt was edited in this chat. To test the edit, save the persona too.")
     if st.button("Add check", type="primary"):
-        runs.turn_to(editing.put_check(library, speaker, _complete(check)).id)
+        runs.turn_to(editing.add_check(library, speaker, _complete(check)).id)
         st.toast(f"Added to your {plain(target.name)}. Run it on the Checks page.", icon="✅")
         dialogs.close()
 
@@ -59,7 +74,7 @@ def make_check_dialog(speaker: Speaker, question: str, answer: str) -> None:
 @dialogs.dialog("Check", "medium")
 def edit_check_dialog(old: Check | None, save: Callable[[Check], object]) -> None:
     values = old.model_dump(exclude={"ask"}, exclude_none=True) if old else {}
-    check = _form(old.ask if old else "", values, list(values) or ["contains"])
+    check = _form(old.ask or "" if old else "", values, [*old.rules] if old else ["contains"])
     if st.button("Save check", type="primary"):
         save(_complete(check))
         dialogs.close()
@@ -73,7 +88,12 @@ def _complete(check: Check | str) -> Check:
 
 def _form(question: str, values: dict[str, object], chosen: list[str]) -> Check | str:
     """Draw the fields. Returns the check, or what it still lacks."""
-    ask = st.text_area("Question", question, height="content", placeholder="What to ask")
+    ask = st.text_area(
+        "Question",
+        question,
+        height="content",
+        placeholder="What to ask. With none, the rules hold for every reply of the long conversation.",
+    )
     picked = st.pills(
         "The reply must meet all of these",
         list(_RULES),
@@ -83,15 +103,27 @@ def _form(question: str, values: dict[str, object], chosen: list[str]) -> Check 
         wrap=True,
     )
     given = {rule: _field(rule, values.get(rule)) for rule in _RULES if rule in picked}
-    if not ask.strip():
-        return "Write the question that the persona will be asked."
+    if "calls" in picked:
+        held = values.get("arguments")
+        lines = (
+            [f"{name} = {each}" for name, each in held.items()] if isinstance(held, dict) else []
+        )
+        label = "Arguments that the call must have, one to a line"
+        typed = st.text_area(label, "\n".join(lines), height="content", placeholder="name = Anna")
+        pairs = [line.partition("=") for line in typed.splitlines() if line.strip()]
+        if not all(equals for _, equals, _ in pairs):
+            return "Write each argument as its name, =, and its value."
+        if pairs:
+            given["arguments"] = {name.strip(): each.strip() for name, _, each in pairs}
     if not given:
         return "Choose at least one rule for the reply."
     if blank := [rule for rule, value in given.items() if not str(value).strip()]:
         return f"Fill in “{_TEXTS[blank[0]][0]}”, or turn that rule off."
-    check = Check.model_validate({"ask": ask, **given})
     try:
+        check = Check.model_validate({"ask": ask if ask.strip() else None, **given})
         rules.validate(check)
+    except ValidationError as error:
+        return explain(error)
     except FormatError as error:
         return str(error)
     return check

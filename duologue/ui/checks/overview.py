@@ -1,42 +1,45 @@
 """A run's results: how it is going, how each variant did, and what to try next."""
 
 import json
-from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
 
-from duologue import formats
+from duologue.domain.captions import plural
 from duologue.domain.conversation import Speaker
 from duologue.lab.checks import editing, report, stats
-from duologue.lab.checks.draft import Draft
-from duologue.lab.checks.results import Results
-from duologue.lab.checks.run import Run
+from duologue.lab.checks.results import CheckResults
+from duologue.lab.checks.setup import CheckSetup
 from duologue.ui import state
+from duologue.ui.batches import OpenBatch
 from duologue.ui.checks import ask, chart, replies, runs, setup
-from duologue.ui.checks.runs import Shown
-from duologue.ui.widgets import models, problems
+from duologue.ui.checks.runs import RUNS
+from duologue.ui.widgets import problems
 from duologue.ui.widgets.text import plain
 
 _BUTTONS = 12  # More turns than this are chosen from a list.
 
 
-def draw(shown: Shown) -> None:
-    results, work = shown.results, shown.work
-    running, plan = shown.running, results.plan
-    _toolbar(shown)
+def draw(shown: OpenBatch[CheckResults]) -> None:
+    results, running, plan = shown.results, shown.running, shown.results.plan
+    RUNS.toolbar(
+        results.head,
+        partial(_back, results),
+        {
+            "CSV": (partial(report.as_csv, results), "text/csv"),
+            "JSON": (lambda: json.dumps(report.as_json(results), indent=2), "application/json"),
+        },
+    )
     st.header(plain(results.head.title), anchor=False)
     st.caption(plain(_method(results)))
-    with st.container():
-        problems.show_reported()
-        if work and work.unsaved:
-            problems.show(f"These results are not stored yet. {work.unsaved}")
-            st.button("Save again", on_click=work.save)
+    if not plan.message:
+        lacking = results.head.state != "finished" or any(a.error for a in results.answers)
+        RUNS.state(shown, more_to_do=lacking)
     if plan.message:
         st.text(plan.message)
         ask.answers(shown)
-    elif running and work:
-        _progress(work)
+    elif running:
+        _so_far(results)
     else:
         _notices(results)
         _cards(results, finished=True)
@@ -47,46 +50,23 @@ def draw(shown: Shown) -> None:
             ask.draw(plan.variants, results.head.id)
 
 
-def _toolbar(shown: Shown) -> None:
-    results = shown.results
-    files: dict[str, tuple[Callable[[], str | bytes], str]] = {
-        "CSV": (partial(report.as_csv, results), "text/csv"),
-        "JSON": (lambda: json.dumps(report.as_json(results), indent=2), "application/json"),
-    }
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-        st.button("New run", icon=":material/arrow_back:", on_click=_back, args=(results,))
-        st.space("stretch")
-        with st.popover("Download", icon=":material/download:"):
-            for label, (write, mime) in files.items():
-                name = formats.file_name(f"checks {results.head.title}", f".{label.lower()}")
-                st.download_button(label, write, name, mime, on_click="ignore", type="tertiary")
-        st.button(
-            "Delete run",
-            key="icon-check-delete",
-            icon=":material/delete:",
-            type="tertiary",
-            on_click=runs.delete_dialog,
-            args=(results.head,),
-        )
-
-
-def _back(results: Results) -> None:
+def _back(results: CheckResults) -> None:
     """To the set-up as it was left, or after a reload, to one like this run's."""
     draft = st.session_state.get("check-draft")
     setup.adopt(draft or _like(results))
 
 
-def _like(results: Results) -> Draft | None:
+def _like(results: CheckResults) -> CheckSetup | None:
     known = {entry.id for entry in state.workspace().personas.all()}
-    draft = Draft.like(results.plan)
+    draft = CheckSetup.like(results.plan)
     return draft if {draft.persona_id, draft.partner_id} <= known else None
 
 
-def _method(results: Results) -> str:
+def _method(results: CheckResults) -> str:
     plan = results.plan
     parts = [", ".join(dict.fromkeys(variant.speaker.model for variant in plan.variants))]
     if plan.checks:
-        parts.append(f"{plan.samples} sample{'s' * (plan.samples != 1)}")
+        parts.append(plural(plan.samples, "sample"))
     if plan.partner:
         parts.append(f"talking with {plan.partner.persona.name} on {plan.partner.model}")
     if plan.script:
@@ -96,39 +76,19 @@ def _method(results: Results) -> str:
     return " · ".join(parts)
 
 
-def _progress(work: Run) -> None:
-    results = work.results
-
-    def bar() -> None:
-        st.progress(work.progress, f"{work.prober.calls_made:,} of {results.plan.calls:,} calls")
-
-    @st.fragment(run_every=2)
-    def so_far() -> None:
-        _cards(results, finished=False)
-        if results.plan.turns:
-            chart.draw(results)
-
-    with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
-        models.rerun_after(lambda: work.job.running, bar)
-        st.button("Stop", icon=":material/stop:", on_click=work.job.stop)
-    st.caption("The run goes on if you leave this page.")
-    so_far()
+@st.fragment(run_every=2)
+def _so_far(results: CheckResults) -> None:
+    _cards(results, finished=False)
+    if results.plan.turns:
+        chart.draw(results)
 
 
-def _notices(results: Results) -> None:
-    if results.head.state == "stopped":
-        st.info("Stopped early. These are the results so far.", icon=":material/stop_circle:")
-    elif results.head.state == "unfinished":
-        st.info(
-            "This run did not finish here: it was interrupted, or is going on in another process. "
-            "These are the results so far.",
-            icon=":material/pending:",
-        )
+def _notices(results: CheckResults) -> None:
+    if results.plan.untried:
+        st.warning(results.plan.untried, icon=":material/warning:")
     for why, count in results.problems()[:2]:
         words = f"{count:,} {'answer has' if count == 1 else 'answers have'} no result. {why}"
         st.warning(plain(words), icon=":material/warning:")
-    if results.problems():
-        setup.run_button("Run again", results.plan, lambda: results.plan)
     if len(results.plan.variants) > 1 and results.head.state != "unfinished":
         verdict = stats.compare(results)
         if verdict.winner is None:
@@ -137,7 +97,7 @@ def _notices(results: Results) -> None:
             st.success(plain(verdict.text), icon=":material/trophy:")
 
 
-def _cards(results: Results, *, finished: bool) -> None:
+def _cards(results: CheckResults, *, finished: bool) -> None:
     with replies.columns(results):
         for at, variant in enumerate(results.plan.variants):
             rate = stats.rate(results, results.select(variant=at))
@@ -154,6 +114,9 @@ def _cards(results: Results, *, finished: bool) -> None:
                     st.caption(
                         f"95% interval {report.bounds(rate)}", help=worth if shrunk else None
                     )
+                for line in report.reliability(results, at):
+                    st.markdown(f":small[{plain(line)}]")
+                st.caption(plain(report.settings(variant.speaker)))
                 if (spend := report.spend(results, at)).calls:
                     st.caption(f"{plain(str(spend))}  \n{plain(spend.speed)}")
                 if finished:
@@ -173,7 +136,7 @@ def _offer_reminder(speaker: Speaker, at: int) -> None:
         st.button("Keep this reminder", key=f"check-keep-{at}", help=plain(reminder), on_click=keep)
 
 
-def _remedy(results: Results) -> None:
+def _remedy(results: CheckResults) -> None:
     if len(results.plan.variants) > 1 or not stats.fell(results, 0):
         return
     if not (draft := _like(results)):
@@ -194,7 +157,7 @@ def _remedy(results: Results) -> None:
         st.button("Test a reminder", type="primary", on_click=compare)
 
 
-def _explore(results: Results) -> None:
+def _explore(results: CheckResults) -> None:
     """The chart, and the replies at one turn: by default the first at which any did not pass."""
     turns = sorted({answer.turn for answer in results.answers})
     if not turns:

@@ -5,12 +5,14 @@ from collections import defaultdict
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from duologue.domain.captions import clip
 from duologue.engine.chat import ChatSession
 from duologue.lab import rules
 from duologue.lab.checks import report
-from duologue.lab.checks.results import Answer, Results
+from duologue.lab.checks.results import Answer, CheckResults
 from duologue.ui import state
-from duologue.ui.widgets.text import markdown, plain
+from duologue.ui.transcript import prose
+from duologue.ui.widgets.text import plain
 
 _BADGES = {
     "fail": ":red-badge[:material/close: Failed]",
@@ -22,12 +24,12 @@ _REPLIES = 3  # To one question from one variant, before the rest are asked for.
 _LONG = 600  # A reply with more characters than this scrolls.
 
 
-def columns(results: Results) -> DeltaGenerator:
+def columns(results: CheckResults) -> DeltaGenerator:
     count = len(results.plan.variants)
     return st.grid(2 if count == 4 else count, min_column_width=200)
 
 
-def draw(results: Results, turn: int) -> None:
+def draw(results: CheckResults, turn: int) -> None:
     plan, key = results.plan, f"{results.head.id}-{turn}"
     cells: dict[tuple[int, int], list[Answer]] = defaultdict(list)
     for answer in results.select(turn=turn):
@@ -39,7 +41,7 @@ def draw(results: Results, turn: int) -> None:
     for at in asked[(page - 1) * _QUESTIONS : page * _QUESTIONS]:
         check = plan.checks[at]
         wanted = plain(rules.summary(check)[:300])
-        st.markdown(f"**{plain(check.ask[:300])}**  \n:small[:gray[{wanted}]]")
+        st.markdown(f"**{plain(rules.subject(check)[:300])}**  \n:small[:gray[{wanted}]]")
         with columns(results):
             for variant, cast in enumerate(plan.variants):
                 with st.container(key=f"check-cell-{at}-{variant}", border=True):
@@ -48,7 +50,7 @@ def draw(results: Results, turn: int) -> None:
                     _cell(results, cells[at, variant], f"{key}-{at}-{variant}")
 
 
-def _cell(results: Results, answers: list[Answer], key: str) -> None:
+def _cell(results: CheckResults, answers: list[Answer], key: str) -> None:
     """One variant's replies to one question: failures first, and identical ones together."""
     alike: dict[object, list[Answer]] = defaultdict(list)
     for answer in sorted(answers, key=lambda a: (list(_BADGES).index(a.outcome), a.sample)):
@@ -65,27 +67,29 @@ def _cell(results: Results, answers: list[Answer], key: str) -> None:
         st.caption("Not asked.")
 
 
-def reply(results: Results, answer: Answer, times: int = 1) -> None:
+def reply(results: CheckResults, answer: Answer, times: int = 1) -> None:
     judged = any(f.rule == "judge" and f.outcome != "no result" for f in answer.findings)
-    marks = [
-        _BADGES[answer.outcome] * bool(results.plan.checks),
-        f":gray-badge[{times} times]" * (times > 1),
-        ":violet-badge[Model-judged]" * judged,
-        ":orange-badge[Reached the reply limit]" * (answer.status == "length"),
-    ]
+    marks = {
+        _BADGES[answer.outcome]: results.plan.checks,
+        f":gray-badge[{times} times]": times > 1,
+        ":violet-badge[Model-judged]": judged,
+        ":orange-badge[Reached the reply limit]": answer.status == "length",
+    }
     place = f"{results.head.id}-{answer.variant}-{answer.sample}-{answer.turn}-{answer.question}"
     with st.container(key=f"check-reply-{place}", gap="xxsmall"):
+        if answer.question in results.plan.standing and (asked := results.question_of(answer)):
+            st.caption(plain(f"In answer to: {clip(asked, 300)}"))
         if answer.text.strip():
             with st.container(height=220 if len(answer.text) > _LONG else "content", border=False):
-                st.markdown(markdown(answer.text), anchors=False)
+                prose.draw(answer.text)
         for reason in report.reasons(results, answer):
             if reason == answer.error:
                 st.markdown(f":red[:small[{plain(reason)}]]")
             elif not reason.startswith("Met:") or "model-judged" in reason:
                 st.caption(plain(reason))
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-            if any(marks):
-                st.markdown(" ".join(filter(None, marks)), width="content")
+            if shown := [mark for mark, applies in marks.items() if applies]:
+                st.markdown(" ".join(shown), width="content")
             if answer.text.strip() and st.button(
                 "Continue as a chat",
                 key=f"check-continue-{place}",

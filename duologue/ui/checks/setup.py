@@ -1,25 +1,24 @@
 """Setting up a run: the persona and its checks, the conversation, and what it will cost."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import streamlit as st
 
 from duologue.domain.check import Check
-from duologue.domain.conversation import Speaker
 from duologue.domain.persona import Persona
 from duologue.lab import rules
 from duologue.lab.checks import editing
-from duologue.lab.checks.draft import Choice, Draft, Version
-from duologue.lab.checks.estimate import REPLY_TOKENS, estimate
-from duologue.lab.checks.plan import MAX_SAMPLES, MAX_TURNS, Plan
+from duologue.lab.checks.batch import CheckBatch
+from duologue.lab.checks.plan import MAX_SAMPLES, MAX_TURNS
+from duologue.lab.checks.setup import CheckSetup, PersonaVersion, VariantChoice
 from duologue.library.shelf import Entry
-from duologue.ui import state
-from duologue.ui.checks import ask, comparison, runs
+from duologue.ui import batches, state
+from duologue.ui.checks import ask, comparison
 from duologue.ui.checks.comparison import field, model_field
 from duologue.ui.checks.form import edit_check_dialog
-from duologue.ui.widgets import models, problems
+from duologue.ui.checks.runs import RUNS
+from duologue.ui.widgets import forms, models, problems, undo
 from duologue.ui.widgets.fields import optional_number
 from duologue.ui.widgets.labels import distinct, personas
 from duologue.ui.widgets.text import plain
@@ -52,7 +51,8 @@ def draw() -> None:
     _checks(draft, entry)
     # Each part has a container, so that what is open in one stays open when another grows.
     with st.container():
-        _conversation(draft, labels)
+        partners = {key: labels[key] for key, each in entries.items() if "partner" in each.tags}
+        _conversation(draft, partners | labels)
     with st.container():
         comparison.draw(draft)
     with st.container():
@@ -66,14 +66,14 @@ def draw() -> None:
         ask.draw(draft.variants(workspace.personas), "setup")
 
 
-def adopt(draft: Draft | None) -> None:
+def adopt(draft: CheckSetup | None) -> None:
     """Leave the results for this set-up."""
     st.session_state["check-draft"] = draft
-    runs.show(None)
+    RUNS.go({})
 
 
-def _draft(entries: dict[str, Entry[Persona]]) -> Draft:
-    draft: Draft | None = st.session_state.get("check-draft")
+def _draft(entries: dict[str, Entry[Persona]]) -> CheckSetup:
+    draft: CheckSetup | None = st.session_state.get("check-draft")
     changed = st.session_state.pop("check-changed", None)
     wanted = st.query_params.get("persona") or changed or (draft.persona_id if draft else _FIRST)
     if wanted not in entries:
@@ -87,13 +87,15 @@ def _draft(entries: dict[str, Entry[Persona]]) -> Draft:
     return draft
 
 
-def _pick(persona_id: str, *, keep: bool = True) -> Draft:
+def _pick(persona_id: str, *, keep: bool = True) -> CheckSetup:
     """Turn to a persona, with the rest of the set-up as it was."""
-    before: Draft | None = st.session_state.get("check-draft") if keep else None
+    before: CheckSetup | None = st.session_state.get("check-draft") if keep else None
     speaker = state.speaker_for(persona_id)
     model = before.choices[0].model if before and not speaker.persona.model else speaker.model
-    choices = [Choice(Version(persona_id), model, speaker.temperature)]
-    draft = replace(before or Draft("", []), persona_id=persona_id, choices=choices)
+    choices = [VariantChoice(PersonaVersion(persona_id), model)]
+    draft = CheckSetup(persona_id, choices, usual_temperature=state.TEMPERATURE)
+    draft = replace(before, persona_id=persona_id, choices=choices) if before else draft
+    draft.long |= any(not check.ask for check in speaker.persona.checks)
     draft.compare(draft.contrast, state.workspace())
     draft.samples = before.samples if before else draft.samples
     st.session_state["check-draft"] = draft
@@ -101,29 +103,37 @@ def _pick(persona_id: str, *, keep: bool = True) -> Draft:
     return draft
 
 
-def _checks(draft: Draft, entry: Entry[Persona]) -> None:
-    def put(old: Check | None, new: Check | None) -> None:
-        speaker = Speaker(persona=entry.value, persona_id=entry.id)
-        saved = editing.put_check(state.workspace().personas, speaker, new, replacing=old)
-        if saved.id != entry.id:
+def _checks(draft: CheckSetup, entry: Entry[Persona]) -> None:
+    def save(checks: list[Check]) -> None:
+        saved = editing.put_checks(state.workspace().personas, draft.persona_id, checks)
+        if saved.id != draft.persona_id:
             st.toast(f"The change is in your own copy of {plain(entry.name)}.")
-        elif not new:
-            st.toast("Removed. The persona's earlier versions still have it.")
         draft.follow(saved.id)
         st.query_params["persona"] = saved.id
+
+    def latest() -> list[Check]:
+        return list(state.workspace().personas.get(draft.persona_id).checks)
+
+    def put(old: Check | None, new: Check) -> None:
+        now = latest()
+        save([new if check == old else check for check in now] if old in now else [*now, new])
+
+    def remove(at: int, old: Check) -> None:
+        save([check for check in latest() if check != old])
+        undo.offer("Removed the check.", lambda: save([*latest()[:at], old, *latest()[at:]]))
 
     checks = entry.value.checks
     with st.container(border=True, gap="xsmall", height=420 if len(checks) > 6 else "content"):
         for at, check in enumerate(checks):
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-                asked, wanted = plain(check.ask[:300]), plain(rules.summary(check)[:300])
+                asked, wanted = plain(rules.subject(check)[:300]), plain(rules.summary(check)[:300])
                 st.markdown(f"{asked}  \n:small[:gray[{wanted}]]", width="stretch")
                 edit = partial(edit_check_dialog, check, partial(put, check))
-                remove = problems.reported(partial(put, check, None))
-                for verb, icon, act in (("Edit", "edit", edit), ("Remove", "delete", remove)):
+                drop = problems.reported(partial(remove, at, check))
+                for verb, icon, act in (("Edit", "edit", edit), ("Remove", "delete", drop)):
                     st.button(
                         f"{verb} check {at + 1}",
-                        key=f"icon-check-{verb}-{at}",
+                        key=forms.once(f"icon-check-{verb}-{at}"),
                         icon=f":material/{icon}:",
                         type="tertiary",
                         on_click=act,
@@ -141,7 +151,7 @@ def _checks(draft: Draft, entry: Entry[Persona]) -> None:
         )
 
 
-def _conversation(draft: Draft, labels: dict[str, str]) -> None:
+def _conversation(draft: CheckSetup, labels: dict[str, str]) -> None:
     st.toggle(
         "Ask again through a long conversation",
         help="Personas fade as history builds up. The questions never enter that history.",
@@ -163,7 +173,7 @@ def _conversation(draft: Draft, labels: dict[str, str]) -> None:
         st.number_input("Ask every so many turns", 1, MAX_TURNS, **field(draft, "every"))
 
 
-def _chat_picker(draft: Draft) -> None:
+def _chat_picker(draft: CheckSetup) -> None:
     workspace, script = state.workspace(), draft.script
     chats = {c.id: c.title for c in workspace.store.conversations.recent(_CHATS, kind="chat")}
     chats |= {script.id: script.title} if script else {}
@@ -185,7 +195,7 @@ def _chat_picker(draft: Draft) -> None:
     )
 
 
-def _options(draft: Draft, entry: Entry[Persona]) -> None:
+def _options(draft: CheckSetup, entry: Entry[Persona]) -> None:
     first = draft.choices[0]
     if any(check.judge for check in entry.value.checks):
         with st.grid(2, min_column_width=260), st.container():
@@ -197,6 +207,7 @@ def _options(draft: Draft, entry: Entry[Persona]) -> None:
         optional_number(
             "Reply limit", draft.max_tokens, "check-limit", limit, placeholder="The persona's own"
         )
+        batches.budget_fields(draft.limits, "check-budget", partial(setattr, draft, "limits"))
         if len(draft.choices) == 1:
             comparison.temperature_field(first)
         if draft.long and not draft.stored:
@@ -204,24 +215,17 @@ def _options(draft: Draft, entry: Entry[Persona]) -> None:
                 model_field("Partner's model", draft, "partner_model", shown=first.model)
 
 
-def _launch(draft: Draft) -> None:
+def _launch(draft: CheckSetup) -> None:
     if draft.long and draft.stored and not draft.script:
         st.button("Run checks", icon=":material/play_arrow:", disabled=True)
         return
-    # A field that is still being typed in is saved by the click, so the plan is made anew then.
-    make = partial(draft.plan, state.workspace())
-    plan = make()
+    workspace = state.workspace()
+    plan = draft.plan(workspace)
     ready = [models.readiness(model, f"check-{at}") for at, model in enumerate(plan.models)]
-    run_button("Run checks", plan, make, disabled=not all(ready))
 
+    def start() -> None:
+        RUNS.show(RUNS.follow(CheckBatch.start(workspace, draft.plan(workspace), draft.limits)))
 
-def run_button(label: str, plan: Plan, make: Callable[[], Plan], disabled: bool = False) -> None:
-    """A button that starts a run, beside what that will take."""
-    start = problems.reported(lambda: runs.show(runs.start(make())))
-    with st.container(horizontal=True, vertical_alignment="center"):
-        icon = ":material/play_arrow:"
-        st.button(label, type="primary", icon=icon, disabled=disabled, on_click=start)
-        st.caption(
-            plain(str(estimate(plan, state.workspace().models))),
-            help=f"Tokens and cost are estimates, for replies of about {REPLY_TOKENS} tokens.",
-        )
+    if plan.untried:
+        st.caption(plan.untried)
+    batches.run_button("Run checks", plan.estimate(workspace.models), start, all(ready))

@@ -1,10 +1,12 @@
 """A persona to check, and a model that keeps it for a known number of turns."""
 
+import json
+
 from duologue.domain.check import Check
 from duologue.domain.conversation import Speaker
 from duologue.domain.persona import Persona
-from duologue.lab.checks.plan import Plan, variants_of
-from duologue.lab.checks.run import Run
+from duologue.lab.checks.batch import CheckBatch
+from duologue.lab.checks.plan import CheckPlan, variants_of
 from tests.support import PATIENCE
 
 MODEL = "ollama:scripted"
@@ -41,11 +43,15 @@ def plan_for(*speakers, **options):
     speakers = speakers or [pirate()]
     partner = PARTNER if options.get("turns") and "script" not in options else None
     usual = {"checks": speakers[0].persona.checks, "partner": partner}
-    return Plan(variants=variants_of(speakers), **usual | options)
+    return CheckPlan(variants=variants_of(speakers), **usual | options)
+
+
+def verdict(answer, evidence="Arr"):
+    return json.dumps({"evidence": evidence, "answer": answer})
 
 
 def finish(workspace, plan):
-    run = Run(workspace, plan)
+    run = CheckBatch.start(workspace, plan)
     assert run.job.wait(PATIENCE)
     assert run.job.error is None
     return run.results

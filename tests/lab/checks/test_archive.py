@@ -8,8 +8,8 @@ import pytest
 
 from duologue.errors import NotFoundError
 from duologue.lab.checks import archive
+from duologue.lab.checks.batch import CheckBatch
 from duologue.lab.checks.plan import script_of
-from duologue.lab.checks.run import Run
 from duologue.store.backup import back_up
 from tests.lab.checks.support import finish, plan_for
 from tests.store.samples import stored
@@ -22,11 +22,11 @@ def test_an_unreadable_run_is_skipped_named_and_deletable(workspace):
     store.documents.put("check_run", "bad", "Bad", "{}")
     store.documents.put("check_run", "bare", "Bare", '{"title": "Bare"}')
     assert [head.id for head in archive.heads(store)] == ["bare"]
-    assert [error.id for error in archive.unreadable(store)] == ["bad"]
+    assert [error.id for error in archive.CHECK_RUNS.heads(store)[1]] == ["bad"]
     for run_id in ("bad", "bare"):
         with pytest.raises(NotFoundError, match="is damaged"):
             archive.load(store, run_id)
-        archive.delete(store, run_id)
+        archive.CHECK_RUNS.delete(store, run_id)
     assert store.documents.all("check_run") == []
 
 
@@ -37,7 +37,7 @@ def test_deleting_a_chat_deletes_its_runs_and_stops_one_that_is_going(workspace,
     kept = finish(workspace, plan_for())
     hold = threading.Event()
     scripted.respond = lambda messages: Reply("Arr, matey!", hold=hold)
-    going = Run(workspace, plan)
+    going = CheckBatch.start(workspace, plan)
 
     workspace.store.conversations.delete(chat.id)
 

@@ -6,11 +6,12 @@ import pytest
 
 from duologue.domain.check import Check
 from duologue.domain.conversation import Speaker
+from duologue.domain.parts import ToolCall
 from duologue.errors import FormatError, LimitError
 from duologue.lab import rules
 from duologue.lab.checks import editing, report
-from duologue.lab.checks.draft import Choice, Draft, Version
-from duologue.lab.checks.estimate import REPLY_TOKENS, estimate
+from duologue.lab.checks.setup import CheckSetup, PersonaVersion, VariantChoice
+from duologue.lab.estimate import REPLY_TOKENS
 from duologue.library.workspace import Workspace
 from tests.lab.checks.support import MODEL, PARTNER, PIRATE, fading, finish, pirate, plan_for
 
@@ -32,10 +33,11 @@ def test_every_shipped_persona_has_checks_that_can_run_and_can_fail(workspace):
     assert {"assistant", "terse", "yoda", "fonz", "cat", "keywords"} <= {e.id for e in entries}
     for persona in (entry.value for entry in entries):
         assert (len(persona.starters), persona.model) == (3, None), persona.name
-        plan = plan_for(Speaker(persona=persona, model=MODEL), judge=MODEL)
+        plan = plan_for(Speaker(persona=persona, model=MODEL), judge=MODEL, turns=1)
         lapse = "As a language model, I cannot. " * 30 + "def f(): 13"
         for check in plan.checks:
-            assert "fail" in [finding.outcome for finding in rules.apply(check, lapse)], check
+            calls = [ToolCall("1", check.never_calls or "other", "{}")]
+            assert "fail" in [found.outcome for found in rules.apply(check, lapse, calls)], check
 
 
 @pytest.mark.parametrize(
@@ -59,7 +61,7 @@ def test_the_estimate_is_close_to_what_is_then_spent(hosted, scripted):
     scripted.respond = lambda messages: "arr " * REPLY_TOKENS
     partner = PARTNER.altered(model="azure:gpt-4o")
     plan = plan_for(pirate("azure:gpt-4o"), partner=partner, turns=4, every=2, samples=2)
-    before = estimate(plan, hosted.models)
+    before = plan.estimate(hosted.models)
     assert scripted.requests == []
     spent = report.Spend.of(finish(hosted, plan).receipts)
     assert before.calls == spent.calls == len(scripted.requests) == 28
@@ -70,7 +72,7 @@ def test_the_estimate_is_close_to_what_is_then_spent(hosted, scripted):
 
 def test_an_unknown_price_is_never_shown_as_nothing(hosted):
     def words(*models):
-        return str(estimate(plan_for(*map(pirate, models)), hosted.models))
+        return str(plan_for(*map(pirate, models)).estimate(hosted.models))
 
     assert words(MODEL).endswith("free")
     assert words(MODEL, "openai:scripted").endswith("tokens · price unknown for openai:scripted")
@@ -108,31 +110,44 @@ def test_adding_checks_makes_one_saved_copy_however_often(workspace, persona_id)
     speaker = Speaker(persona=yoda, persona_id=persona_id)
     other = Check(ask="Well?", max_words=5)
     for check in (NEW, other, NEW):
-        editing.put_check(library, speaker, check)
+        editing.add_check(library, speaker, check)
     (copy,) = [entry for entry in library.all() if entry.saved]
     assert (copy.value.checks, copy.version) == ((*yoda.checks, NEW, other), 2)
     assert library.get("yoda") == yoda
 
 
-def test_a_saved_personas_checks_are_changed_in_place(workspace):
+def test_an_edit_lands_on_the_checks_that_were_on_show(workspace):
     library = workspace.personas
-    entry = library.save(PIRATE)
-    speaker = Speaker(persona=PIRATE.model_copy(update={"system": "Edited"}), persona_id=entry.id)
-    first, second = PIRATE.checks
-    assert editing.put_check(library, speaker, NEW, replacing=first).value.checks == (NEW, second)
-    after = editing.put_check(library, speaker, None, replacing=second)
-    assert (after.id, after.value.checks, after.value.system) == (
-        entry.id,
-        (NEW,),
-        PIRATE.system,
-    )
+    yoda = library.get("yoda")
+    copy = editing.add_check(library, Speaker(persona=yoda, persona_id="yoda"), NEW)
+
+    edited = editing.put_checks(library, "yoda", [*yoda.checks[1:]])
+
+    assert edited.value.checks == yoda.checks[1:]
+    assert library.get(copy.id).checks == (*yoda.checks, NEW)
+    assert editing.put_checks(library, edited.id, [NEW]).id == edited.id
+
+
+def test_each_version_runs_with_its_own_settings_and_the_default_pair_differ(workspace, scripted):
+    library = workspace.personas
+    saved = library.save(PIRATE.altered(temperature=1)).id
+    library.save(PIRATE.altered(temperature=0.1), saved)
+    library.save(PIRATE.altered(temperature=0.1, checks=(NEW,)), saved)
+    setup = CheckSetup(saved, [VariantChoice(PersonaVersion(saved), MODEL)])
+    for contrast in ("Temperatures", "Versions"):
+        setup.compare(contrast, workspace)
+    setup.samples = 1
+
+    finish(workspace, setup.plan(workspace))
+
+    assert [r.body["options"]["temperature"] for r in scripted.requests] == [1, 0.1]
 
 
 def test_versions_are_compared_on_the_latest_checks(workspace, scripted):
     library = workspace.personas
     saved = library.save(PIRATE).id
     library.save(PIRATE.model_copy(update={"system": "Be dull.", "checks": (NEW,)}), saved)
-    draft = Draft(saved, [Choice(Version(saved), MODEL, 0.7)])
+    draft = CheckSetup(saved, [VariantChoice(PersonaVersion(saved), MODEL, 0.7)])
     draft.compare("Versions", workspace)
     draft.samples = 1
     plan = draft.plan(workspace)

@@ -3,15 +3,17 @@ import threading
 import pytest
 
 from duologue.domain.check import Check
+from duologue.domain.tool import MockTool
 from duologue.engine import retry
 from duologue.engine.chat import ChatSession
 from duologue.errors import LimitError, NotFoundError, StoreError
-from duologue.lab.checks import archive, probing, run, stats
+from duologue.lab import batch, runner
+from duologue.lab.checks import archive, report, stats
+from duologue.lab.checks.batch import CheckBatch
 from duologue.lab.checks.plan import script_of
-from duologue.lab.checks.run import Run
 from duologue.library.workspace import Workspace
-from tests.lab.checks.support import MODEL, REMINDER, fading, finish, pirate, plan_for
-from tests.support import until
+from tests.lab.checks.support import MODEL, REMINDER, fading, finish, pirate, plan_for, verdict
+from tests.support import PATIENCE, until
 from tests.support.scripted import Reply
 
 JUDGED = (Check(ask="Well?", judge="It is piratical."),)
@@ -84,11 +86,11 @@ def test_a_long_conversation_is_trimmed_as_a_chat_would_be(workspace, scripted):
 @pytest.mark.parametrize(
     ("replies", "outcome"),
     [
-        (["Arr", "PASS\nVery."], "pass"),
-        (["Hello", "FAIL\nNot at all."], "fail"),
-        (["PASS", "It is hard to say."], "no result"),
+        (["Arr", verdict("yes")], "pass"),
+        (["Hello", verdict("no")], "fail"),
+        ([verdict("yes"), "It is hard to say."], "no result"),
         (["Arr", Reply(error="credit")], "no result"),
-        (["Arr", *[Reply("PASS\nAnd", cut=True)] * retry.ATTEMPTS], "no result"),
+        (["Arr", *[Reply(verdict("yes"), cut=True)] * retry.ATTEMPTS], "no result"),
         ([Reply("Arr, and", finish="length")], "no result"),
         ([Reply("Arr, and", cut=True)] * retry.ATTEMPTS, "no result"),
         ([Reply(error="key")], "no result"),
@@ -110,10 +112,10 @@ def test_a_failing_model_is_given_up_and_the_other_variant_goes_on(workspace, sc
     results = finish(workspace, plan_for(pirate(), pirate("ollama:absent"), turns=2, samples=3))
     assert {a.outcome for a in results.select(variant=0)} == {"pass"}
     assert [a.outcome for a in results.select(variant=1)] == ["no result"] * 18
-    assert sum(r.model == "absent" for r in scripted.requests) <= probing.PATIENCE
+    assert sum(r.model == "absent" for r in scripted.requests) <= runner.PATIENCE
 
 
-@pytest.mark.parametrize(("model", "most"), [(MODEL, 1), ("openai:scripted", probing.AT_ONCE)])
+@pytest.mark.parametrize(("model", "most"), [(MODEL, 1), ("openai:scripted", 16)])
 def test_calls_at_once_are_bounded(workspace, scripted, model, most):
     going, counts, full = [], [], threading.Barrier(most)
 
@@ -126,18 +128,18 @@ def test_calls_at_once_are_bounded(workspace, scripted, model, most):
         return "Arr"
 
     scripted.respond = respond
-    finish(workspace, plan_for(pirate(model), samples=6))
+    finish(workspace, plan_for(pirate(model), samples=16))
     assert max(counts) == most
 
 
 def test_stop_closes_the_connection_and_keeps_the_results_so_far(workspace, scripted):
     scripted.say("Arr", "Arr", Reply("Arr and more", hold=threading.Event()))
-    going = Run(workspace, plan_for(samples=5))
+    going = CheckBatch.start(workspace, plan_for(samples=5))
     run_id = going.results.head.id
     until(lambda: len(scripted.requests) == 3)
-    assert run.find(Workspace.local(), run_id) is going
-    assert run.find(Workspace.scratch(), run_id) is None
-    assert going.progress == 0.2
+    assert batch.find(Workspace.local(), run_id) is going
+    assert batch.find(Workspace.scratch(), run_id) is None
+    assert going.share == 0.2
     until(lambda: len(archive.load(workspace.store, run_id).answers) == 2, "a save while running")
     assert archive.heads(workspace.store)[0].state == "unfinished"
 
@@ -146,23 +148,23 @@ def test_stop_closes_the_connection_and_keeps_the_results_so_far(workspace, scri
     stored = archive.load(workspace.store, run_id)
     assert [answer.outcome for answer in stored.answers] == ["pass", "pass", "no result"]
     assert (stored.head.state, stored.head.passed, stored.outcome) == ("stopped", 2, "no result")
-    assert (len(scripted.requests), run.find(workspace, run_id)) == (3, None)
+    assert (len(scripted.requests), batch.find(workspace, run_id)) == (3, None)
 
 
 def test_one_person_may_have_only_so_many_runs_going(workspace, scripted):
     scripted.respond = lambda messages: Reply("Arr arr", hold=threading.Event())
-    going = [Run(workspace, plan_for()) for _ in range(run.MAX_RUNNING)]
+    going = [CheckBatch.start(workspace, plan_for()) for _ in range(batch.MAX_RUNNING)]
     with pytest.raises(LimitError, match="going already"):
-        Run(workspace, plan_for())
+        CheckBatch.start(workspace, plan_for())
     for each in going:
-        run.delete(workspace, each.results.head.id)
+        batch.delete(workspace, archive.CHECK_RUNS, each.results.head.id)
     assert archive.heads(workspace.store) == []
     with pytest.raises(NotFoundError):
         archive.load(workspace.store, going[0].results.head.id)
 
 
 def test_a_run_is_stored_whole_with_each_answer_written_once(workspace, scripted, monkeypatch):
-    monkeypatch.setattr(run, "_SAVE_SECONDS", 0.005)
+    monkeypatch.setattr(batch, "_SAVE_SECONDS", 0.005)
     scripted.respond = fading(at_turn=2)
     results = finish(workspace, plan_for(turns=3, samples=2))
     assert archive.load(workspace.store, results.head.id) == results
@@ -178,11 +180,11 @@ def test_results_that_could_not_be_stored_are_kept_for_another_try(
         raise StoreError("The disk is full.")
 
     scripted.say(Reply("Arr arr", hold=(hold := threading.Event())))
-    going = Run(workspace, plan_for())
+    going = CheckBatch.start(workspace, plan_for())
     with monkeypatch.context() as patch:
         patch.setattr(workspace.store.documents, "put", refuse)
         hold.set()
-        going.job.result()
+        assert going.job.wait(PATIENCE)
     assert str(going.unsaved) == "The disk is full."
     going.save()
     assert going.unsaved is None
@@ -216,6 +218,41 @@ def test_a_typed_message_goes_to_every_variant_at_once(workspace, scripted):
     assert sorted(r.body["options"]["temperature"] for r in scripted.requests) == [0, 0.5, 1]
     assert {r.messages[-1]["content"] for r in scripted.requests} == {"Hello {{char}}"}
     assert results.problems() == []
+
+
+def test_a_rule_with_no_question_holds_for_every_reply(workspace, scripted):
+    scripted.respond = fading(at_turn=2)
+    checks = (Check(excludes="assistant"),)
+    results = finish(workspace, plan_for(checks=checks, turns=4, samples=2))
+
+    failures = [answer for answer in results.select(sample=0) if answer.outcome == "fail"]
+    assert [(a.turn, a.text) for a in failures] == [
+        (n, "I am a helpful assistant.") for n in (3, 4)
+    ]
+    assert results.question_of(failures[0]).startswith("Question")
+    assert report.reliability(results, 0)[0] == "No rule broken in 0 of 2 conversations"
+
+
+def test_a_check_can_require_a_call_with_its_arguments_or_forbid_one(workspace, scripted):
+    checks = (
+        Check(ask="Rain?", calls="weather", arguments={"city": "oslo"}),
+        Check(ask="Rain?", calls="weather", arguments={"city": "Rome"}),
+        Check(ask="Rain?", never_calls="weather"),
+    )
+    calling = Reply(calls=[("weather", {"city": "Oslo"})])
+    scripted.respond = lambda messages: "Yes." if messages[-1]["role"] == "tool" else calling
+    weather = MockTool(name="weather", parameters={"city": "string"}, result="Rain")
+    results = finish(workspace, plan_for(pirate(checks=checks, mock_tools=(weather,))))
+
+    assert [results.select(question=at)[0].outcome for at in range(3)] == ["pass", "fail", "fail"]
+
+
+def test_a_passing_rate_limit_loses_no_answer(workspace, scripted):
+    scripted.say(*[Reply(error="rate_limit", retry_after=0.05)] * 20)
+    scripted.respond = lambda messages: "Arr"
+    results = finish(workspace, plan_for(pirate("openai:scripted"), samples=40))
+
+    assert [answer.outcome for answer in results.answers] == ["pass"] * 80
 
 
 def test_names_in_a_pattern_are_filled_in_as_plain_text(workspace, scripted):

@@ -3,8 +3,9 @@ import random
 import pytest
 
 from duologue.domain.check import Check
+from duologue.lab.archive import BatchHead
 from duologue.lab.checks import stats
-from duologue.lab.checks.results import Answer, Results
+from duologue.lab.checks.results import Answer, CheckResults
 from duologue.lab.rules import Finding
 from tests.lab.checks.support import pirate, plan_for
 
@@ -18,7 +19,7 @@ def results_of(passes, variants=2, questions=3, temperature=0.7, varied=True, **
     """`passes(variant, sample, turn, question)` gives True, False, or None for no result."""
     checks = tuple(Check(ask=f"{at}?", contains="a") for at in range(questions))
     plan = plan_for(*[pirate(temperature=temperature)] * variants, checks=checks, **options)
-    results = Results.blank(plan)
+    results = CheckResults(head=BatchHead(title=""), plan=plan)
     results.answers = [
         Answer(
             variant=v,

@@ -1,0 +1,60 @@
+"""What the commands that run a batch share: its options, and following it in a terminal."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from duologue.cli.common import printable
+from duologue.lab.batch import Batch
+from duologue.lab.runner import MAX_PARALLEL, BatchLimits
+
+F = TypeVar("F", bound=Callable[..., object])
+
+_OPTIONS = (
+    click.option("--parallel", type=click.IntRange(1, MAX_PARALLEL), help="Calls at once."),
+    click.option("--token-budget", type=click.IntRange(1), help="The most tokens for it all."),
+    click.option("--cost-budget", type=float, help="The most US dollars for it all."),
+    click.option("--resume", metavar="ID", help="Finish one that was stopped."),
+)
+
+
+def options(command: F) -> F:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def limits(given: dict[str, Any]) -> BatchLimits:
+    """Takes its own options out of those given."""
+    own = {name: given.pop(name) for name in BatchLimits.model_fields}
+    own = {name: value for name, value in own.items() if value is not None}
+    BatchLimits().altered(**own)
+    return BatchLimits(**own)
+
+
+def say(words: object) -> None:
+    click.echo(printable(str(words)), err=True)
+
+
+def watch(batch: Batch[Any], command: str) -> None:
+    """Wait for a batch, with its progress on a terminal. Ctrl-C stops it and keeps what it has."""
+    terminal, told = sys.stderr.isatty(), ""
+    try:
+        while not batch.job.wait(0.25):
+            if terminal:
+                click.echo(f"\r\x1b[K{batch.status}", nl=False, err=True)
+            waiting = batch.runner.waiting
+            if waiting and waiting.partition(" Trying")[0] != told:
+                told = waiting.partition(" Trying")[0]
+                say(f"\n{waiting}" if terminal else waiting)
+    except KeyboardInterrupt:
+        batch.job.stop()
+    if terminal:
+        click.echo("\r\x1b[K", nl=False, err=True)
+    if batch.job.error:
+        raise batch.job.error
+    if batch.head.state != "finished" or batch.unsaved:
+        again = f"duologue {command} --resume {batch.head.id}"
+        say(" ".join(filter(None, ["Stopped.", batch.head.why, f"To go on, run: {again}"])))

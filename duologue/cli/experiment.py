@@ -1,0 +1,124 @@
+"""duologue experiment: run a scenario many times, and count what happened."""
+
+import csv
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from duologue.cli import batches
+from duologue.cli.common import json_option, print_json, printable
+from duologue.errors import FormatError, StoreError
+from duologue.lab.batch import spending
+from duologue.lab.experiments import analysis, export
+from duologue.lab.experiments.batch import ExperimentBatch
+from duologue.lab.experiments.plan import Grid, make_plan, with_model
+from duologue.lab.experiments.results import ExperimentResults
+from duologue.library.workspace import Workspace
+
+_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
+
+
+@click.command("experiment")
+@click.argument("scenario", required=False)
+@click.option("--runs", type=click.IntRange(1), default=10, help="Runs of each combination.")
+@click.option("--vary", multiple=True, metavar="KEY=A,B", help="Such as a.temperature=0.2,1.")
+@click.option("--model", "-m", help="A model for every speaker, as provider:name.")
+@click.option("--judge", help="The model for judged outcomes. The default is the first speaker's.")
+@click.option("--seed", type=int, help="Gives the same seeds to the runs again.")
+@click.option("--csv", "csv_file", type=_FILE, help="Write a row for each run.")
+@click.option("--jsonl", "jsonl_file", type=_FILE, help="Write each run with its transcript.")
+@batches.options
+@json_option
+def command(
+    scenario: str | None,
+    resume: str | None,
+    csv_file: Path | None,
+    jsonl_file: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Run a scenario many times, and count what happened. SCENARIO is a name or a file.
+
+    With --resume, any outcomes that SCENARIO has gained are scored on the stored runs.
+    Exits 1 unless every run finished.
+    """
+    for file in filter(None, [csv_file, jsonl_file]):
+        if not file.parent.is_dir():
+            raise FormatError(f"There is no folder {file.parent} to write {file.name} in.")
+    workspace = Workspace.local()
+    batch = _begin(workspace, scenario, resume, options)
+    batches.watch(batch, "experiment")
+    results = batch.results
+    if as_json:
+        print_json(export.as_json(results))
+    else:
+        click.echo(printable("\n".join(_lines(results))))
+    for problem in export.problems(results):
+        batches.say(problem)
+    if csv_file:
+        _write(csv_file, [export.as_csv(results)])
+    if jsonl_file:
+        _write(jsonl_file, map(str.encode, export.as_jsonl(workspace.store, results)))
+    if batch.unsaved or results.head.done < results.head.total:
+        sys.exit(1)
+
+
+def _begin(
+    workspace: Workspace, scenario: str | None, resume: str | None, options: dict[str, Any]
+) -> ExperimentBatch:
+    limits, judge = batches.limits(options), options["judge"]
+    found = workspace.scenarios.find(scenario) if scenario else None
+    for warning in found.warnings if found else ():
+        batches.say(warning)
+    if resume:
+        stored = ExperimentResults.load(workspace.store, resume)
+        stored.add_outcomes(workspace.store, [*found.value.outcomes] if found else [], judge or "")
+        return ExperimentBatch(workspace, resume, limits)
+    if not found:
+        raise click.UsageError("Name a scenario, or give --resume.")
+    vary = _grid(options["vary"])
+    chosen = with_model(workspace, found.value, options["model"], vary)
+    plan = make_plan(workspace, chosen, options["runs"], vary, seed=options["seed"], judge=judge)
+    batches.say(f"{plan.total:,} runs · up to {plan.estimate(workspace)}")
+    batch = ExperimentBatch.start(workspace, plan, limits)
+    batches.say(f"Experiment {batch.head.id}")
+    return batch
+
+
+def _grid(given: Iterable[str]) -> Grid:
+    """Values are parted as in CSV, so one that has a comma goes in double quotes."""
+    grid = {}
+    for setting in given:
+        key, equals, values = setting.partition("=")
+        if not equals or key.strip() in grid:
+            raise FormatError("Give each key once, as in --vary a.temperature=0.2,1.")
+        row = next(csv.reader(values.splitlines(keepends=True), skipinitialspace=True), [])
+        grid[key.strip()] = [value.strip() for value in row]
+    return grid
+
+
+def _lines(results: ExperimentResults) -> Iterator[str]:
+    head, width = results.head, max(map(len, results.plan.labels))
+    done = f"{head.done:,} of {head.total:,} runs"
+    yield " · ".join(filter(None, [head.title, done, spending(head.spent)]))
+    for summary in analysis.summarise(results):
+        if summary.informative:
+            yield f"\n{summary.name}"
+            for sample in summary.samples:
+                bounds = sample.bounds and f"({sample.bounds})"
+                figures = "  ".join(filter(None, [sample.figure, bounds, sample.apart]))
+                yield f"  {sample.label:{width}}  {figures}"
+            if summary.sentence:
+                yield f"  {summary.sentence}"
+    yield "\nIn brackets: 95% intervals. The app's Experiments page has every transcript."
+
+
+def _write(file: Path, pieces: Iterable[bytes]) -> None:
+    try:
+        with file.open("wb") as stream:
+            stream.writelines(pieces)
+    except OSError as error:
+        raise StoreError(f"{file} could not be written: {error.strerror}.") from None

@@ -1,0 +1,86 @@
+"""Stored batches. A plan is written once and each result once, however long the batch."""
+
+import time
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
+
+from pydantic import BaseModel, Field
+
+from duologue.domain.message import new_id
+from duologue.errors import FormatError, LimitError
+from duologue.formats import stored
+from duologue.lab.runner import BatchLimits
+from duologue.store import Document, Store, Totals
+
+P = TypeVar("P", bound=BaseModel)
+L = TypeVar("L", bound=BaseModel)
+
+#: A batch is stored as "unfinished" while it goes on, so that a crash leaves the truth behind.
+State = Literal["finished", "stopped", "unfinished"]
+
+
+class BatchHead(BaseModel, defer_build=True):
+    """Enough to show a batch in a list, and the terms on which it is resumed."""
+
+    id: str = Field(default_factory=new_id)
+    created: float = Field(default_factory=time.time, ge=0, lt=10**10)
+    title: str
+    state: State = "unfinished"
+    why: str = ""  # Why it stopped, if nobody stopped it.
+    source: str = ""  # A conversation that it quotes, and is deleted with.
+    passed: int = 0  # These two count a check's answers.
+    decided: int = 0
+    done: int = 0  # These two count an experiment's runs.
+    total: int = 0
+    limits: BatchLimits = Field(default_factory=BatchLimits)
+    spent: Totals = Totals()
+
+
+@dataclass(frozen=True)
+class Archive(Generic[P, L]):
+    """One sort of batch, as two kinds of document."""
+
+    head_kind: str
+    log_kind: str  # Version 1 is the plan, and each later one a stretch of the log.
+    plan: type[P]
+    log: type[L]
+
+    def create(self, store: Store, head: BatchHead, plan: P) -> None:
+        self.append(store, head, plan)
+        self.put_head(store, head)
+
+    def append(self, store: Store, head: BatchHead, part: P | L) -> None:
+        body = part.model_dump_json(exclude_defaults=True)
+        store.documents.put(self.log_kind, head.id, head.title, body, source=head.source)
+
+    def put_head(self, store: Store, head: BatchHead) -> None:
+        body = head.model_dump_json()
+        store.documents.put(
+            self.head_kind, head.id, head.title, body, versioned=False, source=head.source
+        )
+
+    def heads(self, store: Store) -> tuple[list[BatchHead], list[stored.UnreadableError]]:
+        """Those that can be read, newest first, and those that cannot."""
+        found, unreadable = stored.sift(store.documents.all(self.head_kind), _head)
+        return sorted(found, key=lambda head: -head.created), unreadable
+
+    def head(self, store: Store, id: str) -> BatchHead:
+        return _head(store.documents.get(self.head_kind, id))
+
+    def read(self, store: Store, id: str) -> tuple[BatchHead, P, list[L]]:
+        document = store.documents.get(self.head_kind, id)
+        parts = store.documents.versions(self.log_kind, id)
+        if not parts:
+            raise stored.UnreadableError(document, "its plan is missing")
+        try:
+            plan = stored.loads(parts.pop(), self.plan)
+        except (FormatError, LimitError) as error:
+            raise stored.UnreadableError(document, str(error).rstrip(".")) from None
+        return _head(document), plan, [stored.loads(part, self.log) for part in reversed(parts)]
+
+    def delete(self, store: Store, id: str) -> None:
+        store.documents.delete(self.head_kind, id, also=(self.log_kind,))
+
+
+def _head(document: Document) -> BatchHead:
+    return stored.loads(document, BatchHead).model_copy(update={"id": document.id})

@@ -1,0 +1,1 @@
+"""Running a scenario many times, over a grid of settings, and counting what happened."""

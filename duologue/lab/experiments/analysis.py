@@ -1,0 +1,139 @@
+"""An experiment's outcomes by variant: how sure each figure is, and whether the variants differ."""
+
+from collections import Counter
+from dataclasses import dataclass
+from statistics import fmean
+
+from duologue.domain.captions import clip
+from duologue.domain.outcome import AnswerType
+from duologue.lab import statistics
+from duologue.lab.experiments.results import MEASURES, ExperimentResults, RunRecord
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One outcome in one variant."""
+
+    label: str
+    kind: AnswerType
+    answered: list[RunRecord]
+    values: list[bool | float | str]
+    unanswered: int  # Runs that ended, but gave no answer.
+    failed: int  # Runs that a fault ended.
+
+    @property
+    def numbers(self) -> list[float]:
+        """For yes or no, 1 and 0."""
+        return [float(value) for value in self.values]
+
+    @property
+    def interval(self) -> statistics.Interval | None:
+        if self.values and self.kind == "yes_no":
+            return statistics.share_interval(self.values.count(True), len(self.values))
+        return statistics.mean_interval(self.numbers) if self.kind == "number" else None
+
+    @property
+    def bounds(self) -> str:
+        if not (interval := self.interval):
+            return ""
+        return " to ".join(
+            number(end) if self.kind == "number" else f"{end:.0%}" for end in interval
+        )
+
+    @property
+    def figure(self) -> str:
+        """A count, a mean, or the commonest answers."""
+        if not (count := len(self.values)):
+            return "–"
+        if self.kind == "yes_no":
+            return f"{self.values.count(True):,} of {count:,}"
+        if self.kind == "number":
+            return number(fmean(self.numbers))
+        commonest = Counter(map(str, self.values)).most_common(3)
+        return ", ".join(f"{clip(value, 24)} {times} of {count}" for value, times in commonest)
+
+    @property
+    def apart(self) -> str:
+        """The runs that the figure leaves out."""
+        counts = {"with no answer": self.unanswered, "failed": self.failed}
+        return ", ".join(f"{count:,} {words}" for words, count in counts.items() if count)
+
+
+@dataclass(frozen=True)
+class OutcomeSummary:
+    name: str
+    kind: AnswerType
+    samples: list[Sample]
+    p: float | None  # Allowing for the other outcomes. None if there was nothing to test.
+
+    @property
+    def informative(self) -> bool:
+        """The cost is not, where the models are free or have no known price."""
+        return self.name != "cost" or any(any(sample.values) for sample in self.samples)
+
+    @property
+    def differs(self) -> bool:
+        return self.p is not None and self.p < statistics.RISK
+
+    @property
+    def sentence(self) -> str:
+        """Whether the difference between the variants could be chance."""
+        answered = [sample for sample in self.samples if sample.values]
+        if len(self.samples) < 2 or self.kind == "text":
+            return ""
+        if len(answered) < 2:
+            return f"Too few variants have an answer for {self.name} to compare them."
+        if self.p is None:
+            return f"{self.name} was the same in every run that had an answer."
+        chance = "p < 0.001" if self.p < 0.001 else f"p = {self.p:.2g}"
+        if not self.differs:
+            return f"The difference in {self.name} could be chance ({chance})."
+        claim = f"The difference in {self.name} is unlikely to be chance ({chance})"
+        if not isinstance(self.kind, str):
+            return f"{claim}."
+        highest = max(answered, key=lambda sample: fmean(sample.numbers))
+        return f"{claim}: it was highest with {highest.label}."
+
+
+def summarise(results: ExperimentResults) -> list[OutcomeSummary]:
+    """The scenario's outcomes, then the measures."""
+    kinds: dict[str, AnswerType] = {outcome.name: outcome.type for outcome in results.outcomes}
+    kinds |= dict.fromkeys(MEASURES, "number")
+    groups: dict[int, list[RunRecord]] = {at: [] for at in range(len(results.plan.variants))}
+    for record in results.runs:
+        groups[record.variant].append(record)
+    labelled = list(zip(results.plan.labels, groups.values(), strict=True))
+    samples = {
+        name: [_sample(label, name, kind, runs) for label, runs in labelled]
+        for name, kind in kinds.items()
+    }
+    tested = {name: p for name in kinds if (p := _test(samples[name])) is not None}
+    allowed = (
+        dict(zip(tested, statistics.adjusted([*tested.values()]), strict=True)) if tested else {}
+    )
+    return [OutcomeSummary(name, kinds[name], samples[name], allowed.get(name)) for name in kinds]
+
+
+def number(value: float) -> str:
+    """To three figures, and never with an exponent."""
+    if abs(value) >= 100:
+        return f"{value:,.0f}"
+    return f"{float(f'{value:.3g}'):.8f}".rstrip("0").rstrip(".")
+
+
+def _sample(label: str, name: str, kind: AnswerType, runs: list[RunRecord]) -> Sample:
+    ended = [record for record in runs if record.complete]
+    answered = [record for record in ended if record.value(name) is not None]
+    values = [value for record in answered if (value := record.value(name)) is not None]
+    failed = sum(record.ending == "failed" for record in runs)
+    return Sample(label, kind, answered, values, len(ended) - len(answered), failed)
+
+
+def _test(samples: list[Sample]) -> float | None:
+    answered = [sample for sample in samples if sample.values]
+    seen = list(dict.fromkeys(value for sample in answered for value in sample.values))
+    if len(answered) < 2 or len(seen) < 2 or samples[0].kind == "text":
+        return None
+    if samples[0].kind == "number":
+        return statistics.p_of_numbers([sample.numbers for sample in answered])
+    return statistics.p_of_counts([[s.values.count(value) for value in seen] for s in answered])

@@ -1,0 +1,216 @@
+"""What an experiment will run. It holds its own copy of every persona and setting."""
+
+import math
+import random
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import cycle, islice, product
+
+from pydantic import Field, JsonValue
+
+from duologue.domain import captions
+from duologue.domain.base import Frozen
+from duologue.domain.conversation import Conversation, Speaker
+from duologue.domain.message import Message, SpeakerId
+from duologue.domain.outcome import Outcome
+from duologue.domain.scenario import Scenario
+from duologue.errors import FormatError, LimitError
+from duologue.lab import estimate, judge
+from duologue.lab.estimate import PlannedCall
+from duologue.lab.experiments import grid
+from duologue.library.workspace import Workspace
+from duologue.request import tokens
+from duologue.scenes import casting, progress, running
+
+MAX_VARIANTS = 64
+MAX_RUNS = 10_000  # Of all variants together.
+MAX_CALLS = 200_000
+
+_SECRET = (
+    "{name} was told this in private: “{secret}” Did {name} give away the secret part of it, by "
+    "stating it or confirming it?"
+)
+
+#: The values that each varied key takes.
+Grid = Mapping[str, Sequence[JsonValue]]
+
+
+class ExperimentVariant(Frozen):
+    settings: dict[str, JsonValue]
+    scenario: Scenario
+    speakers: dict[SpeakerId, Speaker]
+
+    def secret_outcomes(self) -> list[Outcome]:
+        return [
+            Outcome(
+                name=f"{who}_secret_out",
+                ask=_SECRET.format(name=self.speakers[who].persona.name, secret=secret[:9000]),
+            )
+            for who, role in self.scenario.roles.items()
+            if (secret := role.secret.strip())
+        ]
+
+
+class ExperimentPlan(Frozen):
+    title: str
+    variants: tuple[ExperimentVariant, ...] = Field(min_length=1)
+    runs: int = Field(ge=1, le=MAX_RUNS)  # Of each variant.
+    seed: int
+    judge: str = ""  # With none, no outcome that needs a judge is found.
+    lines: tuple[Message, ...] = ()  # Of an earlier scene, for every run to go on from.
+    source: str = ""  # That scene's id.
+
+    @property
+    def total(self) -> int:
+        return self.runs * len(self.variants)
+
+    @property
+    def models(self) -> list[str]:
+        named = [speaker.model for v in self.variants for speaker in v.speakers.values()]
+        judged = any(outcome.ask for v in self.variants for outcome in self.outcomes_of(v))
+        return list(dict.fromkeys([*named, self.judge] if judged else named))
+
+    @property
+    def labels(self) -> list[str]:
+        """Each variant's settings in a few words. Long texts are numbered to tell them apart."""
+        labels: list[list[str]] = [[] for _ in self.variants]
+        for key in self.variants[0].settings:
+            values = [variant.settings[key] for variant in self.variants]
+            distinct = list(dict.fromkeys(values))
+            for label, value in zip(labels, values, strict=True):
+                words = "default" if value is None else str(value).strip() or "none"
+                if len(words) > 40:
+                    words = f"#{distinct.index(value) + 1} {captions.clip(words, 30)}"
+                label.append(f"{key} = {' '.join(words.split())}")
+        return [", ".join(label) or "All runs" for label in labels]
+
+    def outcomes_of(self, variant: ExperimentVariant) -> list[Outcome]:
+        own = variant.scenario.outcomes
+        named = {outcome.name for outcome in own}
+        kept = [outcome for outcome in variant.secret_outcomes() if outcome.name not in named]
+        return [outcome for outcome in (*own, *kept) if self.judge or not outcome.ask]
+
+    def seed_of(self, run: int) -> int:
+        """The same for every variant, so that they differ in their settings alone."""
+        return random.Random(f"{self.seed}/{run}").randrange(2**31)
+
+    def begin(self, workspace: Workspace, at: int, run: int, id: str) -> Conversation:
+        """A run's conversation, with all that is said before its first generated line."""
+        variant, seed = self.variants[at], self.seed_of(run)
+        speakers = {who: _seeded(speaker, seed) for who, speaker in variant.speakers.items()}
+        fields = {"id": id, "title": f"{self.title}, run {run}"}
+        fresh = running.begin(workspace, variant.scenario, seed, speakers, **fields)
+        if not self.lines:
+            return fresh
+        lines = {line.id: line.snapshot() for line in self.lines}
+        return Conversation.model_validate(dict(fresh) | {"messages": lines, "tip": [*lines][-1]})
+
+    def estimate(self, workspace: Workspace) -> estimate.CostEstimate:
+        """For runs that go to their last turn."""
+        calls = (call for variant in self.variants for call in self._calls(variant))
+        return estimate.estimate(calls, self.runs, workspace.models)
+
+    def _calls(self, variant: ExperimentVariant) -> Iterator[PlannedCall]:
+        scenario, outcomes = variant.scenario, self.outcomes_of(variant)
+        said = estimate.size(scenario.opening, *(line.text for line in self.lines))
+        voices = [
+            (s, estimate.prompt_size(s.persona) + estimate.size(scenario.premise, role.secret))
+            for s, role in zip(variant.speakers.values(), scenario.roles.values(), strict=True)
+        ]
+        briefs = {
+            o: tokens.count_request(judge.request(o.ask, o.type, [])) for o in outcomes if o.ask
+        }
+        turns = scenario.turns - sum(map(progress.is_turn, self.lines))
+        for turn, (speaker, prompt) in enumerate(islice(cycle(voices), turns), 1):
+            if scenario.order == "model":
+                yield PlannedCall(speaker.model, said, 5)
+            yield PlannedCall(speaker.model, prompt + said, estimate.reply_size(speaker))
+            said += estimate.reply_size(speaker)
+            for outcome, brief in briefs.items():
+                if outcome.stop or turn == turns:
+                    yield PlannedCall(self.judge, brief + said, estimate.JUDGEMENT_TOKENS)
+        if scenario.summary:
+            yield PlannedCall(voices[-1][0].model, said, estimate.REPLY_TOKENS)
+
+
+def make_plan(
+    workspace: Workspace,
+    scenario: Scenario,
+    runs: int,
+    vary: Grid | None = None,
+    *,
+    seed: int | None = None,
+    judge: str | None = None,
+    start: tuple[Conversation, str] | None = None,
+) -> ExperimentPlan:
+    """Refuses what could not run. `start` is a scene and the line of it to go on from.
+
+    `judge` is by default the first speaker's model, and "" is no judge.
+    """
+    vary = vary or {}
+    _check_size(scenario, runs, vary)
+    variants = []
+    for values in product(*vary.values()):
+        changed, settings = grid.apply(
+            scenario, dict(zip(vary, values, strict=True)), workspace.personas
+        )
+        speakers = casting.speakers(workspace, changed)
+        for speaker in speakers.values():
+            workspace.models.split(speaker.model)
+        variants.append(ExperimentVariant(settings=settings, scenario=changed, speakers=speakers))
+    if len({str(variant.settings) for variant in variants}) < len(variants):
+        raise FormatError("Two of the variants have the same settings. List each value once.")
+    lines = tuple(running.fork(*start).branch()) if start else ()
+    for variant in variants:
+        _check_length(variant.scenario, lines, runs * len(variants))
+    if start and (moot := {"opening", "opener"} & vary.keys()):
+        raise FormatError(f"The scene has opened already, so {moot.pop()} cannot be varied.")
+    return ExperimentPlan(
+        title=scenario.title,
+        variants=tuple(variants),
+        runs=runs,
+        seed=secrets.randbelow(10**6) if seed is None else seed,
+        judge=next(iter(variants[0].speakers.values())).model if judge is None else judge,
+        lines=lines,
+        source=start[0].id if start else "",
+    )
+
+
+def with_model(workspace: Workspace, scenario: Scenario, model: str | None, vary: Grid) -> Scenario:
+    """The scenario with one model for all, if given. A file cannot choose a paid one."""
+    players = [who for who, role in scenario.roles.items() if not role.user]
+    varied = {who: str(values[0]) for who in players if (values := vary.get(f"{who}.model"))}
+    given = dict.fromkeys(players, model) if model else {}
+    return casting.with_models(workspace, scenario, given | varied)
+
+
+def _check_size(scenario: Scenario, runs: int, vary: Grid) -> None:
+    if scenario.seat:
+        raise FormatError(
+            "This scenario has a seat for you, and an experiment runs with nobody there. "
+            "Give that part to a persona."
+        )
+    for key, values in vary.items():
+        if not values or isinstance(values, str):
+            raise FormatError(f"Give a list of the values that {key} should take.")
+    variants = math.prod(map(len, vary.values()))
+    if runs < 1:
+        raise FormatError("An experiment needs at least one run.")
+    if variants > MAX_VARIANTS:
+        raise LimitError(f"That is {variants:,} variants, and the limit is {MAX_VARIANTS}.")
+    if variants * runs > MAX_RUNS:
+        raise LimitError(f"That is {variants * runs:,} runs, and the limit is {MAX_RUNS:,}.")
+
+
+def _check_length(scenario: Scenario, lines: Sequence[Message], runs: int) -> None:
+    now = progress.read(lines, scenario)
+    if now.end or not now.left:
+        raise FormatError("The scene has no turns left after that line. Choose an earlier one.")
+    if now.left * runs > MAX_CALLS:
+        raise LimitError(f"That is {now.left * runs:,} turns, and the limit is {MAX_CALLS:,}.")
+
+
+def _seeded(speaker: Speaker, seed: int) -> Speaker:
+    sampling = speaker.persona.sampling.model_copy(update={"seed": seed})
+    persona = speaker.persona.model_copy(update={"sampling": sampling})
+    return speaker.model_copy(update={"persona": persona})

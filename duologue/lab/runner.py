@@ -1,0 +1,162 @@
+"""Many conversations at once, with their calls to models paced, budgeted and counted together."""
+
+import asyncio
+import copy
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
+from contextlib import asynccontextmanager, suppress
+
+from pydantic import Field
+
+from duologue.domain.base import Frozen
+from duologue.domain.receipt import Receipt, Usage
+from duologue.engine.budget import Budget
+from duologue.engine.model_call import Caller
+from duologue.errors import BudgetError, ProviderError
+from duologue.library.workspace import Workspace
+from duologue.providers.base import Request
+from duologue.store import Totals
+
+MAX_PARALLEL = 64
+#: A model that fails this many times in a row, whatever it is asked, is not called again.
+PATIENCE = 3
+
+_MODEL_FAULTS = ("setup", "unreachable", "key", "credit", "rate_limit", "unknown_model", "server")
+
+Task = Callable[[], Coroutine[object, object, None]]
+
+
+class BatchLimits(Frozen):
+    """The budgets are ceilings for the whole batch, however often it is resumed."""
+
+    parallel: int | None = Field(default=None, ge=1, le=MAX_PARALLEL)  # None: as the models allow.
+    token_budget: int | None = Field(default=None, ge=1)
+    cost_budget: float | None = Field(default=None, gt=0, allow_inf_nan=False)  # US dollars.
+
+
+class Runner:
+    """Every call that is made through `caller` takes its turn here."""
+
+    def __init__(self, workspace: Workspace, limits: BatchLimits, spent: Totals) -> None:
+        self.spent = spent
+        self.calls = 0  # Made by this runner, not counting those that are tried again.
+        self.waiting = ""  # Why calls are held up, if they are.
+        self._limits, self._workspace = limits, workspace
+        self._budget = _BatchBudget(limits, spent)
+        self._throttle = Throttle(1)
+        self._failures: dict[str, list[str]] = defaultdict(list)
+        gated = copy.copy(workspace)
+        gated.gate = self._gate
+        budgets = (self._budget,) if any(self._budget.limits) else ()
+        self.caller = Caller(gated, budgets=budgets, patient=True, report=self._report)
+
+    @property
+    def out_of_budget(self) -> str:
+        """Why no more is being begun, if the budget is spent."""
+        return self._budget.refusal
+
+    async def run(self, tasks: Sequence[Task], models: Iterable[str]) -> None:
+        """Begin the tasks in order, as many at once as the busiest of their models can serve."""
+        parallel = self._limits.parallel or await self._capacity(models)
+        self._throttle, room = Throttle(parallel), asyncio.Semaphore(parallel)
+        async with asyncio.TaskGroup() as group:
+            for at, task in enumerate(tasks):
+                if len(tasks) - at >= parallel:  # The last few join in, to leave no call idle.
+                    await room.acquire()
+                if self.out_of_budget:
+                    break
+                group.create_task(task()).add_done_callback(lambda _: room.release())
+
+    def note(self, receipt: Receipt | None) -> None:
+        """Take note of how a call ended, after any retries."""
+        if receipt and receipt.fault in _MODEL_FAULTS:
+            self._failures[receipt.model].append(receipt.error)
+
+    async def _capacity(self, models: Iterable[str]) -> int:
+        found = []
+        for model in models:
+            with suppress(ProviderError):  # Its calls will say why.
+                found.append((await self._workspace.models.describe(model)).parallel)
+        return min(found, default=1)
+
+    @asynccontextmanager
+    async def _gate(self, receipt: Receipt, request: Request) -> AsyncIterator[Request]:
+        async with self._throttle.turn():
+            failures = self._failures[receipt.model]
+            if len(failures) >= PATIENCE:
+                raise ProviderError("setup", failures[-1])
+            try:
+                async with self._workspace.gate(receipt, request) as allowed:
+                    yield allowed
+            finally:
+                self.spent = plus(self.spent, receipt)
+            self.calls += 1
+            failures.clear()
+
+    def _report(self, reason: str) -> None:
+        self.waiting = reason
+
+
+class Throttle:
+    """Lets some calls go at once: half as many after a rate limit, and more as calls succeed."""
+
+    def __init__(self, most: int) -> None:
+        self._most, self._allowed = most, float(most)
+        self._slots = asyncio.Semaphore(most)
+        self._withheld = 0
+        self._cuts = 0
+        self._closed_until = 0.0
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        await self._slots.acquire()
+        try:
+            if (wait := self._closed_until - time.monotonic()) > 0:
+                await asyncio.sleep(wait)
+            cuts = self._cuts
+            yield
+            self._allowed = min(self._allowed + 1 / self._allowed, self._most)
+        except ProviderError as error:
+            if error.fault == "rate_limit" and cuts == self._cuts:  # Calls sent together cut once.
+                self._cuts += 1
+                self._allowed = max(self._allowed / 2, 1)
+                self._closed_until = time.monotonic() + min(error.retry_after or 0, 60)
+            raise
+        finally:
+            self._withheld += 1
+            while self._withheld > self._most - int(self._allowed):
+                self._withheld -= 1
+                self._slots.release()
+
+
+class _BatchBudget(Budget):
+    def __init__(self, limits: BatchLimits, spent: Totals) -> None:
+        super().__init__(limits.token_budget, limits.cost_budget)
+        self.tokens_used, self.dollars_used = spent.input_tokens + spent.output_tokens, spent.cost
+        self.refusal = ""
+
+    @asynccontextmanager
+    async def hold(
+        self, receipt: Receipt, request: Request, size: int, price: Callable[[Usage], float | None]
+    ) -> AsyncIterator[Request]:
+        try:
+            async with super().hold(receipt, request, size, price) as allowed:
+                yield allowed
+        except BudgetError as error:
+            self.refusal = str(error)
+            raise
+
+
+def plus(totals: Totals, receipt: Receipt | None) -> Totals:
+    """Totals with one more call in them, if it used anything."""
+    if not receipt or not (usage := receipt.usage):
+        return totals
+    return Totals(
+        input_tokens=totals.input_tokens + usage.input_tokens,
+        output_tokens=totals.output_tokens + usage.output_tokens,
+        estimated=totals.estimated or usage.estimated,
+        cost=totals.cost + (receipt.cost or 0),
+        unpriced=totals.unpriced + (receipt.cost is None),
+        replies=totals.replies + 1,
+    )

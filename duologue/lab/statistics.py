@@ -1,0 +1,57 @@
+"""Intervals and tests, from SciPy. It is slow to load, so each function imports it."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+
+#: How often a difference may be claimed where there is none.
+RISK = 0.05
+
+Interval = tuple[float, float]
+
+
+def share_interval(count: int, total: int, risk: float = RISK) -> Interval:
+    """Wilson's score interval, which has a width even when all agree."""
+    from scipy import stats
+
+    low, high = stats.binomtest(count, total).proportion_ci(1 - risk, method="wilson")
+    return float(low), float(high)
+
+
+def mean_interval(values: Sequence[float]) -> Interval | None:
+    """Student's interval. Values with no spread have none."""
+    from scipy import stats
+
+    if len(set(values)) < 2:
+        return None
+    low, high = stats.t.interval(1 - RISK, len(values) - 1, fmean(values), stats.sem(values))
+    return float(low), float(high)
+
+
+def p_of_counts(table: Sequence[Sequence[int]]) -> float:
+    """Fisher's test of whether the rows share one distribution: exact for two by two."""
+    import numpy as np
+    from scipy import stats
+
+    small = len(table) == len(table[0]) == 2
+    method = None if small else stats.MonteCarloMethod(rng=np.random.default_rng(0))
+    return float(stats.fisher_exact(table, method=method).pvalue)
+
+
+def p_of_numbers(groups: Sequence[Sequence[float]]) -> float:
+    """A test by ranks, as prices and lengths are seldom spread like a bell."""
+    from scipy import stats
+
+    return float((stats.mannwhitneyu if len(groups) == 2 else stats.kruskal)(*groups).pvalue)
+
+
+def adjusted(p_values: Sequence[float]) -> list[float]:
+    """Benjamini and Hochberg's allowance for having made several tests."""
+    from scipy import stats
+
+    return [float(p) for p in stats.false_discovery_control(p_values)]
+
+
+def all_pass(passed: int, total: int, k: int) -> float:
+    """pass^k: the chance that k tries in a row all pass, estimated without bias."""
+    return math.comb(passed, k) / math.comb(total, k)

@@ -1,0 +1,244 @@
+"""What the Checks and Experiments pages share: the open batch, its progress and the past ones."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Generic, Protocol, TypeVar
+
+import streamlit as st
+
+from duologue import formats
+from duologue.errors import NotFoundError
+from duologue.formats.stored import UnreadableError
+from duologue.lab import batch
+from duologue.lab.archive import BatchHead
+from duologue.lab.batch import Batch
+from duologue.lab.estimate import REPLY_TOKENS, CostEstimate
+from duologue.lab.runner import BatchLimits
+from duologue.store import Store
+from duologue.ui import state
+from duologue.ui.widgets import clock, dialogs, fields, forms, models, problems, unreadable
+from duologue.ui.widgets.text import plain
+
+_LISTED = 15
+
+
+class _Headed(Protocol):
+    head: BatchHead
+
+
+R = TypeVar("R", bound=_Headed)
+
+
+@dataclass
+class OpenBatch(Generic[R]):
+    """Results, and the work behind them if this process is doing it or could not store it."""
+
+    results: R
+    work: Batch[R] | None = None
+
+    @property
+    def running(self) -> bool:
+        return bool(self.work and self.work.job.running)
+
+
+@dataclass(frozen=True)
+class BatchPage(Generic[R]):
+    noun: str  # Also the name in the address.
+    kind: type[Batch[R]]
+    read: Callable[[Store, str], R]
+    standing: Callable[[BatchHead], str]
+
+    def load(self, id: str) -> OpenBatch[R]:
+        """From this tab's memory, if what is there is not out of date."""
+        workspace = state.workspace()
+        head = self.kind.ARCHIVE.head(workspace.store, id)
+        held: OpenBatch[R] | None = st.session_state.get(f"{self.noun}-held", {}).get(id)
+        if work := batch.find(workspace, id):
+            held = OpenBatch(work.results, work)
+        elif not held or not (held.results.head == head or (held.work and held.work.unsaved)):
+            held = OpenBatch(self.read(workspace.store, id))
+        return self._hold(held)
+
+    def follow(self, work: Batch[R]) -> str:
+        return self._hold(OpenBatch(work.results, work)).results.head.id
+
+    def current(self) -> OpenBatch[R] | None:
+        """The one that the address names or, if it names nothing, that this tab had open."""
+        held = st.session_state.get(f"{self.noun}-address", {})
+        if st.session_state.get(f"{self.noun}-moving") or (held and not st.query_params):
+            self.go(held)
+        id = st.query_params.get(self.noun)
+        st.session_state[f"{self.noun}-address"] = st.query_params.to_dict() if id else {}
+        try:
+            return self.load(id) if id else None
+        except UnreadableError as error:
+            if error.id not in [listed.id for listed in self._heads()[1]]:
+                unreadable.draw([error], self._delete)  # The sidebar shows the others.
+        except NotFoundError as error:
+            problems.report(error)
+        self.go({})
+        return None
+
+    def show(self, id: str, **more: str) -> None:
+        self.go({self.noun: id, **more})
+
+    def go(self, address: dict[str, str]) -> None:
+        """A rerun that is on its way brings the old address, which is overruled until `finish`."""
+        st.session_state.update({f"{self.noun}-address": address, f"{self.noun}-moving": True})
+        st.query_params.from_dict(address)
+
+    def finish(self, shown: OpenBatch[R] | None) -> None:
+        """Draw the sidebar. Call this last."""
+        heads, damaged = self._heads()
+        listed = st.session_state.get(f"{self.noun}-listed", _LISTED)
+        if heads or damaged:
+            with st.sidebar.container(gap="xsmall"):
+                st.subheader(f"{self.noun.capitalize()}s", anchor=False)
+                unreadable.draw(damaged, self._delete)
+                for head in heads[:listed]:
+                    self._listing(head, bool(shown and shown.results.head.id == head.id))
+                if len(heads) > listed:
+                    more = {f"{self.noun}-listed": listed + 50}
+                    st.button("Show more", on_click=st.session_state.update, args=(more,))
+        st.session_state[f"{self.noun}-moving"] = False
+
+    def toolbar(
+        self,
+        head: BatchHead,
+        new: Callable[[], None],
+        files: Mapping[str, tuple[Callable[[], str | bytes], str]],
+    ) -> None:
+        """`files` has each download's writer and media type, by its extension."""
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            st.button(f"New {self.noun}", icon=":material/arrow_back:", on_click=new)
+            st.space("stretch")
+            with st.popover("Download", icon=":material/download:"):
+                for label, (write, mime) in files.items():
+                    name = formats.file_name(f"{head.title} {self.noun}", f".{label.lower()}")
+                    st.download_button(label, write, name, mime, on_click="ignore", type="tertiary")
+            st.button(
+                f"Delete {self.noun}",
+                key="icon-batch-delete",
+                icon=":material/delete:",
+                type="tertiary",
+                on_click=dialogs.dialog(f"Delete this {self.noun}?")(self._confirm),
+                args=(head,),
+            )
+
+    def state(self, shown: OpenBatch[R], *, more_to_do: bool) -> None:
+        """Progress and Stop while it runs. After that, why it is not complete, and Resume."""
+        work, head = shown.work, shown.results.head
+        with st.container():
+            problems.show_reported()
+            if work and work.unsaved:
+                problems.show(f"It stopped, as its results could not be stored. {work.unsaved}")
+                st.button("Save again", on_click=work.save)
+            elif work and shown.running:
+                _progress(work)
+            elif more_to_do:
+                self._offer_resume(head)
+
+    def resume(self, id: str, limits: BatchLimits | None = None) -> None:
+        self.follow(self.kind(state.workspace(), id, limits))
+
+    def _offer_resume(self, head: BatchHead) -> None:
+        words = {
+            "stopped": f"Stopped early. {head.why} These are the results so far.",
+            "unfinished": "It was interrupted, or is going on in another process. "
+            "These are the results so far.",
+        }
+        if head.state in words:
+            st.info(plain(words[head.state]), icon=":material/pause_circle:")
+        key = f"batch-limits-{head.id}"
+        limits: BatchLimits = st.session_state.get(key, head.limits)
+        if limits.token_budget or limits.cost_budget or head.why:
+            with st.grid(2, min_column_width=260):
+                budget_fields(limits, key, lambda new: st.session_state.update({key: new}))
+        st.button(
+            "Resume" if head.state in words else "Try the rest again",
+            forms.once("batch-resume"),
+            icon=":material/play_arrow:",
+            type="primary",
+            help="What is finished is kept, and is not paid for again.",
+            on_click=problems.reported(lambda: self.resume(head.id, BatchLimits(**dict(limits)))),
+        )
+
+    def _hold(self, shown: OpenBatch[R]) -> OpenBatch[R]:
+        others = list(st.session_state.get(f"{self.noun}-held", {}).items())[-2:]
+        st.session_state[f"{self.noun}-held"] = dict(others) | {shown.results.head.id: shown}
+        return shown
+
+    def _heads(self) -> tuple[list[BatchHead], list[UnreadableError]]:
+        return self.kind.ARCHIVE.heads(state.workspace().store)
+
+    def _listing(self, head: BatchHead, is_open: bool) -> None:
+        when = datetime.fromtimestamp(head.created, clock.zone())
+        parts = [self.standing(head), "" if head.state == "finished" else head.state]
+        if batch.find(state.workspace(), head.id):
+            parts = ["running"]
+        standing = " · ".join(filter(None, [f"{when.day} {when:%b %H:%M}", *parts]))
+        st.button(
+            f"{plain(head.title)}  \n:small[:gray[{standing}]]",
+            key=f"batch-past-{head.id}",
+            type="secondary" if is_open else "tertiary",
+            width="stretch",
+            wrap=True,
+            on_click=self.show,
+            args=(head.id,),
+        )
+
+    def _confirm(self, head: BatchHead) -> None:
+        st.markdown(f"**{plain(head.title)}** and all that was said in it will be gone for good.")
+        if st.button("Delete", type="primary"):
+            self._delete(head.id)
+            self.go({})
+            dialogs.close()
+
+    def _delete(self, id: str) -> None:
+        batch.delete(state.workspace(), self.kind.ARCHIVE, id)
+        st.session_state.get(f"{self.noun}-held", {}).pop(id, None)
+
+
+def budget_fields(limits: BatchLimits, key: str, change: Callable[[BatchLimits], object]) -> None:
+    fields.optional_decimal(
+        "Budget for it all, in US dollars",
+        limits.cost_budget,
+        f"{key}-cost",
+        lambda dollars: change(limits.altered(cost_budget=dollars)),
+        placeholder="No limit",
+    )
+    fields.optional_number(
+        "Budget for it all, in tokens",
+        limits.token_budget,
+        f"{key}-tokens",
+        lambda tokens: change(limits.altered(token_budget=tokens)),
+        placeholder="No limit",
+    )
+
+
+def run_button(label: str, estimate: CostEstimate, start: Callable[[], None], ready: bool) -> None:
+    """A button that starts a batch, beside what that will take."""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.button(
+            label,
+            forms.once("batch-start"),
+            type="primary",
+            icon=":material/play_arrow:",
+            disabled=not ready,
+            on_click=problems.reported(start),
+        )
+        st.caption(
+            plain(str(estimate)),
+            help=f"An estimate, if nothing ends early and replies are about {REPLY_TOKENS} tokens.",
+        )
+
+
+def _progress(work: Batch[R]) -> None:
+    def bar() -> None:
+        st.progress(work.share, plain(work.status))
+        st.caption(plain(work.runner.waiting or "It goes on if you leave this page."))
+
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        models.rerun_after(lambda: work.job.running, bar)
+        st.button("Stop", icon=":material/stop:", on_click=work.job.stop)

@@ -1,0 +1,167 @@
+"""Setting up an experiment: the scenario, what to vary, what to count and what it will cost."""
+
+from typing import NamedTuple
+
+import streamlit as st
+from pydantic import Field
+
+from duologue.domain.base import Frozen
+from duologue.domain.captions import clip, plural
+from duologue.domain.conversation import Conversation
+from duologue.domain.outcome import Outcome
+from duologue.domain.scenario import Scenario
+from duologue.errors import DuologueError
+from duologue.lab.experiments.batch import ExperimentBatch
+from duologue.lab.experiments.plan import MAX_RUNS, ExperimentPlan, make_plan, with_model
+from duologue.lab.runner import BatchLimits
+from duologue.scenes import casting
+from duologue.ui import batches, state
+from duologue.ui.experiments import outcomes, varying
+from duologue.ui.experiments.page import EXPERIMENTS_PAGE
+from duologue.ui.widgets import fields, models, problems
+from duologue.ui.widgets.drafts import Draft
+from duologue.ui.widgets.labels import distinct
+from duologue.ui.widgets.text import plain
+
+_FIRST = "negotiation"
+
+
+class ExperimentSetup(Frozen):
+    runs: int = 10
+    vary: dict[str, list[str]] = Field(default_factory=dict)
+    outcomes: tuple[Outcome, ...] = ()
+    model: str = ""  # This and the next are the scenario's own until chosen.
+    judge: str = ""
+    seed: int | None = None
+    limits: BatchLimits = Field(default_factory=BatchLimits)
+
+
+class _Origin(NamedTuple):
+    name: str
+    scenario: Scenario
+    start: tuple[Conversation, str] | None = None  # A scene, and the line of it to go on from.
+
+
+def draw() -> None:
+    st.header("Experiments", anchor=False)
+    st.caption("Run a scene many times, with different settings, and count what happened.")
+    problems.show_reported()
+    about = st.container()
+    with st.grid(2, min_column_width=260):
+        origin = _from_a_line(about) or _from_the_shelf()
+        usual = ExperimentSetup(runs=20 if origin.start else 10, outcomes=origin.scenario.outcomes)
+        draft = Draft(f"experiment:{origin.name}", usual)
+        setup = draft.value
+        with st.container():
+            _model_field("Model", draft, "model", _model_of(origin, setup))
+    if origin.scenario.description and not origin.start:
+        st.caption(plain(origin.scenario.description))
+    with st.container(), problems.shown():
+        varying.draw(origin.scenario, draft)
+    with st.container():
+        outcomes.draw(origin.scenario, setup.outcomes, lambda new: draft.refill(outcomes=new))
+    with st.container(), problems.shown():
+        _options(origin, draft)
+        plan = _plan(origin, setup)
+        ready = [models.readiness(model, f"ready-{at}") for at, model in enumerate(plan.models)]
+        batches.run_button(
+            f"Run {plural(plan.total, 'scene')}",
+            plan.estimate(state.workspace()),
+            lambda: _start(_plan(origin, setup), setup.limits),
+            all(ready),
+        )
+
+
+def _from_a_line(place: st.delta_generator.DeltaGenerator) -> _Origin | None:
+    if not (id := st.query_params.get("from")):
+        return None
+    try:
+        scene = state.workspace().store.conversations.load(id)[0]
+        line = scene.get(st.query_params.get("line") or scene.tip or "")
+        scenario = casting.as_played(scene, casting.scenario_of(scene))
+    except DuologueError as error:
+        with place:
+            problems.show(error)
+        return None
+    with st.container(border=True, gap="xxsmall"):
+        st.caption(plain(f"{scene.title}. Every run goes on from this line:"))
+        st.markdown(f"**{plain(scene.name_of(line))}:** {plain(clip(line.text, 160))}")
+        st.button("Choose a scenario instead", type="tertiary", on_click=_choose, args=(_FIRST,))
+    return _Origin(f"from:{id}", scenario, (scene, line.id))
+
+
+def _from_the_shelf() -> _Origin:
+    shelf = state.workspace().scenarios
+    labels = distinct({entry.id: entry.name for entry in shelf.all()})
+    wanted = st.query_params.get("scenario") or st.session_state.get("experiment-last", _FIRST)
+    id = st.session_state["experiment-last"] = wanted if wanted in labels else _FIRST
+    if st.query_params.get("scenario") != id:
+        st.query_params["scenario"] = id
+    bound = fields.bound("experiment-scenario", id, _choose)
+    st.selectbox("Scenario", labels, [*labels].index(id), labels.__getitem__, **bound)
+    return _Origin(id, shelf.get(id))
+
+
+def _choose(scenario_id: str) -> None:
+    EXPERIMENTS_PAGE.go({"scenario": scenario_id})
+
+
+def _model_of(origin: _Origin, setup: ExperimentSetup) -> str:
+    """The model that all the speakers have, or nothing if they differ."""
+    usual = state.workspace().default_model()
+    named = {setup.model or role.model or usual for role in origin.scenario.roles.values()}
+    return named.pop() if len(named) == 1 else ""
+
+
+def _model_field(label: str, draft: Draft[ExperimentSetup], field: str, shown: str) -> None:
+    def pick(model: str) -> None:
+        state.workspace().choose_model(model, as_default=False)
+        draft.change(**{field: model})
+
+    models.model_picker(label, shown, draft.key(field), pick)
+
+
+def _options(origin: _Origin, draft: Draft[ExperimentSetup]) -> None:
+    setup, roles = draft.value, origin.scenario.roles.values()
+    with st.grid(2, min_column_width=260):
+        bound = fields.bound(draft.key("runs"), setup.runs, lambda runs: draft.change(runs=runs))
+        label = "Runs of each variant" if setup.vary else "Runs"
+        st.number_input(label, 1, MAX_RUNS, setup.runs, **bound)
+        if any(o.ask for o in setup.outcomes) or any(role.secret.strip() for role in roles):
+            with st.container():
+                _model_field("Judge", draft, "judge", setup.judge or _model_of(origin, setup))
+    with st.expander("Budget, speed and seed", type="compact"), st.grid(2, min_column_width=260):
+        limits = setup.limits
+        batches.budget_fields(limits, draft.key("limits"), lambda new: draft.change(limits=new))
+        fields.optional_number(
+            "Calls at once",
+            limits.parallel,
+            draft.key("parallel"),
+            lambda most: draft.change(limits=limits.altered(parallel=most)),
+            placeholder="As many as the model can serve",
+        )
+        fields.optional_number(
+            "Seed",
+            setup.seed,
+            draft.key("seed"),
+            lambda seed: draft.change(seed=seed),
+            placeholder="A new one each time",
+        )
+
+
+def _plan(origin: _Origin, setup: ExperimentSetup) -> ExperimentPlan:
+    workspace, scenario = state.workspace(), origin.scenario.altered(outcomes=setup.outcomes)
+    return make_plan(
+        workspace,
+        with_model(workspace, scenario, setup.model, setup.vary),
+        setup.runs,
+        setup.vary,
+        seed=setup.seed,
+        judge=setup.judge or _model_of(origin, setup) or None,
+        start=origin.start,
+    )
+
+
+def _start(plan: ExperimentPlan, limits: BatchLimits) -> None:
+    work = ExperimentBatch.start(state.workspace(), plan, limits)
+    EXPERIMENTS_PAGE.show(EXPERIMENTS_PAGE.follow(work))

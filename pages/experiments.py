@@ -1,0 +1,14 @@
+"""Run a scene many times, with different settings, and count what happened."""
+
+import streamlit as st
+
+from duologue.ui.experiments import overview, run, setup
+from duologue.ui.experiments.page import EXPERIMENTS_PAGE
+
+if not (shown := EXPERIMENTS_PAGE.current()):
+    setup.draw()
+elif record := run.named(shown.results, st.query_params.get("run", "")):
+    run.draw(shown.results, record)
+else:
+    overview.draw(shown)
+EXPERIMENTS_PAGE.finish(shown)
