@@ -7,9 +7,9 @@ from duologue.engine.chat import ChatSession
 from duologue.engine.session import WrongKindError
 from duologue.errors import NotFoundError
 from duologue.ui import state
-from duologue.ui.chat import box, lines, sidebar
-from duologue.ui.transcript.view import forecasts
-from duologue.ui.widgets import models, problems, status
+from duologue.ui.chat import box, heading, lines, sidebar
+from duologue.ui.transcript.marks import forecasts
+from duologue.ui.widgets import models, problems
 
 try:
     chat = state.current(ChatSession)
@@ -27,19 +27,15 @@ with st.container(), problems.shown():
         chat.recast(ASSISTANT, model=state.workspace().default_model())
 
 with st.bottom:
-    with st.container():
-        status.saving(chat)
     box.message_box(chat)
 
-with st.container():
-    if not chat.begun:
-        box.welcome(chat)
+heading.draw(chat)
 # The first forecast loads tiktoken, so an empty page leaves it until all else is drawn.
 plans = forecasts(chat) if chat.begun else {}
 lines.draw(chat, plans)
 with st.container():
     if not chat.begun:
-        box.starters(chat)
+        heading.starters(chat)
     models.readiness(chat.speaker.model, "chat")
 
 sidebar.draw(chat)

@@ -15,7 +15,7 @@ def box(page):
 
 
 def lines(page):
-    return page.locator('[class*="st-key-line-"]')
+    return page.locator('article.message, [class*="st-key-line-"]')
 
 
 def button(scope, name):
@@ -25,6 +25,7 @@ def button(scope, name):
 def visit(page, url):
     page.goto(url)
     button(page, "Context").wait_for()
+    page.locator(".transcript[data-shown], .st-key-earlier").wait_for(state="attached")
     settle(page)
 
 
@@ -39,7 +40,9 @@ def type_and_send(page, text):
 
 
 def finished(page):
-    expect(page.locator(".st-key-live")).to_have_count(0, timeout=120_000)
+    expect(
+        page.locator('.st-key-live, .transcript:is([aria-busy="true"], [data-outdated])')
+    ).to_have_count(0, timeout=120_000)
     settle(page)
 
 
@@ -52,8 +55,12 @@ def say(page, text):
 
 
 def act(page, line, action):
+    """Press one of a message's own buttons, or else choose from its menu."""
+    if (own := line.locator(f'.row button[aria-label="{action}"]')).count():
+        own.click()
+        return
     button(line, "Message actions").click()
-    page.get_by_role("menuitem").filter(has=page.get_by_text(action)).first.click()
+    page.get_by_role("menuitem").filter(has_text=action).first.click()
 
 
 def download(page, kind="JSON"):

@@ -1,10 +1,14 @@
 """Markdown as HTML that runs nothing and fetches nothing."""
 
+from pathlib import Path
+
 from markupsafe import Markup
+
+#: For an element of the class "markdown" that holds such HTML.
+STYLE = Path(__file__).with_name("markdown.css").read_text("utf-8")
 
 
 def to_html(text: str) -> Markup:
-    from markdown_it import MarkdownIt
+    from duologue.formats.html.parser import PARSER
 
-    markdown = MarkdownIt("commonmark", {"html": False, "breaks": True})
-    return Markup(markdown.enable("table").disable("image").render(text))
+    return Markup(PARSER.render(text))

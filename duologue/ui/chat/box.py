@@ -1,60 +1,54 @@
-"""Where a chat begins and goes on: the welcome, and the message box with the bar beneath it."""
+"""The message box, with the files that wait in it and the bar beneath it."""
 
-import html
 from contextlib import suppress
 
 import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from duologue.domain.conversation import ASSISTANT
+from duologue.domain.parts import File
 from duologue.engine.chat import ChatSession
 from duologue.errors import DuologueError, StoreError
+from duologue.formats import limits
 from duologue.request.fit import Plan
-from duologue.ui.transcript import live, paging
+from duologue.tools import attachments
+from duologue.ui import state
 from duologue.ui.widgets import meter, problems, status
-from duologue.ui.widgets.avatar import avatar
 from duologue.ui.widgets.text import plain
 
-
-def welcome(chat: ChatSession) -> None:
-    persona = chat.speaker.persona
-    face = html.escape(avatar(persona))
-    picture = f'<img src="{face}" alt="" width="72">' if face.startswith("data:") else face
-    with st.container(key="welcome", gap="xsmall"):
-        st.html(f'<div class="duologue-face">{picture}</div>')
-        st.header(plain(persona.name), anchor=False, text_alignment="center")
-        if persona.description:
-            st.caption(plain(chat.expand(persona.description[:400])), text_alignment="center")
+_MAX_FILES = 10  # With one message.
 
 
-def starters(chat: ChatSession) -> None:
-    with st.container(horizontal=True, horizontal_alignment="center", gap="xsmall"):
-        for at, starter in enumerate(map(chat.expand, chat.speaker.persona.starters[:4])):
-            label = starter if len(starter) <= 120 else starter[:119] + "…"
-            st.button(
-                plain(label), f"starter-{at}", on_click=_send, args=(chat, starter), wrap=True
-            )
-    if latest := chat.before_reset:
-        with st.container(horizontal_alignment="center"):
-            st.button(
-                "Undo the reset",
-                icon=":material/undo:",
-                type="tertiary",
-                on_click=problems.reported(lambda: chat.show(latest.id)),
-            )
-
-
+@st.fragment
 def message_box(chat: ChatSession) -> None:
-    """The box is never disabled, which would drop keystrokes and the focus."""
+    """Sending reruns only this, so the rest of the page does not hold up the first words.
+
+    The box is never disabled, which would drop keystrokes and the focus.
+    """
+    with st.container(gap="xsmall"):
+        status.saving(chat)
+        _waiting_files(chat)
     st.chat_input(
-        f"Message {chat.speaker.persona.called}", key="message", on_submit=_submit, args=(chat,)
+        f"Message {chat.speaker.persona.called}",
+        key=_key("message", chat),
+        accept_file="multiple",
+        max_upload_size=attachments.SIZE_LIMIT // limits.MB,
+        on_submit=_submit,
+        args=(chat,),
     )
 
 
 def bar(chat: ChatSession, plan: Plan | None) -> None:
+    if chat.workspace.models.known(chat.speaker.model).takes_pictures is False:
+        with st.container(key="sightless"):  # On show while the box holds a picture.
+            st.caption(
+                f":orange[:material/visibility_off:] {plain(chat.speaker.model)} cannot see "
+                "pictures. Choose a model that can, or remove the picture."
+            )
     with st.container(key="bar", horizontal=True, vertical_alignment="center", gap="small"):
         st.toggle(
             "Don't remember this",
-            key="forget",
+            key=_key("forget", chat),
             persist_state="session",
             help="The next exchanges are shown, but left out of later requests.",
         )
@@ -63,21 +57,66 @@ def bar(chat: ChatSession, plan: Plan | None) -> None:
         st.button("Stop", icon=":material/stop:", key="stop", type="primary", on_click=chat.stop)
 
 
-def _submit(chat: ChatSession) -> None:
-    text, branch = st.session_state["message"], chat.conversation.branch()
-    settled = chat.begun and not chat.running and branch[-1].status == "complete"
-    _send(chat, text)
-    paging.latest(chat.conversation.id)
-    if settled and chat.running:
-        live.redraw(chat)
-
-
-def _send(chat: ChatSession, text: str) -> None:
+def send(chat: ChatSession, text: str, uploads: list[UploadedFile] | None = None) -> None:
+    """If it is refused, the text goes back in the box, and the files that could be read wait."""
+    files = _files(chat)
     try:
-        chat.send(text, remember=not st.session_state.get("forget"))
+        _attach(chat, uploads or [])
+        chat.send(text, remember=not st.session_state.get(_key("forget", chat)), files=files)
     except DuologueError as error:
         problems.report(error)
-        st.session_state["message"] = text  # Back in the box, to be mended.
+        st.session_state[_key("message", chat)] = text
         return
+    files.clear()
+    state.hold(ChatSession, chat)
     with suppress(StoreError):  # The message's own save will say so.
         chat.workspace.choose_model(chat.speaker.model)
+
+
+def _submit(chat: ChatSession) -> None:
+    message = st.session_state[_key("message", chat)]
+    send(chat, message.text, message.files)
+
+
+def _attach(chat: ChatSession, uploads: list[UploadedFile]) -> None:
+    files, refusals = _files(chat), []
+    for upload in uploads:
+        if len(files) == _MAX_FILES:
+            refusals.append(f"A message takes {_MAX_FILES} files, so the rest were left out.")
+            break
+        try:
+            attachment = attachments.prepare(upload.name, upload.getvalue())
+            files.append(attachment.keep(chat.workspace.store.blobs))
+        except DuologueError as error:
+            refusals.append(str(error))
+        else:
+            warnings = st.session_state.setdefault("file-warnings", [])
+            warnings += [f"{attachment.file.name}: {words}" for words in attachment.warnings]
+    if refusals:
+        raise DuologueError(" ".join(refusals))
+
+
+def _waiting_files(chat: ChatSession) -> None:
+    for warning in st.session_state.pop("file-warnings", []):
+        st.toast(plain(warning), icon=":material/warning:", duration="infinite")
+    if files := _files(chat):
+        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+            st.caption("Still attached:", width="content")
+            for at, file in enumerate(files):
+                st.button(
+                    plain(file.name),
+                    f"detach-{at}-{file.blob}",
+                    help="Remove it",
+                    icon=":material/close:",
+                    on_click=files.remove,
+                    args=(file,),
+                )
+
+
+def _files(chat: ChatSession) -> list[File]:
+    files: list[File] = st.session_state.setdefault(_key("files", chat), [])
+    return files
+
+
+def _key(name: str, chat: ChatSession) -> str:
+    return f"{name}-{chat.conversation.id}"

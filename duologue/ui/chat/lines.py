@@ -1,54 +1,43 @@
 """A chat's transcript, with the actions that only a chat has."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 import streamlit as st
 
 from duologue.domain.conversation import ASSISTANT
-from duologue.domain.message import Message, SpeakerId
+from duologue.domain.message import USER, Message, SpeakerId
 from duologue.engine.chat import ChatSession
 from duologue.request.fit import Plan
-from duologue.ui.transcript import actions, line
-from duologue.ui.transcript.view import Transcript
-from duologue.ui.widgets import dialogs, models, problems
+from duologue.server.view import Action
+from duologue.ui.transcript.component import Transcript
+from duologue.ui.widgets import dialogs, models
 
 
 def draw(chat: ChatSession, plans: Mapping[SpeakerId, Plan]) -> None:
-    Transcript(chat, plans, partial(_actions, chat), extra=partial(_next_step, chat)).draw()
+    Transcript(chat, plans, lambda message: list(_actions(chat, message))).draw()
 
 
-def _actions(chat: ChatSession, message: Message) -> line.Actions:
-    own: line.Actions = {}
+def _actions(chat: ChatSession, message: Message) -> Iterator[Action]:
+    last = message.id == chat.conversation.tip and not (chat.running or chat.pending_calls)
     asked = chat.conversation.messages.get(message.parent or "")
-    if message.speaker == ASSISTANT and asked:
-        own[":material/refresh: Regenerate"] = partial(chat.regenerate, message.id)
-        own[":material/swap_horiz: Regenerate on another model"] = partial(
-            _other_model_dialog, chat, message
-        )
-        if message.text.strip():
-            if message.status != "complete":
-                own[":material/play_arrow: Continue"] = partial(chat.go_on, message.id)
-            own[":material/fact_check: Make this a check"] = partial(
-                _make_check, chat, asked, message
-            )
-            own[":material/school: Use this chat as examples"] = partial(_make_examples, chat)
-    return own | actions.common(chat, message)
-
-
-def _next_step(chat: ChatSession, message: Message) -> None:
-    """When the last message is not a whole reply, offer the obvious way on."""
-    if message.id != chat.conversation.tip or chat.running:
+    if last and (message.speaker == USER or (message.label == "tool" and message.whole)):
+        yield Action("Get a reply", chat.start, "play_arrow", "next")
+    if message.speaker != ASSISTANT or not asked:
         return
-    if message.speaker == "user":
-        st.button("Get a reply", "answer", icon=":material/play_arrow:", on_click=chat.start)
-    elif message.speaker == ASSISTANT and message.status != "complete":
-        with st.container(horizontal=True, gap="xsmall"):
-            if message.text.strip():
-                go_on = problems.reported(partial(chat.go_on, message.id))
-                st.button("Continue", icon=":material/play_arrow:", on_click=go_on)
-            retry = problems.reported(partial(chat.retry, message.id))
-            st.button("Retry", icon=":material/refresh:", on_click=retry)
+    said, short = bool(message.text.strip()), message.status != "complete"
+    if said and short:
+        go_on = partial(chat.go_on, message.id)
+        yield Action("Continue", go_on, "play_arrow", "next" if last else "menu")
+    if last and short:
+        yield Action("Retry", partial(chat.retry, message.id), "refresh", "next")
+    else:
+        yield Action("Regenerate", partial(chat.regenerate, message.id), "refresh", "row")
+    elsewhere = partial(_other_model_dialog, chat, message)
+    yield Action("Regenerate on another model", elsewhere, "swap_horiz")
+    if said:
+        yield Action("Make this a check", partial(_make_check, chat, message), "fact_check")
+        yield Action("Use this chat as examples", partial(_make_examples, chat), "school")
 
 
 @dialogs.dialog("Regenerate on another model")
@@ -64,10 +53,11 @@ def _other_model_dialog(chat: ChatSession, message: Message) -> None:
         dialogs.close()
 
 
-def _make_check(chat: ChatSession, question: Message, answer: Message) -> None:
+def _make_check(chat: ChatSession, answer: Message) -> None:
     from duologue.ui.checks.form import make_check_dialog
 
-    make_check_dialog(chat.speaker, question.text, answer.text)
+    asked = (m.text for m in chat.conversation.lineage(answer.parent) if m.speaker == USER)
+    make_check_dialog(chat.speaker, next(asked, ""), answer.text)
 
 
 def _make_examples(chat: ChatSession) -> None:

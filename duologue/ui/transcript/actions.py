@@ -1,21 +1,65 @@
 """What can be done to any message, in a chat or a duet."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 import streamlit as st
 
 from duologue.domain import audience
+from duologue.domain.conversation import Conversation
 from duologue.domain.message import Message
 from duologue.engine.session import Session
+from duologue.errors import StoreError
+from duologue.library.workspace import Workspace
+from duologue.server.view import Action
 from duologue.ui.transcript import line
 from duologue.ui.transcript.sent import sent_dialog
 from duologue.ui.widgets import dialogs
+
+_HIDE_COUNTS = "hide_counts"
+
+
+def counts_shown(workspace: Workspace) -> bool:
+    with suppress(StoreError):
+        return not workspace.store.preferences.get(_HIDE_COUNTS)
+    return True
+
+
+def usual(
+    workspace: Workspace, source: Session | Conversation, message: Message, counts: bool
+) -> Iterator[Action]:
+    """`counts` is whether token counts are on show."""
+    if message.kind == "note" and message.label != "summary":
+        return
+    conversation = source.conversation if isinstance(source, Session) else source
+    if (receipt := message.receipt) and receipt.protocol and (receipt.recipe or receipt.brief):
+        yield Action("What was sent", partial(sent_dialog, conversation, message), "outbox")
+    if message.raw:
+        yield Action("Show the raw text", partial(_raw_dialog, message), "raw_on")
+    if receipt:
+        toggle = partial(workspace.store.preferences.set, _HIDE_COUNTS, "yes" if counts else "")
+        yield Action("Hide token counts" if counts else "Show token counts", toggle, "tag")
+    if not isinstance(source, Session):
+        return
+    if message.remember and any(audience.reaches(message, key) for key in conversation.speakers):
+        label = "Unpin" if message.pinned else "Pin, so it is always sent"
+        yield Action(label, partial(source.pin, message.id, not message.pinned), "keep")
+    yield Action("Delete from here", partial(_delete_dialog, source, message), "delete")
+
+
+@dialogs.dialog("All that the model wrote", "medium")
+def _raw_dialog(message: Message) -> None:
+    st.code(message.raw, language=None, wrap_lines=True)
+    st.caption("Only what shows in the message is sent on.")
 
 
 def common(session: Session, message: Message) -> line.Actions:
     found: line.Actions = {}
     if (receipt := message.receipt) and receipt.protocol and (receipt.recipe or receipt.brief):
-        found[":material/outbox: What was sent"] = partial(sent_dialog, session, message)
+        found[":material/outbox: What was sent"] = partial(
+            sent_dialog, session.conversation, message
+        )
     if message.text.strip():
         found[":material/content_copy: Copy text"] = partial(_text_dialog, message)
         found[":material/edit: Edit"] = partial(edit_dialog, session, message)

@@ -5,8 +5,8 @@ import json
 import streamlit as st
 
 from duologue.domain import captions
+from duologue.domain.conversation import Conversation
 from duologue.domain.message import Message
-from duologue.engine.session import Session
 from duologue.request.replay import WhatWasSent, what_was_sent
 from duologue.ui.widgets import dialogs, meter
 from duologue.ui.widgets.text import plain
@@ -16,8 +16,8 @@ _COLOURS = {"system": "violet", "user": "blue", "assistant": "green"}
 
 
 @dialogs.dialog("What was sent", "medium")
-def sent_dialog(session: Session, message: Message) -> None:
-    sent = what_was_sent(session.conversation, message)
+def sent_dialog(conversation: Conversation, message: Message) -> None:
+    sent = what_was_sent(conversation, message)
     if not sent:
         st.info("This reply has no record of its request.")
         return

@@ -1,0 +1,88 @@
+"""Markdown that is still being written, rendered at a cost that does not grow with its length."""
+
+import re
+from typing import NamedTuple
+
+from markdown_it.token import Token
+
+from duologue.formats.html.parser import PARSER
+
+#: A block that is open at the end is settled in parts once it is this long.
+LONG_BLOCK = 1500
+
+_NEWLINE = re.compile(r"\r\n?")
+#: How many of a block's first lines its later lines need before them, to be read the same way.
+_HEADS = {"table_open": 2, "fence": 1}
+
+
+class Piece(NamedTuple):
+    html: str
+    continues: bool  # Its first block is more of the last one: more rows, lines, items or words.
+
+
+class MarkdownStream:
+    """What has settled is handed over once, and only the open end is ever parsed again.
+
+    A piece cannot see the others, so a finished text is best rendered again whole.
+    """
+
+    def __init__(self) -> None:
+        self._open = ""
+        self._continues = False
+
+    def write(self, text: str) -> tuple[list[Piece], Piece]:
+        """The pieces that this text has settled, and the open end as it now stands."""
+        self._open = _NEWLINE.sub("\n", self._open + text)
+        settled = []
+        while split := _split(self._open):
+            head, self._open, within_block = split
+            settled.append(Piece(PARSER.render(head), self._continues))
+            self._continues = within_block
+        return settled, Piece(PARSER.render(self._open), self._continues)
+
+
+def _split(text: str) -> tuple[str, str, bool] | None:
+    """What can no longer change, the rest, and whether the cut is inside a block."""
+    lines = text.split("\n")[:-1]  # Half a line does not yet show which block it belongs to.
+    tokens: list[Token] = []
+    PARSER.block.parse("".join(f"{line}\n" for line in lines), PARSER, {}, tokens)
+    blocks = [token for token in tokens if token.level == 0 and token.map]
+
+    def cut(line: int, repeated: int = 0, *, within: bool = True) -> tuple[str, str, bool]:
+        at = sum(map(len, lines[:line])) + line
+        start = _first_line(blocks[-1])
+        again = "".join(f"{line}\n" for line in lines[start : start + repeated])
+        return text[:at], again + text[at:], within
+
+    if len(blocks) > 1:
+        return cut(_first_line(blocks[-1]), within=False)
+    if len(text) < LONG_BLOCK:
+        return None
+    kind = blocks[0].type if blocks else ""
+    if blocks and kind in _HEADS and lines[-1].strip() and not _closes(blocks[0], lines):
+        whole = len(lines) - _first_line(blocks[0]) > _HEADS[kind]
+        return cut(len(lines), _HEADS[kind]) if whole else None
+    items = [token for token in tokens if token.type == "list_item_open" and token.level == 1]
+    if len(items) > 1 and kind.endswith("list_open"):
+        return cut(_first_line(items[-1]))
+    if kind in ("", "paragraph_open") and "\n\n" not in text.lstrip("\n"):
+        return _between_words(text)
+    return None
+
+
+def _between_words(text: str) -> tuple[str, str, bool] | None:
+    ends = [found.end() for found in re.finditer(r"\w[.,]?(?= [^\W\d_])|[。！？](?=\w)", text)]
+    if not ends or ends[-1] < LONG_BLOCK // 2:
+        return None
+    rest = text[ends[-1] :]
+    return text[: ends[-1]], re.sub("^ ", "&#32;", rest), True
+
+
+def _closes(block: Token, lines: list[str]) -> bool:
+    later = lines[_first_line(block) + 1 :]
+    return block.type == "fence" and any(line.lstrip().startswith(block.markup) for line in later)
+
+
+def _first_line(token: Token) -> int:
+    assert token.map
+    return token.map[0]

@@ -1,0 +1,51 @@
+"""What a page wants one transcript to show."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from duologue.domain.conversation import Conversation
+from duologue.domain.message import Message
+from duologue.engine.session import Session
+from duologue.library.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Action:
+    """Something to do to a message: in its menu, as an icon in its row, or as its next step."""
+
+    label: str
+    run: Callable[[], object]
+    icon: str = ""  # The name of a Material Symbol.
+    place: Literal["menu", "row", "next"] = "menu"
+
+
+@dataclass(frozen=True)
+class Search:
+    query: str
+    matches: tuple[str, ...]  # Ids of messages, on any branch.
+    at: int
+
+
+@dataclass(frozen=True)
+class View:
+    """Its functions are called on other threads, also for messages newer than the page."""
+
+    workspace: Workspace
+    source: Session | Conversation  # A bare conversation is read-only.
+    actions: Callable[[Message], Sequence[Action]] = lambda message: ()
+    badges: Callable[[Message], Sequence[str]] = lambda message: ()
+    divider: Callable[[Message], str] = lambda message: ""  # Words for a line after a message.
+    shows: Callable[[Message], bool] = lambda message: True
+    counts: bool = True  # Whether tokens, speed and cost are shown.
+    target: str = ""  # The id of the message to open at.
+    visit: int = 0  # When this changes, it opens again: at the target, or else at the end.
+    search: Search | None = None
+
+    @property
+    def session(self) -> Session | None:
+        return self.source if isinstance(self.source, Session) else None
+
+    @property
+    def conversation(self) -> Conversation:
+        return self.source.conversation if isinstance(self.source, Session) else self.source

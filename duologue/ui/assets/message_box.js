@@ -1,0 +1,56 @@
+// What st.chat_input lacks: a draft for each conversation, and an Enter that respects an IME.
+(() => {
+  if (window.duologueMessageBox) return;
+  window.duologueMessageBox = true;
+
+  const BOX = '[data-testid="stChatInputTextArea"]';
+  const STORED = "duologue-drafts";
+  // Drafts outlast a reload. Any other load starts without them, as it may be someone else's sign-in.
+  const reloaded = performance.getEntriesByType("navigation")[0]?.type === "reload";
+  const drafts = JSON.parse((reloaded && sessionStorage.getItem(STORED)) || "{}");
+  sessionStorage.removeItem(STORED);
+  addEventListener("pagehide", () => sessionStorage.setItem(STORED, JSON.stringify(drafts)));
+
+  const conversation = () => new URLSearchParams(location.search).get("c") ?? "";
+  // The placeholder says who is addressed, so a whisper never comes back as narration.
+  const nameOf = (box) => `${conversation()} ${box.placeholder}`;
+
+  function keep(box, text) {
+    delete drafts[box.draftName];
+    box.draftName = nameOf(box);
+    if (text) drafts[box.draftName] = text;
+  }
+
+  function restore(box) {
+    const text = drafts[(box.draftName = nameOf(box))] ?? "";
+    if (text === box.value) return;
+    // React would not notice a plain assignment.
+    Object.getOwnPropertyDescriptor(HTMLTextAreaElement.prototype, "value").set.call(box, text);
+    box.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+
+  let box = null, shown = "";
+  function look() {
+    // A new conversation gets its address with its first message, and keeps its box as it is.
+    if (box?.isConnected && (!shown || shown === conversation())) return void (shown = conversation());
+    const left = box;
+    [box, shown] = [document.querySelector(BOX), conversation()];
+    if (box && (box === left || !box.value)) restore(box);
+  }
+  new MutationObserver(look).observe(document.body, { childList: true, subtree: true });
+  look();
+
+  function sent() {
+    if (box) keep(box, "");
+    document.dispatchEvent(new Event("duologue:sent"));
+  }
+  const listen = (type, handler) => addEventListener(type, handler, true);
+  listen("input", ({ target }) => target.matches(BOX) && keep(target, target.value));
+  listen("click", ({ target }) => target.closest('[data-testid="stChatInputSubmitButton"]') && sent());
+  listen("keydown", (event) => {
+    if (event.key !== "Enter" || !event.target.matches(BOX)) return;
+    // Safari ends a composition before the Enter that ended it, which only this code then tells of.
+    if (event.isComposing || event.keyCode === 229) event.stopPropagation();
+    else if (!event.shiftKey && event.target.value.trim()) sent();
+  });
+})();

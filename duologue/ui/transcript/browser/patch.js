@@ -1,0 +1,93 @@
+// Putting the server's HTML on the page, and touching no more of the page than has changed.
+
+function parse(html) {
+  const template = document.createElement("template");
+  template.innerHTML = html;
+  return template.content;
+}
+
+// Makes `old`'s children like `fresh`'s. What is the same stays, with its focus and selection.
+function patch(old, fresh) {
+  const kind = (node) => `${node.nodeName} ${node.classList?.[0]} ${node.dataset?.action}`;
+  const byKind = Map.groupBy([...old.childNodes].reverse(), kind);
+  const wanted = [...fresh.childNodes].map((node) => {
+    const twin = byKind.get(kind(node))?.pop();
+    if (!twin) return node;
+    if (!twin.isEqualNode(node)) {
+      if (!node.matches?.("article, div, details, button, table, tbody")) return node;
+      copyAttributes(twin, node);
+      patch(twin, node);
+    }
+    return twin;
+  });
+  arrange(old, wanted);
+}
+
+function copyAttributes(old, fresh) {
+  for (const { name } of [...old.attributes]) {
+    const readers = name === "open" || old.matches(".menu"); // What was opened stays open.
+    if (!fresh.hasAttribute(name) && !readers) old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes)
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+}
+
+// Gives a parent these children, without moving those that are in order already.
+function arrange(parent, children) {
+  const kept = new Set(children);
+  for (const child of [...parent.childNodes]) if (!kept.has(child)) child.remove();
+  let next = parent.firstChild;
+  for (const child of children) {
+    if (child === next) next = next.nextSibling;
+    else parent.insertBefore(child, next);
+  }
+}
+
+// Adds a piece of Markdown (see formats/html/stream.py), and returns the nodes that it added.
+function append(text, [html, continues]) {
+  const blocks = [...parse(html).children], added = [];
+  if (continues && blocks.length && text.lastElementChild) {
+    const inside = (block) =>
+      block.matches(".table, .code") ? block.querySelector("tbody, code") : block;
+    const more = inside(blocks.shift()), target = inside(text.lastElementChild);
+    added.push(...(more?.childNodes ?? []));
+    if (more?.matches("code")) {
+      // In a block of their own, so that the lines above are not laid out again.
+      const lines = Object.assign(document.createElement("span"), { className: "lines" });
+      lines.append(...added.splice(0, added.length, lines));
+    }
+    target?.append(...added);
+  }
+  text.append(...blocks);
+  return [...added, ...blocks];
+}
+
+// Shows what has been written of a message since the last update.
+function write(holder, { settled, open, thinking, restart, waiting }) {
+  const article = holder.querySelector(".live");
+  if (!article) return;
+  const text = article.querySelector(".text"), thought = article.querySelector(".thought");
+  if (restart) [text, thought].forEach((part) => part.replaceChildren());
+  if (thinking) thought.append(thinking);
+  for (const node of holder.openEnd ?? []) node.remove();
+  for (const piece of settled) append(text, piece);
+  holder.openEnd = append(text, open);
+  const status = article.querySelector(".waiting");
+  if (status.textContent !== waiting) status.textContent = waiting;
+}
+
+// Marks a search's words in an element, which is left as it is. Returns the first.
+function highlight(element, query) {
+  const words = query.match(/[\p{L}\p{N}]+/gu), ranges = [];
+  const walker = words && element && document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
+  for (let node; ranges.length < 500 && (node = walker?.nextNode()); ) {
+    for (const { index, 0: word } of node.data.matchAll(new RegExp(words.join("|"), "giu"))) {
+      const range = new Range();
+      range.setStart(node, index);
+      range.setEnd(node, index + word.length);
+      if (ranges.push(range) >= 500) break;
+    }
+  }
+  CSS.highlights?.set("match", new Highlight(...ranges));
+  return ranges[0];
+}

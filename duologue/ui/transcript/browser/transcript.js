@@ -1,0 +1,133 @@
+// The transcript component. Python decides what is shown; this only puts it on the page.
+
+const RERUN_DELAY = 300; // Milliseconds, in a run. The first words go ahead of the page around them.
+// A rerun would close these, or cut short the handling of a click.
+const IN_USE = `[data-testid="stDialog"], [role="listbox"], [role="menu"]:not([popover]),
+  [data-testid="stApp"]:not([data-test-script-state="notRunning"])`;
+
+class Transcript {
+  #holders = new Map(); // By message id.
+  #opened = "";
+  #rerun = null;
+  #pressed = null; // The control that had the focus when its action was sent.
+
+  constructor(root, ticket, signal) {
+    Object.assign(this, { root, signal, list: root.querySelector(".messages") });
+    const place = () => ({ opened: this.#opened, at: this.scrolling.at });
+    this.scrolling = new Scrolling(root, () => this.feed.send(place()), signal);
+    const handlers = {
+      hello: () => ({ ticket, ...place() }),
+      receive: (update) => this.#receive(update),
+      state: (trouble) => this.warn(trouble),
+      signedOut: () => (this.list.replaceChildren(), this.#markStale(true)),
+    };
+    this.feed = new Feed(handlers, signal);
+    attachControls(this, signal);
+  }
+
+  act(action, holder, value) {
+    this.#pressed = holder && { place: holder.place, label: document.activeElement.ariaLabel };
+    this.trigger("action", [action, holder?.key ?? "", value]);
+  }
+
+  warn(text, milliseconds) {
+    Object.assign(this.root.querySelector(".problem"), { textContent: text, hidden: !text });
+    if (milliseconds) setTimeout(() => this.warn(""), milliseconds);
+  }
+
+  #receive({ messages, stream, stale }) {
+    if (messages) this.#show(messages);
+    if (stream && this.#holders.has(stream.id)) write(this.#holders.get(stream.id), stream);
+    if (stale !== undefined) this.#markStale(stale);
+  }
+
+  #show({ order, changed, opened, open, newer, busy, search }) {
+    const change = () => {
+      this.scrolling.newer = newer;
+      const holders = order.map(([key, place]) => [key, this.#holder(key, place, changed[key])]);
+      this.#holders = new Map(holders);
+      arrange(this.list, [...this.#holders.values()]);
+      this.#showSearch(search);
+    };
+    this.#opened = opened;
+    if (open) change();
+    else this.scrolling.steady(change);
+    const found = this.list.querySelector(".found .text");
+    const first = highlight(found, search?.[0] ?? "");
+    if (open) this.scrolling.open(open.at, first ?? found);
+    this.root.ariaBusy = String(busy);
+    this.root.dataset.shown = "";
+    this.#refocus();
+  }
+
+  #holder(key, place, fresh) {
+    const holder = this.#holders.get(key) ?? document.createElement("div");
+    if (fresh) {
+      const wasLive = holder.querySelector(".live"), content = parse(fresh.html);
+      content.append(...[...holder.querySelectorAll(".editor")].map((form) => form.cloneNode(true)));
+      patch(holder, content);
+      Object.assign(holder, { className: "holder", text: fresh.text });
+      for (const picture of holder.querySelectorAll("img[data-blob]:not([src])")) this.#load(picture);
+      if (wasLive && !holder.querySelector(".live")) this.#announce(holder);
+    }
+    return Object.assign(holder, { key, place });
+  }
+
+  async #load(picture) {
+    const file = await this.feed.file(picture.dataset.blob).catch(() => null);
+    const reader = Object.assign(new FileReader(), { onload: () => (picture.src = reader.result) });
+    if (file) reader.readAsDataURL(file);
+  }
+
+  #announce({ firstElementChild: article, text }) {
+    const words = `${article.ariaLabel}: ${text.slice(0, 1000)}`;
+    if (this.root.ariaNotify) this.root.ariaNotify(words);
+    else this.root.querySelector(".announcer").textContent = words;
+  }
+
+  #showSearch(search) {
+    const bar = this.root.querySelector(".find");
+    bar.hidden = !search;
+    bar.querySelector(".query").textContent = search?.[0] ?? "";
+    bar.querySelector(".count").textContent = search ? `${search[1]} of ${search[2]}` : "";
+  }
+
+  // A version's arrows go with their message, so the focus moves to those of the next.
+  #refocus() {
+    const { place, label } = this.#pressed ?? {};
+    if (!label?.endsWith("version")) return;
+    const holder = [...this.#holders.values()].find((each) => each.place === place);
+    const arrows = [...(holder?.querySelectorAll('[data-action="show"]:enabled') ?? [])];
+    if (arrows.includes(document.activeElement)) return;
+    (arrows.find((arrow) => arrow.ariaLabel === label) ?? arrows[0])?.focus({ preventScroll: true });
+    this.#pressed = null;
+  }
+
+  // The page around a transcript is Streamlit's, and is rerun once it is out of date.
+  #markStale(stale) {
+    const busy = this.root.ariaBusy === "true";
+    this.root.toggleAttribute("data-outdated", stale);
+    if (stale && busy && this.#rerun) return;
+    clearTimeout(this.#rerun);
+    const rerun = () => {
+      if (this.signal.aborted) return;
+      const wait = document.querySelector(IN_USE);
+      if (!wait) this.trigger("stale", true);
+      this.#rerun = setTimeout(rerun, wait ? 50 : 2 * RERUN_DELAY);
+    };
+    this.#rerun = stale ? setTimeout(rerun, busy ? RERUN_DELAY : 0) : null;
+  }
+}
+
+// Streamlit calls this again when the data or the theme changes, and the result on removal.
+export default function ({ parentElement, data: { ticket, height }, setTriggerValue }) {
+  const root = parentElement.querySelector(".transcript");
+  if (root.ticket !== ticket || root.mounted.signal.aborted) {
+    root.mounted?.abort();
+    Object.assign(root, { ticket, mounted: new AbortController() });
+    if (height) Object.assign(root.style, { height: `${height}px`, overflowY: "auto" });
+    root.transcript = new Transcript(root, ticket, root.mounted.signal);
+  }
+  root.transcript.trigger = setTriggerValue;
+  return () => root.mounted.abort();
+}
