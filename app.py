@@ -5,7 +5,8 @@ from starlette.middleware import Middleware
 
 from duologue import launcher
 from duologue.server import feed
-from duologue.ui import shell, visitor
+from duologue.server.v1.routes import routes
+from duologue.ui import host, shell, visitor
 from duologue.ui.compat.ticks import DropEchoes
 
 
@@ -13,9 +14,10 @@ def main() -> None:
     shell.run()
 
 
+base_path = st.get_option("server.baseUrlPath")
 app = st.App(
     main,
-    routes=[feed.route(st.get_option("server.baseUrlPath"))],
+    routes=[feed.route(base_path), *routes(host.workspaces, base_path)],
     middleware=[launcher.guard(), Middleware(DropEchoes)],
     lifespan=launcher.lifespan,
     on_script_error=visitor.show_error,

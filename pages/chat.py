@@ -1,5 +1,7 @@
 """Chat with one persona."""
 
+from functools import partial
+
 import streamlit as st
 
 from duologue.domain.conversation import ASSISTANT
@@ -36,7 +38,10 @@ lines.draw(chat, plans)
 with st.container():
     if not chat.begun:
         heading.starters(chat)
-    models.readiness(chat.speaker.model, "chat")
+    use = partial(sidebar.use_model, chat)
+    if chat.speaker.persona.tools or chat.speaker.persona.mock_tools:
+        models.offer_for_tools(chat.speaker.model, use)
+    models.readiness(chat.speaker.model, "chat", use)
 
 sidebar.draw(chat)
 with st.bottom:

@@ -1,10 +1,10 @@
-"""Connections, the user's name, and backups."""
+"""Connections, the user's own personas, tokens and backups."""
 
 import streamlit as st
 
 from duologue.ui import state
 from duologue.ui.personas.importing import drop_zone
-from duologue.ui.settings import connections
+from duologue.ui.settings import connections, profiles, tokens
 from duologue.ui.settings.backup import backup_panel
 from duologue.ui.widgets import problems
 
@@ -12,7 +12,7 @@ workspace = state.workspace()
 
 st.header("Settings", anchor=False)
 st.caption("Where your models come from, what personas call you, and a copy of your work.")
-providers, profile, backup = st.tabs(["Connections", "You", "Backup"])
+providers, profile, serving, backup = st.tabs(["Connections", "You", "Tokens", "Backup"])
 
 with providers, problems.shown():
     connections.draw()
@@ -21,22 +21,8 @@ with providers, problems.shown():
             drop_zone("settings")
 
 with profile, problems.shown():
-
-    @problems.reported
-    def rename() -> None:
-        workspace.store.preferences.set("user_name", st.session_state["user-name"].strip())
-
-    name = workspace.store.preferences.get("user_name") or ""
-    st.text_input(
-        "Your name",
-        name,
-        key=state.bind("user-name", name),
-        max_chars=100,
-        placeholder="User",
-        on_change=rename,
-        width=360,
-    )
-    st.caption("New chats put it wherever a persona says `{{user}}`.")
-
+    profiles.draw()
+with serving, problems.shown():
+    tokens.draw()
 with backup:
     backup_panel()

@@ -12,7 +12,7 @@ store = state.workspace().store
 recent = store.conversations.recent(turns.CHOICES)
 if recent:
     turns.draw(recent)
-if recent or store.usage.rows():
+if recent or not store.usage.is_empty():
     st.subheader("Totals", anchor=False)
     totals.draw()
 else:

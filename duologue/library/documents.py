@@ -159,9 +159,7 @@ def download(workspace: Workspace, persona: Persona) -> bytes:
     """A zip of a persona's TOML file and its folder of documents."""
     name = PurePosixPath(file_name(persona.name, "toml"))
     with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(
-            str(name), persona_toml.dumps(persona.model_copy(update={"documents": ()}))
-        )
+        archive.writestr(str(name), persona_toml.dumps(persona))
         for file in persona.documents:
             with suppress(FormatError, LimitError, NotFoundError):  # The persona cannot read it.
                 data = _blobs_with(workspace, file).get(file.blob)

@@ -1,12 +1,14 @@
 """The usage ledger as tables: totals, a conversation turn by turn, and a spreadsheet."""
 
+from collections import defaultdict
 from collections.abc import Iterable
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 
 import pandas as pd
 
 from duologue.formats.text import spreadsheet
-from duologue.store import Call
+from duologue.store import Call, Totals
+from duologue.store.ledger import LAST_SECOND, Ledger
 
 #: What a call's tokens are split into, in the order that a chart stacks them.
 PARTS = ("Resent input", "New input", "Output")
@@ -14,7 +16,6 @@ PARTS = ("Resent input", "New input", "Output")
 #: A longer conversation is charted with several turns to a bar.
 BARS = 120
 
-_LAST_SECOND = 2**33  # An imported file can claim any time, and pandas cannot show every one.
 _TYPES = {
     **dict.fromkeys(("input_tokens", "output_tokens", "reasoning_tokens"), "int64"),
     **dict.fromkeys(("created", "cost"), "float64"),
@@ -37,11 +38,11 @@ _SHEET = {
 
 
 def table(calls: Iterable[Call], zone: tzinfo) -> pd.DataFrame:
-    """A row for each call, with its `time` and `day` in the given zone."""
+    """A row for each call, with its `time` in the given zone."""
     frame = pd.DataFrame(calls, columns=Call._fields).astype(_TYPES)
-    seconds = frame["created"].clip(0, _LAST_SECOND).astype("int64")
+    seconds = frame["created"].clip(0, LAST_SECOND).astype("int64")
     time = pd.to_datetime(seconds, unit="s", utc=True).dt.tz_convert(zone)
-    return frame.assign(time=time, day=time.dt.date)
+    return frame.assign(time=time)
 
 
 def spent(frame: pd.DataFrame) -> pd.DataFrame:
@@ -49,19 +50,20 @@ def spent(frame: pd.DataFrame) -> pd.DataFrame:
     return frame[~frame["imported"]]
 
 
-def totals(frame: pd.DataFrame, by: str) -> pd.DataFrame:
-    """Sums for each value of a column. `cost` is missing, not zero, if no call has a price."""
-    groups = frame.groupby(by)
-    return pd.DataFrame(
-        {
-            "calls": groups.size(),
-            "input_tokens": groups["input_tokens"].sum(),
-            "output_tokens": groups["output_tokens"].sum(),
-            "estimated": groups["estimated"].any(),
-            "cost": groups["cost"].sum(min_count=1),
-            "unpriced": groups.size() - groups["cost"].count(),
-        }
-    )
+def totals(ledger: Ledger, by: str, zone: tzinfo, since: float = 0) -> dict[str, Totals]:
+    """What was spent for each "model" or "name", largest first, or each "day", latest first."""
+    if by != "day":
+        sums = ledger.sums(by, since=since)
+        return dict(sorted(sums.items(), key=lambda item: -item[1].input_tokens))
+    days = defaultdict(list)
+    for start, part in sorted(ledger.sums("time", since=since).items(), reverse=True):
+        days[f"{datetime.fromtimestamp(max(start, 86_400), zone):%Y-%m-%d}"].append(part)
+    return {day: combined(parts) for day, parts in days.items()}
+
+
+def combined(parts: Iterable[Totals]) -> Totals:
+    whole = Totals(*map(sum, zip(*parts, strict=True)))  # type: ignore[arg-type]
+    return whole._replace(estimated=bool(whole.estimated))
 
 
 def by_turn(frame: pd.DataFrame) -> pd.DataFrame:

@@ -63,6 +63,32 @@ def free_id(taken: Collection[SpeakerId]) -> SpeakerId:
     return next(key for key in ascii_lowercase if key not in taken)
 
 
+def without(scenario: Scenario, gone: SpeakerId) -> Scenario:
+    """The scenario with one speaker fewer, and without the cues that only they were in."""
+
+    def others(keys: Sequence[SpeakerId]) -> list[SpeakerId]:
+        return [key for key in keys if key != gone]
+
+    roles = {
+        key: role.altered(history=[line for line in role.history if line.speaker != gone])
+        for key, role in scenario.roles.items()
+        if key != gone
+    }
+    balls = [
+        ball.altered(
+            **{part: others(getattr(ball, part)) for part in ("audience", "enters", "leaves")}
+        )
+        for ball in scenario.curveballs
+        if ball.speaker != gone and ball.audience != (gone,)
+    ]
+    return scenario.with_roles(
+        roles,
+        curveballs=balls,
+        opener="" if scenario.opener == gone else scenario.opener,
+        outcomes=[outcome for outcome in scenario.outcomes if outcome.speaker != gone],
+    )
+
+
 def among(personas: Sequence[Persona]) -> Scenario:
     """A scenario that is a cast and no more."""
     if len(personas) > MAX_CAST:

@@ -34,6 +34,13 @@ class Token(Frozen):
     email: str = ""  # A member's verified address, which must stay on the host's list.
     created: float = Field(default_factory=time.time)
 
+    @property
+    def terms(self) -> str:
+        parts = [", ".join(self.personas) or "every persona"]
+        if self.daily_tokens:
+            parts.append(f"{self.daily_tokens:,} tokens a day")
+        return " · ".join([*parts, "conversations stored" if self.saves else "nothing stored"])
+
 
 class Tokens(OwnerTables):
     def create(self, token: Token) -> str:

@@ -1,17 +1,22 @@
 """What surrounds every page: who is here, the navigation and the style."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import streamlit as st
 
-from duologue import paths
 from duologue.errors import DuologueError
+from duologue.formats.html import markdown
 from duologue.ui import state, visitor
 from duologue.ui.compat import leftovers
+from duologue.ui.history import sidebar as history
 from duologue.ui.widgets import dialogs, forms, problems, undo
 
 _ASSETS = Path(__file__).parent / "assets"
-_STYLE = "".join(sheet.read_text("utf-8") for sheet in sorted(_ASSETS.rglob("*.css")))
+_STYLE = markdown.STYLE + "".join(
+    sheet.read_text("utf-8") for sheet in sorted(_ASSETS.rglob("*.css"))
+)
 _SCRIPT = "".join(script.read_text("utf-8") for script in sorted(_ASSETS.rglob("*.js")))
 _LOGO = (_ASSETS / "logo.svg").read_text("utf-8")
 
@@ -30,11 +35,10 @@ _PAGES = {
 
 def run() -> None:
     leftovers.leave_containers()
-    st.set_page_config(page_title="Duologue", page_icon="🎭", menu_items={"About": _ABOUT})
+    st.set_page_config(page_icon="🎭", initial_sidebar_state=320, menu_items={"About": _ABOUT})
     pages = [
         st.Page(f"pages/{name}.py", title=name.capitalize(), icon=f":material/{icon}:")
         for name, icon in _PAGES.items()
-        if (paths.APP / "pages" / f"{name}.py").exists()
     ]
     page = st.navigation(pages, position="top")
     st.logo(_LOGO, size="large")
@@ -45,14 +49,14 @@ def run() -> None:
         st.session_state["page"] = page.title
         dialogs.forget()
         undo.forget()
-    try:
+    state.page_begun(page.title)
+    with _failure_shown():
         st.session_state["workspace"] = visitor.admit()
+        with _failure_shown():
+            _draw(page)
         with st.sidebar:
-            visitor.badge()
-        page.run()
-    except DuologueError as error:
-        problems.show(error)
-        st.button("Try again", icon=":material/refresh:")
+            history.draw(state.shown_id())
+    st.set_page_config(page_title=f"{state.tab_title()} · Duologue")
     problems.toast_reported()
     with undo_bar:
         undo.draw()
@@ -61,3 +65,22 @@ def run() -> None:
         forms.confirm_edits()
     state.page_sent()
     leftovers.drop_widgets()
+
+
+def _draw(page: st.Page) -> None:
+    with st.sidebar:
+        visitor.badge()
+        if page.title.lower() not in state.PAGES:  # Those have a button of their own.
+            icon = ":material/add:"
+            if st.button("New chat", "new", icon=icon, width="stretch"):
+                state.new_chat()
+    page.run()
+
+
+@contextmanager
+def _failure_shown() -> Iterator[None]:
+    try:
+        yield
+    except DuologueError as error:
+        problems.show(error)
+        st.button("Try again", icon=":material/refresh:")

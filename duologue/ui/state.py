@@ -9,6 +9,7 @@ from duologue.domain.persona import Persona
 from duologue.engine.chat import ChatSession, cast
 from duologue.engine.session import Session
 from duologue.library.workspace import Workspace
+from duologue.ui.compat import navigation
 
 S = TypeVar("S", bound=Session)
 
@@ -34,7 +35,9 @@ def current(kind: type[S]) -> S | None:
     wanted = None if st.session_state.get("moving") else st.query_params.get("c")
     if wanted and not (held and held.conversation.id == wanted):
         held = kind.open(workspace(), wanted)
-    if held and held.deleted:
+    # An address with no id is where an empty page was, if Back or Forward has led to it.
+    emptied = not wanted and navigation.by_back_or_forward()
+    if held and (held.deleted or (emptied and held.saver.stored)):
         held = None
     hold(kind, held)
     return held
@@ -45,11 +48,27 @@ def hold(kind: type[S], session: S | None) -> None:
     if st.session_state.get(kind.__name__) is not session:
         st.session_state.update({kind.__name__: session, "moving": True})
     if session and (session.saver.stored or session.running):
-        st.session_state["last-open"] = session.conversation.id
+        st.session_state["last-open"] = st.session_state["shown"] = session.conversation.id
+        title_tab(session.conversation.title)
         if st.query_params.get("c") != session.conversation.id:
             st.query_params["c"] = session.conversation.id
     else:
         st.query_params.pop("c", None)
+
+
+def title_tab(title: str) -> None:
+    """Name the browser's tab after what this run shows."""
+    if title.strip():
+        st.session_state["tab-title"] = title[:100]
+
+
+def tab_title() -> str:
+    return str(st.session_state["tab-title"])
+
+
+def shown_id() -> str:
+    """The id of the stored conversation that this run shows, if any."""
+    return str(st.session_state["shown"])
 
 
 def last_open() -> str:
@@ -88,6 +107,12 @@ def open_chat(session: ChatSession) -> NoReturn:
     st.switch_page(PAGES["chat"])
 
 
+def new_chat() -> NoReturn:
+    """An empty chat with whoever this tab last chatted with."""
+    last: ChatSession | None = st.session_state.get(ChatSession.__name__)
+    open_chat(ChatSession.new(workspace(), last.speaker if last else speaker_for("assistant")))
+
+
 def start_chat(persona_id: str) -> NoReturn:
     last: ChatSession | None = st.session_state.get(ChatSession.__name__)
     speaker = speaker_for(persona_id, last.speaker if last else None)
@@ -105,6 +130,10 @@ def bind(key: str, value: object) -> str:
         st.session_state[key] = value
         unsent.add(key)
     return key
+
+
+def page_begun(title: str) -> None:
+    st.session_state.update({"tab-title": title, "shown": ""})
 
 
 def page_sent() -> None:

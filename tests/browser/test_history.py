@@ -1,10 +1,12 @@
+import json
 import re
 import threading
 import time
+import zipfile
 
 from playwright.sync_api import expect
 
-from tests.browser.chatting import type_and_send
+from tests.browser.chatting import box, button, type_and_send
 from tests.store.samples import chat, receipt, reply, stored
 from tests.support import until
 from tests.support.browser import settle
@@ -13,20 +15,17 @@ from tests.support.scripted import Reply
 AWKWARD = "Café ![x](x.png) :red[$5] and $10"
 
 
-def open_history(page):
-    page.get_by_role("tab", name="History").click()
-    expect(page.get_by_placeholder("Search history")).to_be_visible()
-    settle(page)
-
-
 def rows(page):
-    return page.locator('[class*="st-key-open-"] [data-testid="stMarkdownContainer"]:visible')
+    return page.locator(".history-title")
+
+
+def search_box(page):
+    return page.get_by_placeholder("Search conversations")
 
 
 def choose(page, title, action):
-    settle(page)
-    page.get_by_role("button", name=f"Rename or delete {title}").click()
-    page.get_by_role("menuitem", name=action).click()
+    page.get_by_label(f"Actions for {title}").click()
+    page.locator(".history").get_by_role("button", name=action, exact=True).click()
     return page.get_by_role("dialog")
 
 
@@ -37,8 +36,7 @@ def test_search_open_and_rename(app, page, workspace):
         stored(store, title=f"Old {number}", created=time.time() - 3 * 86400)
     stored(store, "Hello", title=AWKWARD)
     page.goto(app.url)
-    open_history(page)
-    search = page.get_by_placeholder("Search history")
+    search = search_box(page)
 
     expect(rows(page)).to_have_count(20)
     expect(page.get_by_text("Past week")).to_be_visible()
@@ -73,10 +71,9 @@ def test_a_result_opens_at_its_match_or_says_where_that_is(app, page, workspace)
     texts[10], texts[160] = "A zebra.", "An okapi."
     stored(workspace.store, *texts)
     page.goto(app.url)
-    open_history(page)
 
     def open_result(query):
-        page.get_by_placeholder("Search history").fill(query)
+        search_box(page).fill(query)
         expect(page.get_by_test_id("stSidebar").get_by_text(f"{query}.")).to_be_visible()
         settle(page)
         rows(page).click()
@@ -101,13 +98,13 @@ def test_on_a_phone_the_sidebar_makes_way_and_usage_follows(app, new_page, works
     page = new_page(viewport={"width": 390, "height": 800})
     page.goto(app.url)
     page.get_by_test_id("stExpandSidebarButton").click()
-    open_history(page)
     rows(page).filter(has_text="Earlier").click()
     expect(page.get_by_test_id("stSidebar")).to_have_attribute("data-collapsed", "true")
     expect(page.get_by_test_id("stChatMessage")).to_contain_text("111")
 
-    page.set_viewport_size({"width": 1280, "height": 900})
+    page.get_by_test_id("stExpandSidebarButton").click()
     page.get_by_role("link", name="Usage").click()
+    expect(page.get_by_test_id("stSidebar")).to_have_attribute("data-collapsed", "true")
     expect(page.get_by_role("combobox", name="Conversation")).to_have_value(re.compile("Earlier"))
 
 
@@ -115,18 +112,12 @@ def test_deleting_asks_first_and_stops_a_running_reply(app, page, workspace, scr
     hold = threading.Event()
     scripted.say(Reply(chunks=["Once upon", " a time"], hold=hold))
     page.goto(app.url)
-    box = page.get_by_test_id("stChatInputTextArea")
-    box.fill("A story")
-    box.press("Enter")
+    type_and_send(page, "A story")
     expect(page.get_by_text("Once upon")).to_be_visible()
-    page.get_by_role("tab", name="History").click()
-    menu = page.get_by_role("button", name="Rename or delete A story")
 
     for answer in ("Cancel", "Delete"):
         assert len(workspace.store.conversations.recent(9)) == 1
-        menu.click()
-        page.get_by_role("menuitem", name="Delete").click()
-        page.get_by_role("dialog").get_by_role("button", name=answer).click()
+        choose(page, "A story", "Delete").get_by_role("button", name=answer).click()
         expect(page.get_by_role("dialog")).to_be_hidden()
 
     expect(page.get_by_text("will be listed here")).to_be_visible()
@@ -134,6 +125,72 @@ def test_deleting_asks_first_and_stops_a_running_reply(app, page, workspace, scr
     until(lambda: scripted.requests[-1].closed, "the model's connection to close")
     hold.set()
     assert workspace.store.conversations.search("story", 9) == []
+
+
+def test_several_are_pinned_downloaded_and_deleted_at_once(app, page, workspace):
+    for title in ("Alder", "Birch", "Cedar", "Damson"):
+        stored(workspace.store, "Hello", title=title)
+    page.goto(f"{app.url}/settings")
+    listed = page.locator(".history")
+    choose(page, "Alder", "Pin")
+    expect(rows(page)).to_have_text(["Alder", "Damson", "Cedar", "Birch"])
+
+    button(listed, "Select").click()
+    for title in ("Birch", "Cedar"):
+        listed.get_by_role("checkbox", name=title).check()
+    button(listed, "Download").click()
+    with page.expect_download() as arriving:
+        button(page, "As JSON").click()
+    with zipfile.ZipFile(arriving.value.path()) as archive:
+        titles = [json.loads(archive.read(name))["title"] for name in archive.namelist()]
+    assert titles == ["Cedar", "Birch"]
+    page.keyboard.press("Escape")
+
+    button(listed, "Delete").click()
+    expect(page.get_by_role("dialog")).to_contain_text("2 conversations will be erased")
+    button(page.get_by_role("dialog"), "Delete").click()
+    expect(rows(page)).to_have_text(["Alder", "Damson"])
+
+
+def test_back_forward_shortcuts_and_the_tabs_title(app, page, workspace, scripted):
+    old = stored(workspace.store, "Hello", "Good day", title="Old chat")
+    workspace.store.preferences.set("titles", "local")
+    page.goto(f"{app.url}/personas?p=cat")
+    expect(page).to_have_title("Cat · Duologue")
+    link = page.get_by_test_id("stTopNavLink").filter(has_text="Personas")
+    place = link.bounding_box()["x"]
+    link.click()
+    expect(page).to_have_title("Personas · Duologue")
+
+    rows(page).click()
+    expect(page).to_have_title("Old chat · Duologue")
+    assert abs(link.bounding_box()["x"] - place) < 3
+    button(page, "Download").press("Enter")
+    expect(page.get_by_role("button", name="JSON", exact=True)).to_be_focused()
+    page.keyboard.press("Escape")
+    expect(button(page, "Download")).to_be_focused()
+
+    page.keyboard.press("Control+Shift+O")
+    expect(page).to_have_title("Chat · Duologue")
+    scripted.say("The Moon.", "Ocean tides")
+    type_and_send(page, "why tides")
+    expect(page.get_by_text("The Moon.")).to_be_visible()
+    until(lambda: workspace.store.conversations.recent(1)[0].title == "Ocean tides")
+
+    page.go_back()
+    expect(page).to_have_url(f"{app.url}/?c={old.id}")
+    expect(page).to_have_title("Old chat · Duologue")
+    page.go_back()
+    expect(page).to_have_title("Personas · Duologue")
+    page.go_forward()
+    expect(page).to_have_title("Old chat · Duologue")
+    page.go_forward()
+    expect(page).to_have_title("Ocean tides · Duologue")
+
+    box(page).press("Control+k")
+    expect(search_box(page)).to_be_focused()
+    page.keyboard.press("Control+/")
+    expect(page.get_by_role("dialog")).to_contain_text("Edit your last message")
 
 
 def test_a_backup_downloads_and_restores(app, page, workspace, tmp_path):

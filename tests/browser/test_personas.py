@@ -46,19 +46,11 @@ def test_a_persona_is_created_edited_restored_copied_and_deleted(app, page, scri
     expect(prompt).to_have_value("You are a bold owl who counts stars.")
 
     page.get_by_role("tab", name="Examples").click()
-    table = page.get_by_test_id("stDataFrame")
-    settle(page)
-    table.dblclick(position={"x": 200, "y": 60})
-    size = page.get_by_text("tokens in every request")
-    before = size.text_content()
-    page.locator("#portal textarea").fill("How many?")
-    page.keyboard.press("Enter")
-    expect(size).not_to_have_text(before)  # The table sends an edit only after a pause.
-    settle(page)
-
+    press(page, "Add an example")
+    page.get_by_role("textbox", name="The user says").fill("How many?")
     press(page, "All personas")
     expect(page.get_by_text("Has unsaved changes")).to_be_visible()
-    page.get_by_label("Search personas").fill("STARS owl")
+    page.get_by_label("Search personas").fill("OWL shy")
     expect(page.locator(".duologue-persona")).to_have_count(1)
     press(page, "Edit")
     page.get_by_role("tab", name="Prompt").click()
@@ -76,8 +68,11 @@ def test_a_persona_is_created_edited_restored_copied_and_deleted(app, page, scri
     page.get_by_role("tab", name="Versions").click()
     expect(page.locator("del").first).to_have_text("shy")
     expect(page.locator("ins").first).to_have_text("bold")
-    press(page, "Restore version 2")
+    page.get_by_role("combobox", name="Compare version 3 with").click()
+    page.get_by_role("option", name="Version 1").click()
+    press(page, "Restore version 1")
     expect(page.get_by_text("Yours · version 4")).to_be_visible()
+    assert saved(app.workspace)[0].value.checks == checks
     assert saved(app.workspace)[0].value.system == "You are a shy owl who counts stars."
 
     page.get_by_role("button", name="More").click()
@@ -201,8 +196,76 @@ def test_an_unreadable_persona_is_deleted_and_settings_can_be_emptied(app, page)
         box = page.get_by_role("textbox", name=label)
         expect(box).to_have_value(value)
         box.fill("")
-        box.press("Enter")
-        settle(page)
     press(page, "Save")
     expect(page.get_by_text("Yours · version 2")).to_be_visible()
     assert saved(app.workspace)[0].value == Persona(name="Owl", system="Hoot.")
+
+
+def test_every_part_of_a_new_persona_is_written_in_haste_and_kept(app, page):
+    def tab(name):
+        page.get_by_role("tab", name=name).click()
+
+    def field(name):
+        return page.get_by_role("textbox", name=name, exact=True)
+
+    page.goto(f"{app.url}/personas")
+    press(page, "Write one in full")
+    field("Name").fill("Keeper")
+    field("System prompt").fill("You tend a lighthouse.")
+    page.reload()
+    expect(field("System prompt")).to_have_value("You tend a lighthouse.")
+    press(page, "Add another greeting")
+    field("Other greeting 1").fill("Mind the step.")
+
+    tab("Lore")
+    press(page, "Add an entry")
+    field("Keys").fill("lamp, /li{1,2}ght/i")
+    field("What it adds").fill("It burns oil.")
+    page.get_by_role("button", name="Remove entry 1").dblclick()
+    expect(field("Keys")).to_have_count(0)
+    press(page, "Undo")
+    expect(field("What it adds")).to_have_value("It burns oil.")
+
+    other = page.context.new_page()
+    other.goto(f"{app.url}/personas")
+    expect(other.locator(".duologue-persona").first).to_contain_text("KeeperNot saved yet")
+    other.close()
+
+    tab("Tools")
+    press(page, "Add a mock tool")
+    field("Parameters").fill("city\ndays: integer")
+    field("Tool name").fill("the weather")
+    press(page, "Save")
+    expect(page.get_by_text("with no spaces")).to_be_visible()
+    expect(field("Tool name")).to_be_focused()
+    assert saved(app.workspace) == []
+    field("Tool name").fill("weather")
+
+    tab("Settings")
+    page.get_by_text("Sampling").click()
+    page.get_by_role("button", name="More").click()
+    with page.expect_download() as download:
+        press(page, "Download as TOML")
+    assert download.value.suggested_filename == "keeper.toml"
+    page.keyboard.press("Escape")
+    field("Top p").fill("0,9")
+    page.get_by_role("button", name="Save", exact=True).dblclick()
+    expect(page.get_by_text("Yours · version 1")).to_be_visible()
+
+    [entry] = saved(app.workspace)
+    assert entry.value == Persona(
+        name="Keeper",
+        system="You tend a lighthouse.",
+        other_greetings=["Mind the step."],
+        lore={"entries": [{"keys": ["lamp", "/li{1,2}ght/i"], "content": "It burns oil."}]},
+        mock_tools=[{"name": "weather", "parameters": {"city": "string", "days": "integer"}}],
+        sampling={"top_p": 0.9},
+    )
+
+
+def test_an_imported_persona_gets_a_server_only_when_the_user_agrees(app, page):
+    entry = app.workspace.personas.save(Persona(name="Clerk", system="Book.", tools_asked=["desk"]))
+    page.goto(f"{app.url}/personas?p={entry.id}&tab=Tools")
+    press(page, "Agree")
+    expect(page.get_by_text("Not set up here, so it cannot be called: desk.")).to_be_visible()
+    assert saved(app.workspace)[0].value == Persona(name="Clerk", system="Book.", tools=["desk"])

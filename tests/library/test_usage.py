@@ -1,10 +1,12 @@
 import csv
 import io
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
+from unittest import mock
 from zoneinfo import ZoneInfo
 
+from duologue.domain.receipt import Receipt, Usage
 from duologue.library import usage
-from duologue.store import Call
+from duologue.store import Call, Totals
 
 EVENING = datetime(2026, 3, 1, 20, tzinfo=UTC).timestamp()
 CALL = Call("c", "Title", EVENING, "reply", "Cat", "openai:small", 100, 10, 0, 0, False, 0.5, False)
@@ -14,30 +16,26 @@ def table(*changes, zone=UTC):
     return usage.table([CALL._replace(**change) for change in changes], zone)
 
 
-def test_an_unknown_price_is_never_zero_and_an_estimate_marks_its_total():
-    calls = table(
-        {},
-        {"cost": None, "estimated": True},
-        {"model": "lab:own", "cost": None},
-        {"model": "ollama:free", "cost": 0.0},
-        {"model": "other app", "imported": True},
-    )
-
-    sums = usage.totals(usage.spent(calls), "model")
-
-    assert sums.loc["openai:small"].tolist() == [2, 200, 20, True, 0.5, 1]
-    assert sums["cost"].isna().to_dict() == {
-        "lab:own": True,
-        "ollama:free": False,
-        "openai:small": False,
+def test_totals_mark_estimates_and_unknown_prices_and_go_by_the_viewers_days(workspace):
+    ledger, counted = workspace.store.usage, Usage(input_tokens=100, output_tokens=10)
+    receipts = {
+        EVENING: Receipt(model="openai:small", usage=counted, cost=0.5),
+        EVENING - 6 * 3600: Receipt(model="openai:small", usage=counted.altered(estimated=True)),
+        1e300: Receipt(model="ollama:free", usage=counted, cost=0),
     }
+    for moment, receipt in receipts.items():
+        with mock.patch("time.time", return_value=moment):
+            ledger.record(str(moment), "Cat", "check", receipt)
 
-
-def test_days_are_the_viewers_and_an_absurd_time_does_no_harm():
-    calls = table({}, {"created": EVENING - 6 * 3600}, zone=ZoneInfo("Asia/Tokyo"))
-
-    assert usage.totals(calls, "day").index.tolist() == [date(2026, 3, 1), date(2026, 3, 2)]
-    assert len(usage.totals(table({"created": 1e300}, {"created": -1e300}), "day")) == 2
+    assert usage.totals(ledger, "model", UTC) == {
+        "openai:small": Totals(200, 20, estimated=True, cost=0.5, unpriced=1, replies=2),
+        "ollama:free": Totals(100, 10, replies=1),
+    }
+    assert [*usage.totals(ledger, "day", ZoneInfo("Asia/Tokyo"))][1:] == [
+        "2026-03-02",
+        "2026-03-01",
+    ]
+    assert usage.totals(ledger, "day", UTC)["2026-03-01"].replies == 2
 
 
 def test_each_speakers_input_is_split_into_resent_and_new():

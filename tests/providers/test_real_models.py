@@ -9,7 +9,7 @@ from duologue.domain.parts import Text
 from duologue.domain.receipt import Usage
 from duologue.providers import BUILTIN_MODEL, Models
 from duologue.providers.base import End
-from duologue.providers.builtin import folders, provider
+from duologue.providers.builtin import folders, provider, sizes
 from tests.providers.calls import call, describe, failure, only, start, text
 from tests.support import until
 from tests.support.real_models import model_folder
@@ -72,7 +72,7 @@ def test_opening_the_app_asks_the_hub_nothing(hub):
 
     info = until(lambda: models.look_up(BUILTIN_MODEL).value)
 
-    assert (info.missing, info.download_bytes) == (True, folders.DEFAULT_BYTES)
+    assert (info.missing, info.download_bytes) == (True, sizes.DEFAULT.download_bytes)
     assert BUILTIN_MODEL in models.listing(30).models
     assert not [request for request in hub.lookups if "/models/" in request.path]
 

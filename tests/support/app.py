@@ -30,6 +30,7 @@ class App:
         self._log = self.home.with_name(f"app-{self.port}.log")
         self._checked = 0
         env = {"STREAMLIT_SERVER_PORT": str(self.port), "STREAMLIT_SERVER_HEADLESS": "true", **env}
+        env.setdefault("DUOLOGUE_TITLES", "off")  # A title would use up a scripted reply.
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
                 [*command, *args], env=env, cwd=self.home.parent, stdout=log, stderr=log

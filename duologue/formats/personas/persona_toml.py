@@ -11,4 +11,5 @@ def loads(text: str) -> Persona:
 
 
 def dumps(persona: Persona) -> str:
-    return toml_text.dumps(persona)
+    """Its documents go in a folder beside it."""
+    return toml_text.dumps(persona.model_copy(update={"documents": ()}))

@@ -11,10 +11,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-DEFAULT_NAME = "HuggingFaceTB/SmolLM2-360M-Instruct"
-DEFAULT_BYTES = 725_784_210
-DEFAULT_WINDOW = 8192
-BUILTIN_MODEL = f"builtin:{DEFAULT_NAME}"
+from duologue.providers.builtin import sizes
+
+BUILTIN_MODEL = f"builtin:{sizes.DEFAULT.name}"
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
@@ -79,7 +78,7 @@ def chat_models() -> list[str]:
     found = sorted(path.name.removeprefix("models--") for path in cache().glob("models--*"))
     names = (name.replace("--", "/", 1) for name in found)
     others = [name for name in names if (folder := cached(name)) and can_chat(folder)]
-    return list(dict.fromkeys([DEFAULT_NAME, *others]))
+    return list(dict.fromkeys([sizes.DEFAULT.name, *others]))
 
 
 @functools.cache

@@ -27,7 +27,7 @@ from duologue.providers.base import (
     Settings,
     WireMessage,
 )
-from duologue.providers.builtin import folders
+from duologue.providers.builtin import folders, sizes
 from duologue.providers.builtin.child import Child, ChildError
 from duologue.providers.openai.chat import ChatCompletions
 
@@ -62,11 +62,9 @@ class Builtin(Provider):
                 "setup", f"The built-in model has no build for this machine. {advice}"
             )
         if not folders.find(model) and folders.is_hub_name(model):
-            if (
-                model == folders.DEFAULT_NAME
-            ):  # Known, so that opening the app asks the hub nothing.
-                absent = replace(_ABILITIES, missing=True, download_bytes=folders.DEFAULT_BYTES)
-                return absent.with_window(folders.DEFAULT_WINDOW)
+            if size := sizes.size_of(model):
+                absent = replace(_ABILITIES, missing=True, download_bytes=size.download_bytes)
+                return absent.with_window(sizes.WINDOW)
             files = await asyncio.to_thread(_files_on_hub, model)
             return replace(
                 _ABILITIES, takes_pictures=None, missing=True, download_bytes=sum(files.values())
@@ -168,7 +166,7 @@ def _files_on_hub(model: str) -> dict[str, int]:
     try:
         if hub.model_info(model, timeout=faults.LOOKUP_SECONDS).gated:
             hub.auth_check(model)
-        sizes = {entry.path: getattr(entry, "size", 0) for entry in hub.list_repo_tree(model)}
+        listed = {entry.path: getattr(entry, "size", 0) for entry in hub.list_repo_tree(model)}
     except errors.GatedRepoError:
         advice = "Accept its licence at huggingface.co, and set HF_TOKEN."
         raise ProviderError("key", f"“{model}” is gated. {advice}") from None
@@ -178,7 +176,7 @@ def _files_on_hub(model: str) -> dict[str, int]:
     except (OSError, httpx2.HTTPError, *faults.MALFORMED) as error:
         cause = f"Could not get “{model}” from Hugging Face. ({_short(error)})"
         raise ProviderError("unreachable", f"{cause} Check the name and the network.") from None
-    files = {file: size for file, size in sizes.items() if _WANTED.fullmatch(file)}
+    files = {file: size for file, size in listed.items() if _WANTED.fullmatch(file)}
     if "tokenizer.json" not in files or not any(file.endswith(".safetensors") for file in files):
         advice = "Choose a model that has both; for GGUF files, use Ollama."
         raise ProviderError("setup", f"“{model}” lacks safetensors or a tokenizer.json. {advice}")

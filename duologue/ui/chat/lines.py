@@ -15,10 +15,11 @@ from duologue.ui.widgets import dialogs, models
 
 
 def draw(chat: ChatSession, plans: Mapping[SpeakerId, Plan]) -> None:
-    Transcript(chat, plans, lambda message: list(_actions(chat, message))).draw()
+    Transcript(chat, plans, partial(_actions, chat)).draw()
 
 
-def _actions(chat: ChatSession, message: Message) -> Iterator[Action]:
+def reply_actions(chat: ChatSession, message: Message) -> Iterator[Action]:
+    """The ways to get a reply, or another one."""
     last = message.id == chat.conversation.tip and not (chat.running or chat.pending_calls)
     asked = chat.conversation.messages.get(message.parent or "")
     if last and (message.speaker == USER or (message.label == "tool" and message.whole)):
@@ -33,9 +34,15 @@ def _actions(chat: ChatSession, message: Message) -> Iterator[Action]:
         yield Action("Retry", partial(chat.retry, message.id), "refresh", "next")
     else:
         yield Action("Regenerate", partial(chat.regenerate, message.id), "refresh", "row")
+
+
+def _actions(chat: ChatSession, message: Message) -> Iterator[Action]:
+    yield from reply_actions(chat, message)
+    if message.speaker != ASSISTANT or not message.parent:
+        return
     elsewhere = partial(_other_model_dialog, chat, message)
     yield Action("Regenerate on another model", elsewhere, "swap_horiz")
-    if said:
+    if message.text.strip():
         yield Action("Make this a check", partial(_make_check, chat, message), "fact_check")
         yield Action("Use this chat as examples", partial(_make_examples, chat), "school")
 

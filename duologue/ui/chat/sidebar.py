@@ -4,22 +4,19 @@ from functools import partial
 
 import streamlit as st
 
-from duologue import formats
 from duologue.domain.conversation import ASSISTANT, Speaker
 from duologue.domain.persona import Persona
+from duologue.domain.scenario import Role
+from duologue.engine import titles
 from duologue.engine.chat import ChatSession
 from duologue.errors import FormatError
 from duologue.formats.chats import markdown, native, openai
+from duologue.library.profiles import Profile
 from duologue.library.shelf import Entry
 from duologue.ui import state
-from duologue.ui.widgets import dialogs, forms, labels, problems, speaker, tabs, undo
+from duologue.ui.settings import profiles
+from duologue.ui.widgets import dialogs, downloads, forms, labels, problems, speaker, undo
 from duologue.ui.widgets.text import plain
-
-_DOWNLOADS = {
-    "JSON": (native.dumps, ".json", "application/json"),
-    "Markdown": (markdown.dumps, ".md", "text/markdown"),
-    "Fine-tuning JSONL": (openai.dumps, ".jsonl", "application/jsonl"),
-}
 
 
 def draw(chat: ChatSession) -> None:
@@ -32,16 +29,27 @@ def draw(chat: ChatSession) -> None:
             on_click=problems.reported(partial(_start, chat.speaker)),
         )
         _downloads(chat)
-    with tabs.tabs(chat):
+    with st.sidebar.container(key="set-up", gap="xsmall"), problems.shown():
         entries = {entry.id: entry for entry in state.workspace().personas.all()}
         _persona_picker(chat, entries)
         change, latest = partial(_change, chat), partial(chat.latest, ASSISTANT)
         speaker.controls(chat.speaker, chat.conversation.id, change, latest)
+        profiles.picker(partial(_become, chat), chat.conversation.user_name)
         _buttons(chat, entries.get(chat.speaker.persona_id))
+        titles.write_when_idle(chat)
+
+
+def use_model(chat: ChatSession, model: str) -> None:
+    chat.recast(ASSISTANT, model=model)
+    chat.workspace.choose_model(model)
 
 
 def _start(with_speaker: Speaker) -> None:
     state.hold(ChatSession, ChatSession.new(state.workspace(), with_speaker))
+
+
+def _become(chat: ChatSession, profile: Profile) -> None:
+    chat.update(user_name=profile.name, user_description=profile.description)
 
 
 def _change(chat: ChatSession, **changes: object) -> None:
@@ -54,7 +62,7 @@ def _persona_picker(chat: ChatSession, entries: dict[str, Entry[Persona]]) -> No
     now = chat.speaker
     # The chat's own persona may have come from an import, or have left the library since.
     own = Entry.of(now.persona_id, now.persona)
-    named = labels.personas([*entries.values(), *[own] * (own.id not in entries)])
+    named = labels.personas([*entries.values(), *([] if own.id in entries else [own])])
     key = state.bind(f"persona-{chat.conversation.id}", now.persona_id)
 
     @problems.reported
@@ -72,7 +80,7 @@ def _persona_picker(chat: ChatSession, entries: dict[str, Entry[Persona]]) -> No
         format_func=named.__getitem__,
         key=key,
         on_change=pick,
-        help="Another persona starts a new chat. This one stays in History.",
+        help="Another persona starts a new chat. This one stays under Recent.",
     )
 
 
@@ -82,13 +90,21 @@ def _has_own_prompt(chat: ChatSession, entries: dict[str, Entry[Persona]]) -> bo
 
 
 def _buttons(chat: ChatSession, entry: Entry[Persona] | None) -> None:
-    with st.container(horizontal=True, horizontal_alignment="distribute"):
+    with st.container(key="chat-actions", horizontal=True, horizontal_alignment="distribute"):
         st.button(
             "Save persona",
             icon=":material/bookmark_add:",
             type="tertiary",
             on_click=_save_dialog,
             args=(chat, entry),
+        )
+        st.button(
+            "Invite",
+            icon=":material/person_add:",
+            type="tertiary",
+            help="Bring in another persona. The chat goes on as a scene, and this one is kept.",
+            on_click=_invite_dialog,
+            args=(chat,),
         )
         st.button(
             "Reset chat",
@@ -102,18 +118,31 @@ def _buttons(chat: ChatSession, entry: Entry[Persona] | None) -> None:
 
 
 def _downloads(chat: ChatSession) -> None:
-    with st.popover(
-        "Download", icon=":material/download:", disabled=not chat.conversation.messages
-    ):
-        for label, (write, suffix, mime) in _DOWNLOADS.items():
-            st.download_button(
-                label,
-                partial(lambda write: write(chat.conversation.snapshot()), write),
-                formats.file_name(chat.conversation.title, suffix),
-                mime,
-                on_click="ignore",
-                type="tertiary",
-            )
+    blobs = chat.workspace.store.blobs
+    downloads.menu(
+        chat,
+        {
+            "JSON": (partial(native.dumps, blobs=blobs), "json"),
+            "Markdown": (markdown.dumps, "md"),
+            "Fine-tuning JSONL": (partial(openai.dumps, blobs=blobs), "jsonl"),
+        },
+    )
+
+
+@dialogs.dialog("Invite someone")
+def _invite_dialog(chat: ChatSession) -> None:
+    from duologue.scenes.invitation import invite
+
+    named = labels.personas(chat.workspace.personas.all())
+    guest = st.selectbox("Guest", named, format_func=named.__getitem__)
+    told = st.checkbox("They have heard all that was said so far", True)
+    if st.button("Invite them", forms.once("invite"), type="primary"):
+        chat.stop()
+        cast = state.speaker_for(guest, chat.speaker)
+        role = Role(persona=guest, model=cast.model, temperature=cast.temperature)
+        scene = invite(chat.workspace, chat.conversation, role, told=told)
+        scene.play()
+        state.open_conversation(scene.conversation.id, "duet")
 
 
 @dialogs.dialog("Save persona")

@@ -92,7 +92,7 @@ def _form(question: str, values: dict[str, object], chosen: list[str]) -> Check 
         "Question",
         question,
         height="content",
-        placeholder="What to ask. With none, the rules hold for every reply of the long conversation.",
+        placeholder="What to ask. With none, the rules hold for every reply.",
     )
     picked = st.pills(
         "The reply must meet all of these",

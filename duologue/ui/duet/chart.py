@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from duologue.formats.html import speakers
 from duologue.scenes import metrics
 from duologue.scenes.session import SceneSession
 from duologue.ui.widgets import dialogs
@@ -9,7 +10,7 @@ from duologue.ui.widgets import dialogs
 _CHARTS = {
     "input_tokens": (
         "Tokens sent",
-        "Each side is sent the scene so far, until its window is full.",
+        "Each speaker is sent the scene so far, until its window is full.",
     ),
     "output_tokens": ("Tokens written", "The length of each line."),
     "repetition": ("Repetition", "The share of a line's phrases that the last four turns had."),
@@ -25,6 +26,7 @@ def dialog(duet: SceneSession) -> None:
         for turn, text in metrics.curveballs(conversation)
     ]
     names = [cast.persona.name for cast in conversation.speakers.values()]
+    colours = {"domain": names, "range": [*speakers.colours(conversation).values()]}
     turn = {"field": "turn", "type": "quantitative"}
     across = {
         **turn,
@@ -51,7 +53,7 @@ def dialog(duet: SceneSession) -> None:
                     "scale": {"domain": [0, 1]} if share else {},
                     "axis": {"format": form, "tickCount": 3, "title": None},
                 },
-                "color": {"field": "speaker", "scale": {"domain": names}, "legend": legend},
+                "color": {"field": "speaker", "scale": colours, "legend": legend},
                 "tooltip": [turn, {"field": "speaker"}, {**amount, "title": title, "format": form}],
             },
         }

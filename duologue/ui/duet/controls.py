@@ -1,79 +1,86 @@
-"""The director's desk: where the run has got to, its buttons, and the box for stepping in."""
+"""The director's desk: where the run has got to, and its buttons."""
 
-import html
 from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
 
 from duologue.domain.scenario import MAX_TURNS
-from duologue.errors import DuologueError
+from duologue.formats.html import speakers, templates
 from duologue.scenes import cues, metrics, progress
 from duologue.scenes.progress import Progress
 from duologue.scenes.session import SceneSession
 from duologue.ui import state
-from duologue.ui.duet import chart, players
-from duologue.ui.widgets import labels, problems, status
+from duologue.ui.duet import chart, directing, sidebar, stepping_in
+from duologue.ui.widgets import fields, forms, problems, status
 
 _PACES = {"Slow": 120, "Easy": 200, "Brisk": 350, "Full speed": 0}
+_MORE = "more-menu"
 
 
-def draw(duet: SceneSession) -> None:
+def draw(duet: SceneSession, *, ready: bool) -> None:
     now = duet.progress
     with st.bottom:
         with st.container():
             status.saving(duet)
         _track(duet, now)
         with st.container(key="desk", horizontal=True, gap="xsmall", wrap=False):
-            _transport(duet, now)
+            _transport(duet, now, ready=ready)
             st.space("stretch")
-            _turns(duet, now)
-            _pace(duet)
-            _button("Chart", "show_chart", partial(chart.dialog, duet), off=not now.turn)
-        with st.container(key="aside", horizontal=True, gap="xsmall", wrap=False):
-            _box(duet)
+            directing.menu(duet)
+            with st.popover("More", icon=":material/more_horiz:", key=_MORE, on_change="rerun"):
+                _turns(duet, now)
+                _pace(duet)
+                _item("Chart", "show_chart", partial(chart.dialog, duet), off=not now.turn)
+        stepping_in.box(duet)
 
 
 def _track(duet: SceneSession, now: Progress) -> None:
-    """A bar of the turns, with a mark for each curveball, between the two faces."""
-    total, speakers = max(now.total, now.turn, 1), duet.conversation.speakers
+    """The cast's faces, and a bar of the turns with a mark for each curveball."""
+    conversation, live = duet.conversation, duet.live
+    total = max(now.total, now.turn, 1)
     due = [duet.scenario.curveballs[place].turn for place in cues.unused(now)]
     marks = {turn: "due" for turn in due if turn <= total}
-    marks |= {turn: "thrown" for turn, _ in metrics.curveballs(duet.conversation)}
-    pins = "".join(
-        f'<i class="{kind}" style="left:{t / total:.1%}"></i>' for t, kind in marks.items()
+    marks |= {turn: "thrown" for turn, _ in metrics.curveballs(conversation)}
+    track = templates.render(
+        "ui/duet/track.html",
+        speakers=conversation.speakers,
+        colours=speakers.colours(conversation),
+        face=speakers.face,
+        speaking=live and live.speaker,
+        silent=now.away | now.muted,
+        done=now.turn,
+        turn=now.turn + bool(live and live.kind == "speech" and not progress.is_turn(live)),
+        total=total,
+        doing=_doing(duet, now),
+        marks=marks,
     )
-    live = duet.live
-    a, b = (
-        f'<span class="side-{side}{" speaking" if live and live.speaker == side else ""}">'
-        f"{players.face(speakers[side].persona)}</span>"
-        for side in speakers
-    )
-    turn = now.turn + bool(live and live.kind == "speech" and not progress.is_turn(live))
-    st.html(
-        f'<div class="duet-track">{a}<div><p role="status"><b>Turn {turn:,} of {total:,}</b> · '
-        f'{html.escape(_doing(duet, now))}</p><div class="duet-bar">'
-        f'<span style="width:{now.turn / total:.1%}"></span>{pins}</div></div>{b}</div>'
-    )
+    st.html(track)
 
 
 def _doing(duet: SceneSession, now: Progress) -> str:
-    following = duet.conversation.speakers[
-        [*duet.next_speakers, *duet.scenario.roles][0]
-    ].persona.name
     if live := duet.live:
         if live.kind == "note":
             return "Writing the summary"
-        return f"{live.name} is speaking" + ("" if duet.playing else ", then it pauses")
+        speaking = live.name if directing.viewer(duet) in (None, *now.room) else "Someone"
+        return f"{speaking} is speaking" + ("" if duet.playing else ", then it pauses")
     if duet.error:
         return "Paused by an error"
+    if duet.pending_calls:
+        return "A tool call is waiting for your approval"
     if _over(duet, now):
-        return "The end"
+        return "The end. Its budget is spent" if now.short_of_budget else "The end"
+    if duet.waits_for_user:
+        return "Your turn"
+    if not (following := duet.next_speakers):
+        return duet.obstacle or "Waiting"
+    name = duet.conversation.speakers[following[0]].persona.name
+    who = "a model's pick" if following[1:] else name
     if duet.playing:
-        return f"{following} is next"
+        return "Choosing who speaks" if following[1:] else f"{name} is next"
     last = duet.conversation.branch()[-1:]
     halt = {"stopped": "Stopped", "interrupted": "Interrupted"}.get(last[0].status if last else "")
-    return f"{halt or 'Paused'}, with {following} next"
+    return f"{halt or 'Paused'}, with {who} next"
 
 
 def _over(duet: SceneSession, now: Progress) -> bool:
@@ -81,17 +88,7 @@ def _over(duet: SceneSession, now: Progress) -> bool:
     return bool(now.end) or not (now.left or duet.running)
 
 
-def _button(label: str, icon: str, action: Callable[[], object], *, off: bool = False) -> None:
-    st.button(
-        label,
-        key=f"slim-{icon}",
-        icon=f":material/{icon}:",
-        disabled=off,
-        on_click=problems.reported(action),
-    )
-
-
-def _transport(duet: SceneSession, now: Progress) -> None:
+def _transport(duet: SceneSession, now: Progress, *, ready: bool) -> None:
     unsummed = duet.scenario.summary and not now.summarised and not now.left
     over = _over(duet, now)
     action: Callable[[], object]
@@ -99,20 +96,29 @@ def _transport(duet: SceneSession, now: Progress) -> None:
         label, icon, action = "Pause", "pause", duet.pause
     elif duet.error and not duet.running:
         label, icon, action = "Retry", "refresh", duet.play
+    elif now.short_of_budget:
+        label, icon, action = "Raise the budget", "paid", partial(sidebar.scene_dialog, duet)
     elif over and (duet.running or not unsummed):
         label, icon, action = "Run again", "replay", partial(_again, duet)
+    elif duet.waits_for_user:
+        label, icon, action = "Pass", "redo", partial(stepping_in.from_seat, duet, duet.pass_turn)
     else:
         label, icon, action = "Resume", "play_arrow", duet.play
     st.button(
         label,
-        key=f"lead-{icon}",
+        key=forms.once(f"lead-{icon}"),
         icon=f":material/{icon}:",
         type="primary",
+        disabled=not ready,
         on_click=problems.reported(action),
     )
-    _button("One turn", "skip_next", duet.step, off=over)
-    _button("Stop", "stop", duet.stop, off=not duet.running)
-    _button("Curveball", "bolt", duet.curveball, off=over)
+    for label, icon, action, off in (
+        ("One turn", "skip_next", duet.step, over or not ready or duet.waits_for_user),
+        ("Stop", "stop", duet.stop, not duet.running),
+        ("Curveball", "bolt", duet.curveball, over),
+    ):
+        key, symbol = f"desk-{icon}", f":material/{icon}:"
+        st.button(label, key, icon=symbol, disabled=off, on_click=problems.reported(action))
 
 
 def _again(duet: SceneSession) -> None:
@@ -122,72 +128,39 @@ def _again(duet: SceneSession) -> None:
     state.hold(SceneSession, again)
 
 
-def _turns(duet: SceneSession, now: Progress) -> None:
+def _item(label: str, icon: str, action: Callable[[], object], *, off: bool = False) -> None:
+    """A button that closes the menu."""
+
     @problems.reported
+    def chosen() -> None:
+        st.session_state[_MORE] = False
+        action()
+
+    st.button(
+        label, forms.once(f"more-{icon}"), icon=f":material/{icon}:", disabled=off, on_click=chosen
+    )
+
+
+def _turns(duet: SceneSession, now: Progress) -> None:
     def add() -> None:
         ended = duet.progress.end
-        st.session_state["slim-turns"] = False
         duet.add_turns(st.session_state["more-turns"])
         if ended:
             duet.play()
 
-    @problems.reported
-    def wrap_up() -> None:
-        duet.wrap_up()
-        st.session_state["slim-turns"] = False
-
-    with st.popover("Turns", icon=":material/more_time:", key="slim-turns", on_change="rerun"):
-        with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
-            st.number_input("More turns", 1, MAX_TURNS, 6, 2, key="more-turns", width=130)
-            st.button("Add turns", on_click=add)
-        st.button(
-            "Go to the ending now",
-            icon=":material/sports_score:",
-            type="tertiary",
-            disabled=bool(now.end or now.wrap_up),
-            on_click=wrap_up,
-        )
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
+        st.number_input("More turns", 1, MAX_TURNS, 6, 2, key="more-turns", width=130)
+        _item("Add turns", "more_time", add)
+    _item("Go to the ending now", "sports_score", duet.wrap_up, off=bool(now.end or now.wrap_up))
 
 
 def _pace(duet: SceneSession) -> None:
     name = next(name for name, words in _PACES.items() if words == duet.policy.pace)
-    key = state.bind("pace", name)
-
-    def pick() -> None:
-        duet.policy.pace = _PACES[st.session_state[key]]
-
-    with st.popover("Pace", icon=":material/speed:", key="slim-pace"):
-        st.radio("Reading pace", list(_PACES), list(_PACES).index(name), key=key, on_change=pick)
-        st.caption("Each line waits until the last could have been read.")
-
-
-def _box(duet: SceneSession) -> None:
-    ways: dict[str, tuple[str, str, Callable[[str], None]]] = {
-        "narrate": ("Narrate", "What happens?", partial(duet.say, "narrator")),
-        "curveball": ("Curveball", "A surprise", duet.curveball),
-    }
-    for side, cast in duet.conversation.speakers.items():
-        name = cast.persona.name
-        whisper, say = partial(duet.whisper, side), partial(duet.say, side)
-        ways[f"whisper-{side}"] = f"Whisper to {name}", f"A note for {name} alone", whisper
-        ways[f"say-{side}"] = f"Speak as {name}", f"{name}'s next line", say
-    titles = labels.distinct({way: title for way, (title, _, _) in ways.items()})
-    way = st.selectbox(
-        "How to step in",
-        titles,
-        format_func=titles.__getitem__,
-        key="way",
-        label_visibility="collapsed",
-        filter_mode=None,
-        persist_state="session",
+    st.radio(
+        "Reading pace",
+        _PACES,
+        [*_PACES].index(name),
+        horizontal=True,
+        help="Each line waits until the last could have been read.",
+        **fields.bound("pace", name, lambda new: setattr(duet.policy, "pace", _PACES[new])),
     )
-
-    def send() -> None:
-        text = st.session_state["direction"]
-        try:
-            ways[st.session_state["way"]][2](text)
-        except DuologueError as error:
-            problems.report(error)
-            st.session_state["direction"] = text
-
-    st.chat_input(ways[way][1], key="direction", on_submit=send)

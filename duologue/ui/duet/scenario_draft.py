@@ -1,54 +1,61 @@
 """The scenario that is being set up. It is stored as it changes, so a reload loses nothing."""
 
-from collections import Counter
 from collections.abc import Callable
 
 import streamlit as st
-from pydantic import ValidationError
+from pydantic import ValidationError, field_validator
 
 from duologue.domain.base import Frozen
-from duologue.domain.message import SpeakerId
 from duologue.domain.scenario import Role, Scenario
 from duologue.ui import state
 
 UNTITLED = "Untitled"
 
 _KEY = "duet_draft"
+_MOST_SET_ASIDE = 10
 
 
-class Draft(Frozen):
+class ScenarioDraft(Frozen):
     scenario: Scenario
     source: str = ""  # The id of the scenario in the library that it began as.
     edited: bool = False  # Since it was loaded or saved.
-    set_aside: Scenario | None = None  # The last edited draft that another took the place of.
+    set_aside: tuple[Scenario, ...] = ()  # Edited drafts that others replaced, the latest first.
+
+    @field_validator("set_aside", mode="before")
+    @classmethod
+    def _listed(cls, stored: object) -> object:
+        """Version 0.1.0 stored one."""
+        return [stored] if isinstance(stored, dict) else stored
 
 
-def current() -> Draft:
-    if _KEY not in st.session_state:
+def current() -> ScenarioDraft:
+    """As stored, so that every tab has the same."""
+    stored = state.workspace().store.preferences.get(_KEY) or ""
+    if st.session_state.get(_KEY, [None])[0] != stored:
         try:
-            stored = state.workspace().store.preferences.get(_KEY)
-            st.session_state[_KEY] = Draft.model_validate_json(stored or "")
+            draft = ScenarioDraft.model_validate_json(stored)
         except ValidationError:
-            st.session_state[_KEY] = Draft(scenario=_pair("fonz", "yoda"))
-    draft: Draft = st.session_state[_KEY]
-    return draft
+            draft = ScenarioDraft(scenario=_pair("fonz", "yoda"))
+        st.session_state[_KEY] = stored, draft
+    held: ScenarioDraft = st.session_state[_KEY][1]
+    return held
 
 
-def key(side: SpeakerId | None = None) -> str:
+def key() -> str:
     """The start of a field's key. It changes when the fields are filled from elsewhere.
 
     Otherwise a browser that has yet to be told sends the old values back, as if they were edits.
     """
-    return f"draft-{_fillings()[None]}" + (f"-{side}{_fillings()[side]}" if side else "")
+    return f"draft-{st.session_state.get('draft-fillings', 0)}"
 
 
 def load(scenario: Scenario, source: str = "", *, edited: bool = False) -> None:
     """Fill the fields. What they held is set aside, if it was edited and not saved."""
     old = current()
-    earlier = None if old.set_aside == scenario else old.set_aside
-    _fillings()[None] += 1
-    aside = old.scenario if old.edited else earlier
-    _keep(scenario=scenario, source=source, edited=edited, set_aside=aside)
+    aside = [old.scenario, *old.set_aside] if old.edited else old.set_aside
+    kept = tuple(other for other in aside if other != scenario)[:_MOST_SET_ASIDE]
+    _keep(scenario=scenario, source=source, edited=edited, set_aside=kept)
+    _renew_fields()
 
 
 def saved(scenario: Scenario, source: str) -> None:
@@ -61,35 +68,29 @@ def begin(persona_id: str | None = None) -> None:
     load(_pair("curious", persona_id) if persona_id else _pair("fonz", "yoda"))
 
 
-def editor() -> Callable[..., None]:
+def editor() -> Callable[[Callable[[Scenario], Scenario]], None]:
     """What the fields being drawn now call with an edit. It is deaf once they are replaced."""
-    drawn = {None: key(), "a": key("a"), "b": key("b")}
+    drawn = key()
 
-    def edit(side: SpeakerId | None, **changes: object) -> None:
-        if key(side) == drawn[side]:
-            _change(side, changes)
+    def edit(change: Callable[[Scenario], Scenario]) -> None:
+        if key() == drawn:
+            _keep(scenario=change(current().scenario), edited=True)
 
     return edit
 
 
-def refill(side: SpeakerId, **changes: object) -> None:
-    """Change a role from outside the fields that show it."""
-    _fillings()[side] += 1
-    _change(side, changes)
+def refill(scenario: Scenario) -> None:
+    """Change it from outside the fields that show it."""
+    _keep(scenario=scenario, edited=True)
+    _renew_fields()
 
 
-def _change(side: SpeakerId | None, changes: dict[str, object]) -> None:
-    old = current().scenario
-    _keep(scenario=old.recast(side, **changes) if side else old.altered(**changes), edited=True)
-
-
-def _fillings() -> Counter[SpeakerId | None]:
-    counts: Counter[SpeakerId | None] = st.session_state.setdefault("draft-fillings", Counter())
-    return counts
+def _renew_fields() -> None:
+    st.session_state["draft-fillings"] = st.session_state.get("draft-fillings", 0) + 1
 
 
 def _keep(**changes: object) -> None:
-    st.session_state[_KEY] = draft = current().model_copy(update=changes)
+    draft = current().model_copy(update=changes)
     state.workspace().store.preferences.set(_KEY, draft.model_dump_json(exclude_defaults=True))
 
 

@@ -5,9 +5,11 @@ from functools import partial
 import streamlit as st
 
 from duologue import formats, jobs
+from duologue.domain.captions import clip
 from duologue.domain.scenario import Scenario
 from duologue.formats import limits
 from duologue.formats.setups import scenario_toml
+from duologue.library.importer import tools_held_back
 from duologue.library.scenarios import only_scenario, self_contained
 from duologue.library.shelf import Entry
 from duologue.scenes import drafting
@@ -16,14 +18,14 @@ from duologue.ui.duet import scenario_draft
 from duologue.ui.widgets import dialogs, labels, models, problems, unreadable
 from duologue.ui.widgets.text import plain
 
-_MOST_PILLS = 12
+_MOST_PILLS = 16
 
 
 def picker() -> None:
     shelf = state.workspace().scenarios
     entries = {entry.id: entry for entry in shelf.all()}
     titles = labels.distinct(
-        {id: entry.name[:50] + " (yours)" * entry.saved for id, entry in entries.items()}
+        {id: entry.name[:50] + (" (yours)" if entry.saved else "") for id, entry in entries.items()}
     )
     source = scenario_draft.current().source
     key = f"{scenario_draft.key()}-scenario"
@@ -48,11 +50,14 @@ def picker() -> None:
     else:
         at = list(entries).index(source) if source in entries else None
         st.selectbox("Scenario", titles, at, titles.__getitem__, key=key, on_change=pick)
-    with st.container():
-        if aside := scenario_draft.current().set_aside:
+    with st.container(horizontal=True):
+        for at, aside in enumerate(scenario_draft.current().set_aside):
             back = problems.reported(partial(scenario_draft.load, aside, edited=True))
-            label = "Back to your unsaved scenario"
-            st.button(label, icon=":material/undo:", type="tertiary", on_click=back)
+            words = aside.premise if aside.title == scenario_draft.UNTITLED else aside.title
+            label = (
+                f"Back to your unsaved “{plain(clip(words or aside.opening or aside.title, 30))}”"
+            )
+            st.button(label, f"aside-{at}", icon=":material/undo:", type="tertiary", on_click=back)
     unreadable.draw(shelf.unreadable, shelf.delete)
     for problem in shelf.broken_files:
         st.warning(plain(problem))
@@ -75,7 +80,7 @@ def ways_out(scenario: Scenario) -> None:
     st.button(
         "Save scenario",
         icon=":material/bookmark_add:",
-        key="slim-save",
+        key="save-scenario-button",
         on_click=save_dialog,
         args=(scenario, own, True),
     )
@@ -85,7 +90,7 @@ def ways_out(scenario: Scenario) -> None:
         formats.file_name(scenario.title, ".toml"),
         "application/toml",
         icon=":material/download:",
-        key="slim-download",
+        key="icon-download",
         on_click="ignore",
     )
     if own:
@@ -133,7 +138,7 @@ def _load_dialog() -> None:
         found = formats.read(file.getvalue(), file.name, limit=limits.PERSONA)
         entry = only_scenario(found, file.name)
         self_contained(state.workspace().personas, entry.value)  # Fails if one is not there.
-        scenario_draft.load(entry.value)
+        scenario_draft.load(tools_held_back(entry.value))
         for warning in entry.warnings[:5]:
             st.toast(plain(warning), icon=":material/info:", duration="long")
         dialogs.close()

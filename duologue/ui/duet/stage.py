@@ -1,17 +1,22 @@
-"""A duet on the page: the playbill, the lines, and the controls beneath them."""
+"""A scene on the page: the playbill, the lines, and the controls beneath them."""
 
-import html
+from collections.abc import Iterator
 from functools import partial
+from itertools import takewhile
 
 import streamlit as st
 
-from duologue.domain.message import Message
+from duologue.domain.conversation import Conversation
+from duologue.domain.message import NARRATOR, Message, SpeakerId
+from duologue.formats.html import speakers, templates
+from duologue.request.briefing import listed
 from duologue.scenes import progress
 from duologue.scenes.session import SceneSession
-from duologue.ui.duet import controls, players, sidebar
-from duologue.ui.transcript import actions, line
-from duologue.ui.transcript.view import Transcript, forecasts
-from duologue.ui.widgets import dialogs, problems
+from duologue.server.view import Action
+from duologue.ui.duet import controls, directing, readiness, sidebar
+from duologue.ui.transcript.component import Transcript
+from duologue.ui.transcript.marks import forecasts
+from duologue.ui.widgets import problems
 
 _PARTS = {
     "opening": "Opening line",
@@ -25,55 +30,68 @@ def draw(duet: SceneSession) -> None:
     with st.container(), problems.shown():
         duet.refresh()
         duet.fill_in()
-    _playbill(duet)
-    plans = forecasts(duet)
-    numbers = {turn.id: number for number, turn in enumerate(progress.turns(duet.conversation), 1)}
-    Transcript(duet, plans, partial(_actions, duet), partial(_badges, duet, numbers)).draw()
+    conversation = duet.conversation
+    playbill = templates.render(
+        "ui/duet/playbill.html",
+        conversation=conversation,
+        premise=conversation.expand(
+            duet.scenario.premise[:1000], next(iter(conversation.speakers))
+        ),
+        colours=speakers.colours(conversation),
+        face=speakers.face,
+    )
+    st.html(playbill)
+    plans, viewer = forecasts(duet), directing.viewer(duet)
+    numbers = st.session_state.setdefault("turn-numbers", {})
+    shows = partial(_is_shown, viewer)
+    Transcript(duet, plans, partial(_actions, duet), partial(_badges, duet, numbers), shows).draw()
     with st.container():
-        if not duet.running and not duet.progress.end:
-            players.readiness(duet.conversation.speakers, duet.recast)
-    controls.draw(duet)
+        idle = not (duet.running or duet.progress.end)
+        ready = not idle or readiness.draw(conversation.speakers, duet.recast)
+    controls.draw(duet, ready=ready)
     sidebar.draw(duet, plans)
 
 
-def _playbill(duet: SceneSession) -> None:
-    premise = duet.conversation.expand(duet.scenario.premise, next(iter(duet.scenario.roles)))
-    bill = "<i>and</i>".join(
-        f'<div class="side-{side}"><span>{players.face(cast.persona)}</span>'
-        f"<b>{html.escape(cast.persona.name)}</b><small>{html.escape(cast.model)}</small></div>"
-        for side, cast in duet.conversation.speakers.items()
-    )
-    st.html(
-        f'<div class="duet-playbill"><h2>{html.escape(duet.conversation.title)}</h2>'
-        f'<p>{html.escape(premise[:1000])}</p><div class="duet-players">{bill}</div></div>'
-    )
+def _is_shown(viewer: SpeakerId | None, message: Message) -> bool:
+    """What holds the scene up is shown from every seat."""
+    heard = not viewer or message.audience is None or viewer in message.audience
+    return heard or message.status == "failed" or bool(message.unanswered)
+
+
+def _turn_number(conversation: Conversation, known: dict[str, int], line: Message) -> int:
+    """`known` has, by id, how many turns had been taken by the end of a finished line."""
+    unknown = [*takewhile(lambda m: m.id not in known, conversation.lineage(line.parent))]
+    count = known.get((unknown[-1] if unknown else line).parent or "", 0)
+    for message in reversed(unknown):
+        known[message.id] = count = count + progress.is_turn(message)
+    return count + 1
 
 
 def _badges(duet: SceneSession, numbers: dict[str, int], message: Message) -> list[str]:
-    if message.id in numbers:
-        return [f"Turn {numbers[message.id]:,}"]
+    conversation = duet.conversation
+    others = [who for who in message.audience or () if who != message.speaker]
+    hearers = listed(speakers.names(conversation, others)) if others else "nobody"
+    if message.label == "history":
+        return [f"Memory of {listed(speakers.names(conversation, message.audience or ()))}"]
     if message.private:
-        name = " and ".join(
-            duet.conversation.speakers[k].persona.name for k in message.audience or ()
-        )
-        return [f"{'Whisper to' if message.label == 'director' else 'Memory of'} {name}"]
-    if message.label == "director" and message.speaker == "narrator":
-        return ["Narration"]
-    return [_PARTS.get(message.label, "")]
+        return [f"{'Whisper' if message.speaker == NARRATOR else 'Aside'} to {hearers}"]
+    if progress.is_turn(message):
+        part = f"Turn {_turn_number(conversation, numbers, message):,}"
+    elif message.label == "director" and message.speaker == NARRATOR:
+        part = "Narration"
+    else:
+        part = _PARTS.get(message.label, "")
+    limited = message.audience is not None and len(conversation.speakers) > 2
+    return [part, f"Heard by {hearers}" if limited else ""]
 
 
-def _actions(duet: SceneSession, message: Message) -> line.Actions:
-    if message.kind == "note" and message.label != "summary":
-        return {}
-    own: line.Actions = {}
-    if message.label in progress.GENERATED:
-        own[":material/refresh: Regenerate"] = partial(duet.regenerate, message.id)
-    if message.raw:
-        own[":material/content_cut: Show the raw text"] = partial(_raw_dialog, message)
-    return own | actions.common(duet, message)
-
-
-@dialogs.dialog("All that the model wrote", "medium")
-def _raw_dialog(message: Message) -> None:
-    st.code(message.raw, language=None, wrap_lines=True)
-    st.caption("The other side is sent only what shows in the line.")
+def _actions(duet: SceneSession, message: Message) -> Iterator[Action]:
+    generated = message.label in progress.GENERATED and message.speaker != duet.scenario.seat
+    if generated and message.kind in ("speech", "note"):
+        yield Action("Regenerate", partial(duet.regenerate, message.id), "refresh", "row")
+    if generated and message.status == "length" and message.kind == "speech" and message.remember:
+        yield Action("Continue", partial(duet.go_on, message.id), "play_arrow")
+    if message.kind != "note" and message.remember and not duet.scenario.seat:
+        start = {"from": duet.conversation.id, "line": message.id}
+        repeat = partial(st.switch_page, "pages/experiments.py", query_params=start)
+        yield Action("Run 20 times from here", repeat, "science")

@@ -63,7 +63,10 @@ def _spec(summary: OutcomeSummary) -> dict[str, Any]:
         "labelLimit": 600,
     }
     y = {"field": "variant", "type": "nominal", "title": None, "scale": {"domain": labels}}
-    x = {"type": "quantitative", "title": summary.name if numeric else "Share of runs"}
+    x: dict[str, Any] = {
+        "type": "quantitative",
+        "title": summary.name if numeric else "Share of runs",
+    }
     x |= {"scale": {"zero": False, "padding": 12}} if numeric else {"axis": {"format": "%"}}
     runs: dict[str, Any] = {
         "x": x | {"field": "x"},

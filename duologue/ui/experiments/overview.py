@@ -113,11 +113,12 @@ def _runs(results: ExperimentResults, name: str) -> None:
     page = st.pagination(pages, key=f"experiment-page-{id}") if pages > 1 else 1
     for record in runs[(page - 1) * _PAGE : page * _PAGE]:
         score, title = record.scores.get(name), f"Run {record.run}"
-        result = f"{name}: {clip(in_words(record.value(name)), 60)}"
+        value = clip(in_words(record.value(name)), 60)
+        result = f"{name}: {value}" if record.complete else record.ending
         detail = clip(record.error or (score and (score.evidence or score.problem)) or "", 110)
         heading = [title, labels[record.variant]] if labels[1:] else [title]
         listing.button(
-            f"{plain(' · '.join(heading))} · **{plain(result if record.complete else record.ending)}**"
+            f"{plain(' · '.join(heading))} · **{plain(result)}**"
             + (f"  \n:small[:gray[{plain(detail)}]]" if detail else ""),
             key=f"batch-past-run-{address(record)}",
             type="tertiary",

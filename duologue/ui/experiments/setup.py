@@ -78,7 +78,7 @@ def _from_a_line(place: st.delta_generator.DeltaGenerator) -> _Origin | None:
     try:
         scene = state.workspace().store.conversations.load(id)[0]
         line = scene.get(st.query_params.get("line") or scene.tip or "")
-        scenario = casting.as_played(scene, casting.scenario_of(scene))
+        scenario = casting.as_played(scene, casting.scenario_of(scene), room=())
     except DuologueError as error:
         with place:
             problems.show(error)

@@ -1,80 +1,55 @@
-"""A persona that is being edited. It outlives a page change, which a widget's value does not."""
+"""Which persona is being edited, and its unsaved changes."""
 
-import secrets
-from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import streamlit as st
-from pydantic import ValidationError
 
 from duologue.domain.persona import Persona
-from duologue.errors import FormatError, explain
+from duologue.errors import FormatError
 from duologue.library.shelf import Entry
 from duologue.ui import state
+from duologue.ui.widgets import drafts
+from duologue.ui.widgets.drafts import Draft
 
 #: Stands for the id of a persona that has not been saved yet.
 NEW = "+"
 
-
-@dataclass
-class Draft:
-    """All of a persona's fields, so those that the editor does not show are kept."""
-
-    entry: Entry[Persona]  # What it began from.
-    fields: dict[str, Any]
-    _stamp: str = field(default_factory=lambda: secrets.token_hex(4))
-
-    @property
-    def edited(self) -> bool:
-        return self.fields != dict(self.entry.value)
-
-    def unchecked(self) -> Persona:
-        return self.entry.value.model_copy(update=self.fields)
-
-    def persona(self) -> Persona:
-        if not self.fields["name"].strip():
-            raise FormatError("Give the persona a name.")
-        try:
-            return Persona(**self.fields)
-        except ValidationError as error:
-            raise FormatError(f"{explain(error)}.") from None
-
-    def key(self, name: str) -> str:
-        return f"{name}-{self._stamp}"
-
-    def change(self, **fields: object) -> None:
-        """Set fields from outside their widgets, which are then drawn anew."""
-        self.fields.update(fields)
-        self._stamp = secrets.token_hex(4)
+_PREFIX = "persona:"
 
 
-def draft_of(persona_id: str) -> Draft:
-    """The unsaved edits to a persona, or else the persona as it now is."""
-    drafts: dict[str, Draft] = st.session_state.setdefault("drafts", {})
-    held = drafts.get(persona_id)
-    if held and held.edited:
-        return held
-    blank = Entry.of(NEW, Persona(name="New persona", system=""))
-    entry = blank if persona_id == NEW else state.workspace().personas.entry(persona_id)
-    if not held or held.entry != entry:
-        held = drafts[persona_id] = Draft(entry, dict(entry.value))
-    return held
+def entry_of(persona_id: str) -> Entry[Persona]:
+    if persona_id == NEW:
+        return Entry.of(NEW, Persona(name="New persona", system=""))
+    return state.workspace().personas.entry(persona_id)
 
 
-def discard(persona_id: str) -> None:
-    st.session_state.get("drafts", {}).pop(persona_id, None)
+def draft_of(entry: Entry[Persona]) -> Draft[Persona]:
+    return Draft(_PREFIX + entry.id, entry.value)
 
 
-def show(persona_id: str | None, prompt: str = "") -> None:
+def edited_ids() -> set[str]:
+    return {name.removeprefix(_PREFIX) for name in drafts.names() if name.startswith(_PREFIX)}
+
+
+def finished(draft: Draft[Persona]) -> Persona:
+    """The persona to save or to try, without the rows that were added and left blank."""
+    if not draft.value.name.strip():
+        raise FormatError("Give the persona a name.")
+    persona = draft.checked()
+    lore = [entry for entry in persona.lore.entries if entry.content.strip() or entry.keys]
+    return persona.altered(
+        examples=[each for each in persona.examples if (each.user + each.assistant).strip()],
+        other_greetings=[*filter(str.strip, persona.other_greetings)],
+        lore=persona.lore.altered(entries=lore),
+    )
+
+
+def show(persona_id: str | None) -> None:
     """Turn the page to a persona's editor, or with None to the gallery."""
-    st.query_params.from_dict({"p": persona_id} if persona_id else {})
-    if persona_id and prompt:
-        draft_of(persona_id).change(system=prompt)
-
-
-def has_edits(persona_id: str) -> bool:
-    held: Draft | None = st.session_state.get("drafts", {}).get(persona_id)
-    return bool(held and held.edited)
+    if persona_id:
+        st.query_params["p"] = persona_id
+    else:
+        st.query_params.pop("p", None)
 
 
 def origin(entry: Entry[Persona]) -> str:

@@ -1,5 +1,6 @@
 """One persona's page: what it is, what can be done with it, and its fields."""
 
+from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
@@ -8,53 +9,78 @@ from duologue import formats
 from duologue.domain.persona import Persona
 from duologue.engine.chat import ChatSession
 from duologue.errors import FormatError, NotFoundError
+from duologue.formats.html import speakers, templates
 from duologue.formats.personas import card_png, persona_toml
 from duologue.library import scenarios
+from duologue.library.documents import download
 from duologue.library.shelf import Entry
 from duologue.request import tokens
 from duologue.ui import state
-from duologue.ui.personas import form, versions
-from duologue.ui.personas.editing import NEW, Draft, discard, draft_of, origin, show, start_duet
-from duologue.ui.widgets import dialogs, problems
-from duologue.ui.widgets.avatar import portrait
+from duologue.ui.personas import editing, elsewhere, form, lore, tools, trial, versions
+from duologue.ui.personas.editing import NEW, show
+from duologue.ui.widgets import dialogs, forms, problems, undo
+from duologue.ui.widgets.drafts import Draft
 from duologue.ui.widgets.text import plain
+
+_MORE = "persona-more"
 
 
 def draw(persona_id: str) -> None:
     back = ":material/arrow_back:"
-    st.button("All personas", icon=back, type="tertiary", on_click=show, args=(None,))
+    st.button("All personas", "back", icon=back, type="tertiary", on_click=show, args=(None,))
     try:
-        draft = draft_of(persona_id)
+        entry = editing.entry_of(persona_id)
     except NotFoundError as error:
         problems.show(error)
         return
-    top = st.container()
-    prompt, examples, settings, earlier = st.tabs(
-        ["Prompt", "Examples", "Settings", "Versions"], key=f"persona-tabs-{persona_id}"
-    )
-    with prompt:
-        form.prompt(draft)
-    with examples:
-        form.examples(draft)
-    with settings:
-        form.settings(draft)
-    with earlier:
-        versions.draw(draft)
-    # Drawn last, so that it acts on what was typed just before the click.
-    with top:
-        _heading(draft)
-        with problems.shown():
-            _actions(draft)
+    draft = editing.draft_of(entry)
+    state.title_tab(draft.value.name)
+    _heading(entry, draft)
+    with st.container(), problems.shown():
+        _actions(entry, draft)
+        problems.show_reported()
+        tools.request(entry, draft)
+    fields, beside = st.columns([3, 2], gap="medium")
+    with fields:
+        _tabs(entry, draft)
+    with beside, problems.shown():
+        trial.draw(entry.id, draft)
 
 
-def _heading(draft: Draft) -> None:
-    persona = draft.unchecked()
+def _tabs(entry: Entry[Persona], draft: Draft[Persona]) -> None:
+    bodies: dict[str, Callable[[Draft[Persona]], None]] = {
+        "Prompt": form.prompt,
+        "Examples": form.examples,
+        "Lore": lore.draw,
+        "Documents": _documents,
+        "Tools": tools.draw,
+        "Settings": form.settings,
+        "Versions": partial(versions.draw, entry),
+    }
+    tabs = st.tabs([*bodies], key="tab", on_change="rerun", bind="query-params")
+    for tab, body in zip(tabs, bodies.values(), strict=True):
+        if tab.open:
+            with tab, problems.shown():
+                body(draft)
+
+
+def _documents(draft: Draft[Persona]) -> None:
+    from duologue.ui.personas import documents
+
+    documents.draw(draft)
+
+
+def _heading(entry: Entry[Persona], draft: Draft[Persona]) -> None:
+    persona = draft.value
     with st.container(key="persona-heading", horizontal=True, vertical_alignment="center"):
-        st.html(portrait(persona), width="content")
+        st.html(
+            templates.render("ui/personas/portrait.html", face=speakers.face(persona)),
+            width="content",
+        )
         with st.container(gap=None):
             st.header(plain(persona.name) or "No name", anchor=False)
             unsaved = " :orange-badge[Unsaved changes]" if draft.edited else ""
-            st.caption(f"{origin(draft.entry)} · {_size(persona)}{unsaved}")
+            st.caption(f"{editing.origin(entry)} · {_size(persona)}{unsaved}")
 
 
 def _size(persona: Persona) -> str:
@@ -65,100 +91,112 @@ def _size(persona: Persona) -> str:
     return f"{size}, and up to {lore:,} of lore" if lore else size
 
 
-def _actions(draft: Draft) -> None:
-    entry = draft.entry
+def _actions(entry: Entry[Persona], draft: Draft[Persona]) -> None:
     in_a_file = not entry.saved and entry.id != NEW
-    with st.container(horizontal=True, gap="xsmall"):
-        save = st.button("Save as a copy" if in_a_file else "Save", type="primary")
+    with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
+        st.button(
+            "Save as a copy" if in_a_file else "Save",
+            forms.once("save-persona"),
+            type="primary",
+            on_click=_save,
+            args=(entry.id,),
+        )
         chat = st.button("Chat", icon=":material/chat_bubble:")
         duet = st.button("Duet", icon=":material/theater_comedy:")
-        with st.popover("More", key=_more_key(entry), on_change="rerun"):
-            duplicate = _more(draft)
-    if save:
-        _leave(draft, _saved(draft), "Saved.")
-    if duplicate:
-        copy = draft.persona().model_copy(update={"name": f"{draft.fields['name'][:190]} (copy)"})
-        _leave(draft, state.workspace().personas.save(copy), "This is the copy.")
+        st.button(
+            "Use it elsewhere", icon=":material/api:", on_click=elsewhere.dialog, args=(entry,)
+        )
+        with st.popover("More", key=_MORE, on_change="rerun"), st.container(gap=None):
+            _more(entry, draft)
     if chat:
-        speaker = state.speaker_of(draft.persona(), "" if entry.id == NEW else entry.id)
+        speaker = state.speaker_of(editing.finished(draft), "" if entry.id == NEW else entry.id)
         state.open_chat(ChatSession.new(state.workspace(), speaker))
     if duet:
         if draft.edited or entry.id == NEW:
             raise FormatError("A duet casts saved personas. Save this one first.")
-        start_duet(entry.id)
+        editing.start_duet(entry.id)
 
 
-def _more(draft: Draft) -> bool:
-    """The rarer actions. Returns whether Duplicate was pressed."""
-    persona = draft.unchecked()
-    duplicate = st.button("Duplicate", icon=":material/content_copy:", type="tertiary")
-    for label, suffix, mime, write in (
+def _more(entry: Entry[Persona], draft: Draft[Persona]) -> None:
+    def item(label: str, icon: str, action: Callable[[], object]) -> None:
+        @problems.reported
+        def chosen() -> None:
+            st.session_state[_MORE] = False
+            action()
+
+        key, icon = forms.once(f"persona-{icon}"), f":material/{icon}:"
+        st.button(label, key, icon=icon, type="tertiary", on_click=chosen)
+
+    item("Duplicate", "content_copy", partial(_duplicate, draft))
+    files: list[tuple[str, str, str, Callable[[Persona], str | bytes]]] = [
         ("Download as TOML", "toml", "application/toml", persona_toml.dumps),
         ("Download as a PNG card", "png", "image/png", card_png.dumps),
-    ):
+    ]
+    if draft.value.documents:
+        zipped = partial(download, state.workspace())
+        files.insert(0, ("Download with its documents", "zip", "application/zip", zipped))
+    for label, suffix, mime, write in files:
         st.download_button(
             label,
-            partial(write, persona),
-            formats.file_name(persona.name, suffix),
+            partial(write, draft.value),
+            formats.file_name(draft.value.name, suffix),
             mime,
+            key=f"persona-{suffix}",
             icon=":material/download:",
             type="tertiary",
             on_click="ignore",
         )
     if draft.edited:
-        undo = partial(discard, draft.entry.id)
-        st.button("Discard changes", icon=":material/undo:", type="tertiary", on_click=undo)
-    if draft.entry.saved:
-        delete = partial(_ask_to_delete, draft.entry)
-        st.button("Delete", icon=":material/delete:", type="tertiary", on_click=delete)
-    return duplicate
+        item("Discard changes", "undo", partial(_discard, draft))
+    if entry.saved:
+        item("Delete", "delete", partial(_confirm_delete, entry))
 
 
-def _more_key(entry: Entry[Persona]) -> str:
-    return f"persona-more-{entry.id}"
-
-
-def _ask_to_delete(entry: Entry[Persona]) -> None:
-    st.session_state[_more_key(entry)] = False  # Left open, the menu would cover the question.
-    _confirm_delete(entry)
-
-
-def _saved(draft: Draft) -> Entry[Persona]:
-    persona, entry = draft.persona(), draft.entry
+@problems.reported
+def _save(persona_id: str) -> None:
+    """The edits go onto the latest version, which another tab may have saved since this began."""
+    entry = editing.entry_of(persona_id)
+    draft = editing.draft_of(entry)
+    persona = editing.finished(draft)
     if not (persona.system.strip() or persona.examples):
         raise FormatError("Write a system prompt, or give at least one example.")
-    if entry.saved and not draft.edited:
-        return entry
-    library = state.workspace().personas
-    # It may have been given a check, or edited in another tab, since this edit began.
-    for latest in library.versions(entry.id)[:1]:
-        edits = {name: value for name, value in persona if value != getattr(entry.value, name)}
-        persona = latest.value.model_copy(update=edits)
-    return library.save(persona, None if entry.id == NEW else entry.id)
+    if not entry.saved or persona != entry.value:
+        entry = state.workspace().personas.save(persona, None if entry.id == NEW else entry.id)
+    _leave(draft, entry, "Saved.")
 
 
-def _leave(draft: Draft, saved: Entry[Persona], news: str) -> None:
-    discard(draft.entry.id)
+def _duplicate(draft: Draft[Persona]) -> None:
+    copy = editing.finished(draft).altered(name=f"{draft.value.name[:190]} (copy)")
+    _leave(draft, state.workspace().personas.save(copy), "This is the copy.")
+
+
+def _discard(draft: Draft[Persona]) -> None:
+    undo.offer("Discarded your changes.", partial(draft.refill, **draft.discard()))
+
+
+def _leave(draft: Draft[Persona], saved: Entry[Persona], news: str) -> None:
+    draft.discard()
+    undo.forget()
     show(saved.id)
     st.toast(news, icon=":material/check:")
-    st.rerun()
 
 
 @dialogs.dialog("Delete this persona?")
 def _confirm_delete(entry: Entry[Persona]) -> None:
+    workspace = state.workspace()
     st.markdown(
         f"**{plain(entry.name)}** and all its versions will be deleted. "
         "Conversations with it are kept."
     )
-    if casting := scenarios.casting(state.workspace().scenarios, entry.id):
+    if casting := scenarios.casting(workspace.scenarios, entry.id):
         titles = ", ".join(f"“{each.name}”" for each in casting[:10])
         st.warning(plain(f"These scenarios cast it, and will need someone else: {titles}."))
     with st.container(horizontal=True, horizontal_alignment="right"):
         keep = st.button("Keep it")
-        delete = st.button("Delete it", type="primary")
+        delete = st.button("Delete it", forms.once("delete-persona"), type="primary")
     if delete:
-        state.workspace().personas.delete(entry.id)
-        discard(entry.id)
+        editing.draft_of(entry).discard()
+        workspace.personas.delete(entry.id)
         show(None)
     if keep or delete:
         dialogs.close()

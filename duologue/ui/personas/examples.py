@@ -4,11 +4,11 @@ import streamlit as st
 
 from duologue.domain.conversation import Conversation
 from duologue.domain.message import SpeakerId
-from duologue.domain.persona import Example
+from duologue.domain.persona import Example, Persona
 from duologue.formats.personas.examples import from_conversation
 from duologue.ui import state
-from duologue.ui.personas.editing import Draft
 from duologue.ui.widgets import dialogs, labels
+from duologue.ui.widgets.drafts import Draft
 from duologue.ui.widgets.text import plain
 
 _OFFERED = 30
@@ -33,7 +33,7 @@ def examples_dialog(conversation: Conversation) -> None:
 
 
 @dialogs.dialog("Examples from a conversation", "medium")
-def pick_dialog(draft: Draft) -> None:
+def pick_dialog(draft: Draft[Persona]) -> None:
     """Add chosen exchanges of any stored conversation to a draft."""
     conversations = state.workspace().store.conversations
     search = st.text_input("Search your conversations", icon=":material/search:", live=True)
@@ -41,19 +41,19 @@ def pick_dialog(draft: Draft) -> None:
     if not found:
         st.caption("None found." if search else "You have none yet. Have a chat, then come back.")
         return
-    titles = labels.distinct({listing.id: listing.title or "Untitled" for listing in found})
+    titles = labels.distinct({listing.id: labels.conversation(listing) for listing in found})
     picked = st.selectbox("Conversation", list(titles), format_func=titles.__getitem__)
     conversation, _ = conversations.load(picked)
-    chosen = _choose(conversation, _side(conversation), draft.fields["examples"])
+    chosen = _choose(conversation, _side(conversation), draft.value.examples)
     if st.button("Add to the examples", type="primary", disabled=not chosen):
-        draft.change(examples=draft.fields["examples"] + chosen)
+        draft.refill(examples=draft.value.examples + chosen)
         dialogs.close()
 
 
 def _side(conversation: Conversation) -> SpeakerId:
     names = labels.distinct({k: plain(s.persona.name) for k, s in conversation.speakers.items()})
     if len(names) == 1:
-        return "a"
+        return next(iter(names))
     return st.radio("Whose answers?", list(names), format_func=names.__getitem__, horizontal=True)
 
 

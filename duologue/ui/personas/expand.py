@@ -5,12 +5,13 @@ from functools import partial
 import streamlit as st
 
 from duologue.domain.message import Message
+from duologue.domain.persona import Persona
 from duologue.engine.model_call import Caller, consult
 from duologue.jobs import Job
 from duologue.providers.base import WireMessage
 from duologue.ui import state
-from duologue.ui.personas.editing import Draft
-from duologue.ui.widgets import dialogs, models, problems
+from duologue.ui.widgets import dialogs, models, problems, undo
+from duologue.ui.widgets.drafts import Draft
 
 _BRIEF = (
     "You write system prompts for chat personas. Expand the user's idea into one of 80 to 150 "
@@ -20,8 +21,8 @@ _BRIEF = (
 
 
 @dialogs.dialog("Expand the prompt", "medium")
-def expand_dialog(draft: Draft) -> None:
-    if not draft.fields["system"].strip():
+def expand_dialog(draft: Draft[Persona]) -> None:
+    if not draft.value.system.strip():
         st.markdown("Write a sentence in the system prompt first, for the model to start from.")
         return
     workspace = state.workspace()
@@ -53,16 +54,17 @@ def expand_dialog(draft: Draft) -> None:
         use = text and st.button("Use this", type="primary")
     if use:
         del st.session_state[key]
-        draft.change(system=text)
+        undo.offer("Replaced the prompt.", partial(draft.refill, system=draft.value.system))
+        draft.refill(system=text)
         dialogs.close()
 
 
-def _start(key: str, model: str, draft: Draft) -> None:
+def _start(key: str, model: str, draft: Draft[Persona]) -> None:
     turns = [
         WireMessage(role="system", content=_BRIEF),
-        WireMessage(role="user", content=draft.fields["system"]),
+        WireMessage(role="user", content=draft.value.system),
     ]
-    name = draft.fields["name"]
+    name = draft.value.name
     call = consult(Caller(state.workspace(), "draft"), model, turns, name=name, max_tokens=2000)
     st.session_state[key] = Job(call)
 

@@ -1,19 +1,20 @@
 """The gallery of personas, under the two ways to add one."""
 
-import html
 import math
+from functools import partial
 
 import streamlit as st
 
-from duologue.domain import macros
 from duologue.domain.persona import Persona
+from duologue.formats.html import speakers, templates
 from duologue.formats.personas.plain_prompt import from_sentence
 from duologue.library.shelf import Entry
 from duologue.ui import state
-from duologue.ui.personas.editing import NEW, has_edits, origin, show, start_duet
+from duologue.ui.personas import editing
+from duologue.ui.personas.editing import NEW, origin, show, start_duet
 from duologue.ui.personas.importing import drop_zone
-from duologue.ui.widgets import problems, unreadable
-from duologue.ui.widgets.avatar import portrait
+from duologue.ui.widgets import problems, undo, unreadable
+from duologue.ui.widgets.labels import emoji
 from duologue.ui.widgets.text import plain
 
 _PAGE = 24
@@ -48,7 +49,9 @@ def _create() -> None:
             create = st.form_submit_button("Create", type="primary", icon=":material/add:")
             blank = st.form_submit_button("Write one in full", type="tertiary")
     if blank or (create and not sentence.strip()):
-        show(NEW, sentence)
+        if sentence.strip():
+            _begin(sentence)
+        show(NEW)
         st.rerun()
     if create:
         with problems.shown():
@@ -56,7 +59,17 @@ def _create() -> None:
             st.rerun()
 
 
+def _begin(prompt: str) -> None:
+    draft = editing.draft_of(editing.entry_of(NEW))
+    if draft.value.system.strip():
+        undo.offer("Replaced the prompt.", partial(draft.refill, system=draft.value.system))
+    draft.refill(system=prompt)
+
+
 def _gallery(entries: list[Entry[Persona]]) -> None:
+    edited = editing.edited_ids()
+    if NEW in edited:
+        entries = [Entry.of(NEW, editing.draft_of(editing.entry_of(NEW)).value), *entries]
     search = st.text_input(
         "Search personas",
         key="persona-search",
@@ -76,7 +89,7 @@ def _gallery(entries: list[Entry[Persona]]) -> None:
         page = st.pagination(pages, key=f"persona-page-{search}") if pages > 1 else 1
     for entry in found[(page - 1) * _PAGE : page * _PAGE]:
         with grid.container(border=True, key=f"persona-{entry.id}"):
-            _card(entry)
+            _card(entry, edited=entry.id in edited)
 
 
 def _matching(entries: list[Entry[Persona]], words: list[str]) -> list[Entry[Persona]]:
@@ -85,24 +98,18 @@ def _matching(entries: list[Entry[Persona]], words: list[str]) -> list[Entry[Per
     def holds(*texts: str) -> bool:
         return not words or all(map(" ".join(texts).casefold().__contains__, words))
 
-    found = [
-        entry
-        for entry in entries
-        if holds(entry.name, entry.value.description, entry.value.system, *entry.value.tags)
-    ]
+    found = [entry for entry in entries if holds(entry.name, entry.description, *entry.tags)]
     return sorted(found, key=lambda entry: not holds(entry.name))
 
 
-def _card(entry: Entry[Persona]) -> None:
-    persona = entry.value
-    about = persona.description or persona.system or "".join(e.user for e in persona.examples[:1])
-    blurb = macros.expand(about[:300], char=persona.called, user="you")
-    note = "Has unsaved changes" if has_edits(entry.id) else origin(entry)
-    names = f"<div><b>{html.escape(persona.name)}</b><small>{note}</small></div>"
-    st.html(
-        f'<div class="duologue-persona">{portrait(persona)}{names}</div>'
-        f'<p class="duologue-blurb">{html.escape(blurb)}</p>'
-    )
+def _card(entry: Entry[Persona], *, edited: bool) -> None:
+    face = speakers.face(entry.value) if entry.has_picture else emoji(entry)
+    note = "Has unsaved changes" if edited and entry.id != NEW else origin(entry)
+    shown = {"face": face, "name": entry.name, "note": note, "blurb": entry.description}
+    st.html(templates.render("ui/personas/card.html", **shown))
+    if entry.id == NEW:
+        st.button("Go on writing", icon=":material/edit:", on_click=show, args=(NEW,))
+        return
     with st.container(horizontal=True, gap="small", vertical_alignment="center"):
         if st.button("Chat", f"chat-{entry.id}", icon=":material/chat_bubble:"):
             state.start_chat(entry.id)

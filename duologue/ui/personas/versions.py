@@ -1,6 +1,5 @@
 """A persona's earlier versions, how each differs from the present one, and the way back."""
 
-import html
 import re
 from datetime import datetime
 from difflib import SequenceMatcher
@@ -8,10 +7,13 @@ from difflib import SequenceMatcher
 import streamlit as st
 
 from duologue.domain.persona import Persona
+from duologue.formats.html import templates
 from duologue.library.shelf import Entry
 from duologue.ui import state
-from duologue.ui.personas.editing import Draft, discard
-from duologue.ui.widgets import clock, problems
+from duologue.ui.widgets import clock, forms, problems
+from duologue.ui.widgets.drafts import Draft
+
+_Piece = tuple[str, str, str]  # Text in both versions, in the old alone, and in the new alone.
 
 _TITLES = {
     "system": "System prompt",
@@ -22,9 +24,9 @@ _TITLES = {
 _MOST_WORDS = 3000  # Comparing takes time by the square, so longer texts are compared by line.
 
 
-def draw(draft: Draft) -> None:
+def draw(entry: Entry[Persona], draft: Draft[Persona]) -> None:
     library = state.workspace().personas
-    versions = library.versions(draft.entry.id) if draft.entry.saved else []
+    versions = library.versions(entry.id) if entry.saved else []
     if len(versions) < 2:
         st.caption("Each save is kept as a version. When there are two, compare them here.")
         return
@@ -32,22 +34,28 @@ def draw(draft: Draft) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         label = f"Compare version {latest.version} with"
         old = st.selectbox(label, earlier, format_func=_label, width=320)
-        restore = st.button(
+        st.button(
             f"Restore version {old.version}",
+            forms.once("restore"),
+            on_click=_restore,
+            args=(old,),
             icon=":material/history:",
             disabled=draft.edited,
             help="Save or discard your changes first." if draft.edited else None,
         )
     if changes := _changes(old.value, latest.value):
         st.caption(f"Struck-out text is only in version {old.version}; underlined text is newer.")
-        st.html(f'<dl class="duologue-changes">{changes}</dl>')
+        st.html(templates.render("ui/personas/changes.html", changes=changes))
     else:
         st.caption("The two are the same.")
-    if restore:
-        with problems.shown():
-            library.save(old.value, old.id)
-            discard(old.id)
-            st.rerun()
+
+
+@problems.reported
+def _restore(old: Entry[Persona]) -> None:
+    """Checks and documents stay as they are now: they are not what is being taken back."""
+    shelf = state.workspace().personas
+    now = shelf.get(old.id)
+    shelf.save(old.value.altered(checks=now.checks, documents=now.documents), old.id)
 
 
 def _label(entry: Entry[Persona]) -> str:
@@ -55,28 +63,27 @@ def _label(entry: Entry[Persona]) -> str:
     return f"Version {entry.version}, {saved:%d %b %Y, %H:%M}"
 
 
-def _changes(old: Persona, new: Persona) -> str:
+def _changes(old: Persona, new: Persona) -> list[tuple[str, list[_Piece]]]:
     before, after = (persona.model_dump(mode="json", exclude_none=True) for persona in (old, new))
     rows = []
     for field in Persona.model_fields:
         if (was := before.get(field, "")) != (now := after.get(field, "")):
             title = _TITLES.get(field, field.replace("_", " ").capitalize())
-            opaque = field in ("picture", "extra")
-            rows.append(f"<dt>{title}</dt><dd>{'Changed.' if opaque else _marked(was, now)}</dd>")
-    return "".join(rows)
+            opaque = field in ("picture", "extra", "documents")
+            rows.append((title, [("Changed.", "", "")] if opaque else _pieces(was, now)))
+    return rows
 
 
-def _marked(old: object, new: object) -> str:
+def _pieces(old: object, new: object) -> list[_Piece]:
     texts = _text(old), _text(new)
     a, b = (re.findall(r"\S+\s*|\s+", text) for text in texts)
     if max(len(a), len(b)) > _MOST_WORDS:
         a, b = (text.splitlines(keepends=True) for text in texts)
     pieces = []
     for change, i, j, k, m in SequenceMatcher(None, a, b).get_opcodes():
-        gone, come = html.escape("".join(a[i:j])), html.escape("".join(b[k:m]))
-        marks = (gone and f"<del>{gone}</del>") + (come and f"<ins>{come}</ins>")
-        pieces.append(come if change == "equal" else marks)
-    return "".join(pieces)
+        gone, come = "".join(a[i:j]), "".join(b[k:m])
+        pieces.append((come, "", "") if change == "equal" else ("", gone, come))
+    return pieces
 
 
 def _text(value: object) -> str:

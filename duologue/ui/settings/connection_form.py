@@ -98,6 +98,8 @@ def _save(draft: Connection, old: Entry | None, *, save_key: bool) -> None:
             save_key or (not key and old.key_source == "saved"),
         )
     config.add_connection(draft.but(key=key if save_key else ""))
+    if draft.key and not save_key:  # A key that has been replaced does not stay on the disk.
+        config.save_key(draft, "")
     models.set_key(draft.name, "" if save_key and not draft.key_env else key)
     dialogs.close()
 

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from duologue import config
+from duologue.domain.captions import plural
 from duologue.providers import Models
 from duologue.providers.access import Entry
 from duologue.ui import state
@@ -30,14 +31,16 @@ def draw() -> None:
     else:
         st.caption("The host sets these up. A key of your own lasts for this session only.")
     for entry in entries:
-        if entry.in_use or entry.connection.name == "openai":
+        if entry.in_use or entry.connection.name in ("openai", "anthropic", "gemini"):
             with st.container(border=True, gap="xsmall", key=f"connection-{entry.connection.name}"):
                 _card(models, entry)
     with st.container(border=True, gap="xsmall"):
         count = sum(model.startswith("builtin:") for model in listing.models)
         st.markdown(f"**builtin** &nbsp; {_count(count)}")
         more = " For another, type `builtin:` and a Hugging Face name or a folder as the model."
-        st.caption("Runs on this machine, with no key and no server." + more * models.trusted)
+        st.caption(
+            "Runs on this machine, with no key and no server." + (more if models.trusted else "")
+        )
     if listing.pending:
         rerun_after(lambda: models.listing().pending)
 
@@ -57,6 +60,14 @@ def _card(models: Models, entry: Entry) -> None:
                     _remove(entry)
             elif (entry.key_variable or entry.needs_key) and _action("Key", "key", name):
                 _key(entry)
+    if (
+        models.trusted
+        and config.saved_key(connection)
+        and _action("Forget the saved key", "key_off", name)
+    ):
+        config.save_key(connection, "")
+        models.set_key(name, "")
+        st.rerun()
     if details := _details(entry) if models.trusted else _whose_key(entry):
         st.caption(plain(details))
     if testing:
@@ -85,7 +96,7 @@ def _standing(models: Models, entry: Entry) -> tuple[str, str]:
 
 
 def _count(models: int) -> str:
-    return f":{'green' if models else 'gray'}-badge[{models or 'No'} model{'s' * (models != 1)}]"
+    return f":green-badge[{plural(models, 'model')}]" if models else ":gray-badge[No models]"
 
 
 def _details(entry: Entry) -> str:
@@ -109,11 +120,8 @@ def _key(entry: Entry) -> None:
     if key_form.key_form(entry, "settings"):
         dialogs.close()
     models = state.workspace().models
-    mine = entry.key_source == "typed" or (models.trusted and entry.key_source == "saved")
-    if mine and st.button("Forget the present key", icon=":material/key_off:"):
+    if entry.key_source == "typed" and st.button("Forget your key", icon=":material/key_off:"):
         models.set_key(entry.connection.name, "")
-        if models.trusted:
-            config.save_key(entry.connection, "")
         dialogs.close()
 
 

@@ -13,9 +13,8 @@ from duologue.engine.session import Session
 from duologue.errors import StoreError
 from duologue.library.workspace import Workspace
 from duologue.server.view import Action
-from duologue.ui.transcript import line
 from duologue.ui.transcript.sent import sent_dialog
-from duologue.ui.widgets import dialogs
+from duologue.ui.widgets import dialogs, forms
 
 _HIDE_COUNTS = "hide_counts"
 
@@ -54,43 +53,6 @@ def _raw_dialog(message: Message) -> None:
     st.caption("Only what shows in the message is sent on.")
 
 
-def common(session: Session, message: Message) -> line.Actions:
-    found: line.Actions = {}
-    if (receipt := message.receipt) and receipt.protocol and (receipt.recipe or receipt.brief):
-        found[":material/outbox: What was sent"] = partial(
-            sent_dialog, session.conversation, message
-        )
-    if message.text.strip():
-        found[":material/content_copy: Copy text"] = partial(_text_dialog, message)
-        found[":material/edit: Edit"] = partial(edit_dialog, session, message)
-    if message.remember and any(
-        audience.reaches(message, key) for key in session.conversation.speakers
-    ):
-        label = "Unpin" if message.pinned else "Pin, so it is always sent"
-        found[f":material/keep: {label}"] = partial(session.pin, message.id, not message.pinned)
-    found[":material/delete: Delete from here"] = partial(_delete_dialog, session, message)
-    return found
-
-
-@dialogs.dialog("Edit", "medium")
-def edit_dialog(session: Session, message: Message) -> None:
-    with st.form("edit", border=False):
-        text = st.text_area("Text", message.text, height=240, label_visibility="collapsed")
-        if message.kind != "summary":
-            st.caption("This makes a new version. The old one, and all after it, is kept.")
-        if st.form_submit_button("Save", type="primary"):
-            session.edit(message.id, text)
-            dialogs.close()
-
-
-@dialogs.dialog("Copy text", "medium")
-def _text_dialog(message: Message) -> None:
-    st.code(message.text, language=None, wrap_lines=True)
-    if message.raw:
-        st.caption("All that the model wrote")
-        st.code(message.raw, language=None, wrap_lines=True)
-
-
 @dialogs.dialog("Delete from here?")
 def _delete_dialog(session: Session, message: Message) -> None:
     later = sum(m.on_branch for m in session.conversation.subtree(message.id)) - 1
@@ -99,6 +61,6 @@ def _delete_dialog(session: Session, message: Message) -> None:
     with st.container(horizontal=True, horizontal_alignment="right"):
         if st.button("Cancel"):
             dialogs.close()
-        if st.button("Delete", type="primary"):
+        if st.button("Delete", forms.once("delete-messages"), type="primary"):
             session.delete_from(message.id)
             dialogs.close()

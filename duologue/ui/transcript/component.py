@@ -1,6 +1,6 @@
 """A conversation on a page. The page says what to show, and `server.feed` sends it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
@@ -11,11 +11,10 @@ from streamlit.components.v2.types import ComponentRenderer
 from duologue.domain.conversation import Conversation
 from duologue.domain.message import Message, SpeakerId
 from duologue.engine.session import Session
-from duologue.formats.html import markdown
 from duologue.request.fit import Plan
 from duologue.server.feed import Feed
 from duologue.server.view import Action, View
-from duologue.ui import state
+from duologue.ui import state, visitor
 from duologue.ui.transcript import actions as standard
 from duologue.ui.transcript import finding
 from duologue.ui.transcript.marks import Marks
@@ -34,7 +33,7 @@ class Transcript:
 
     source: Session | Conversation  # A bare conversation is read-only, and opens at its start.
     plans: Mapping[SpeakerId, Plan] = field(default_factory=dict)  # From `marks.forecasts`.
-    actions: Callable[[Message], Sequence[Action]] = lambda message: ()  # Besides the usual ones.
+    actions: Callable[[Message], Iterable[Action]] = lambda message: ()  # Besides the usual ones.
     badges: Callable[[Message], Sequence[str]] = lambda message: ()
     shows: Callable[[Message], bool] = lambda message: True
     at: str = ""  # The id of a message to open at.
@@ -47,7 +46,7 @@ class Transcript:
         if feed and feed.admitted():
             feed.show(view)
         else:
-            feed = st.session_state[name] = Feed(view, lambda: True)
+            feed = st.session_state[name] = Feed(view, visitor.admission())
         _component()(
             key=self.key,
             data={"ticket": feed.ticket, "height": self.height},
@@ -80,7 +79,7 @@ def _component() -> ComponentRenderer:
     return st.components.v2.component(
         "transcript",
         html=(_FILES / "transcript.html").read_text("utf-8"),
-        css=markdown.STYLE + (_FILES / "transcript.css").read_text("utf-8"),
+        css=(_FILES / "transcript.css").read_text("utf-8"),
         js="\n".join((_FILES / name).read_text("utf-8") for name in _SCRIPTS),
         isolate_styles=False,
     )
@@ -102,5 +101,7 @@ def _act(key: str, feed: Feed) -> None:
             session.approve(call_id)
         case ["refuse", _, str(call_id)] if session:
             session.refuse(call_id)
+        case ["stop", _, _] if session:
+            session.stop()
         case ["find", _, "next" | "previous" | "close" as step] if session:
             finding.step(session, step)

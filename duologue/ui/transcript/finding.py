@@ -4,10 +4,8 @@ from dataclasses import dataclass, replace
 
 import streamlit as st
 
-from duologue.domain.conversation import Conversation
 from duologue.engine.session import Session
 from duologue.server.view import Search
-from duologue.store import terms
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ def visit_to(session: Session) -> Visit:
     sought_in, message_id, query = st.session_state.get("sought", ("", "", ""))
     if sought_in == conversation.id:
         del st.session_state["sought"]
-        matches = matching(conversation, query, message_id)
+        matches = _matches(session, query, message_id)
         _go(session, Search(query, matches, matches.index(message_id)) if matches else None)
     elif _visit().conversation_id != conversation.id:
         _go(session, None)
@@ -48,21 +46,13 @@ def step(session: Session, way: str) -> None:
         _go(session, replace(search, at=at))
 
 
-def matching(conversation: Conversation, query: str, found: str) -> tuple[str, ...]:
+def _matches(session: Session, query: str, found: str) -> tuple[str, ...]:
     """The messages with all of a query's words, on every branch, and the one that was found."""
+    conversation = session.conversation
     if found not in conversation.messages:
         return ()
-    starts = [start for word in terms.of_query(query) for start in word]
-
-    def matches(text: str) -> bool:
-        folded = text.lower() if text.isascii() else terms.fold(text)
-        if not (starts and all(start in folded for start in starts)):
-            return False
-        words = terms.of_text(text)
-        return all(any(word.startswith(start) for word in words) for start in starts)
-
-    messages = list(conversation.messages.values())
-    return tuple(m.id for m in messages if m.id == found or (m.on_branch and matches(m.text)))
+    ids = {found, *session.workspace.store.conversations.matches(conversation.id, query)}
+    return tuple(key for key in list(conversation.messages) if key in ids)
 
 
 def _visit() -> Visit:

@@ -7,6 +7,7 @@ import streamlit as st
 from duologue.domain import captions
 from duologue.domain.conversation import Conversation
 from duologue.domain.message import Message
+from duologue.domain.parts import File, Part, ToolCall, ToolResult
 from duologue.request.replay import WhatWasSent, what_was_sent
 from duologue.ui.widgets import dialogs, meter
 from duologue.ui.widgets.text import plain
@@ -24,7 +25,9 @@ def sent_dialog(conversation: Conversation, message: Message) -> None:
     st.caption(plain(captions.receipt(message)))
     meter.bar(sent.tokens, sum(sent.tokens.values()))
     st.caption("The parts are tiktoken estimates.")
-    left_out = len(sent.cut) + len(sent.forgotten)
+    if sent.lore:
+        st.caption(plain(f"Lore that was sent: {'; '.join(sent.lore[:50])}"))
+    left_out = len(sent.cut) + len(sent.forgotten) + len(sent.lore_dropped)
     messages, body, omitted = st.tabs(
         [f"Messages ({len(sent.turns):,})", "JSON", f"Left out ({left_out:,})"]
     )
@@ -36,6 +39,8 @@ def sent_dialog(conversation: Conversation, message: Message) -> None:
     with omitted:
         _left_out("Too old to fit", sent.cut)
         _left_out("Not remembered", sent.forgotten)
+        for label, why in sent.lore_dropped[:50]:
+            st.text(f"Lore ({why}): {label}")
         if message.kind == "note":
             st.caption("Prompts, secrets and whispers. A summary is made from what was said aloud.")
         elif not left_out:
@@ -47,9 +52,22 @@ def _turns(sent: WhatWasSent) -> None:
         if at < _ENDS or at >= len(sent.turns) - _ENDS:
             with st.container(gap="xxsmall"):
                 st.markdown(f":{_COLOURS[turn['role']]}-badge[{turn['role']}]")
-                st.text(turn["content"])
+                st.text(
+                    "\n".join(filter(None, [turn["content"], *map(_part, turn.get("parts", ()))]))
+                )
         elif at == _ENDS:
             st.caption(f"{len(sent.turns) - 2 * _ENDS:,} more are in the JSON.")
+
+
+def _part(part: Part) -> str:
+    match part:
+        case File(name=name):
+            return f"[The picture {name}]"
+        case ToolCall(tool=tool, arguments=arguments):
+            return f"[Called {tool} with {arguments}]"
+        case ToolResult(result=result):
+            return f"[Result: {result}]"
+    return ""
 
 
 def _left_out(reason: str, messages: list[Message]) -> None:

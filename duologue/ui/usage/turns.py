@@ -10,7 +10,6 @@ from duologue.library import usage
 from duologue.store import Listing
 from duologue.ui import state
 from duologue.ui.widgets import clock, labels
-from duologue.ui.widgets.history import title_of
 from duologue.ui.widgets.text import plain
 
 #: How many of the latest conversations are offered.
@@ -46,7 +45,7 @@ def draw(recent: list[Listing]) -> None:
 
 def _label(listing: Listing, zone: tzinfo) -> str:
     day = clock.day(listing.updated, zone)
-    return f"{title_of(listing)[:80]} · {day.day} {day:%b %Y}"
+    return f"{labels.conversation(listing)[:80]} · {day.day} {day:%b %Y}"
 
 
 def _story(turns: pd.DataFrame) -> str:

@@ -7,8 +7,10 @@ from typing import Any, Generic, TypeVar
 import streamlit as st
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from duologue.domain.parts import File
 from duologue.errors import FormatError, NotFoundError, explain
 from duologue.ui import state
+from duologue.ui.widgets.fields import Field
 
 T = TypeVar("T", bound=BaseModel)
 
@@ -44,6 +46,20 @@ class Draft(Generic[T]):
     def key(self, field: str) -> str:
         """A key for a field's widget."""
         return f"{self.name}-{st.session_state.get(f'refills-{self.name}', 0)}-{field}"
+
+    def field(self, name: str, within: str = "") -> Field:
+        """The value, key and change for a widget on a field, or on one `within` another."""
+        if not within:
+            return getattr(self.value, name), self.key(name), lambda new: self.change(**{name: new})
+
+        def change(new: object) -> None:
+            self.change(**{within: getattr(self.value, within).altered(**{name: new})})
+
+        return getattr(getattr(self.value, within), name), self.key(f"{within}-{name}"), change
+
+    def reload(self) -> None:
+        """Catch up, in a draft that has been kept from an earlier run."""
+        self.edits = self._read()
 
     def change(self, **fields: object) -> None:
         """Take an edit from a widget. Raises FormatError if the field cannot hold it."""
@@ -81,7 +97,9 @@ class Draft(Generic[T]):
                 name: self._type(name).dump_python(value, mode="json")
                 for name, value in self.edits.items()
             }
-            self._documents.put(_KIND, self.name, "", json.dumps(raw), versioned=False)
+            lists = [value for value in self.edits.values() if isinstance(value, tuple)]
+            files = [item.blob for items in lists for item in items if isinstance(item, File)]
+            self._documents.put(_KIND, self.name, "", json.dumps(raw), versioned=False, blobs=files)
         elif self._documents.versions(_KIND, self.name):
             self._documents.delete(_KIND, self.name)
 

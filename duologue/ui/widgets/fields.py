@@ -1,7 +1,7 @@
 """Fields that show a stored value, and hand each edit to a function that stores it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import streamlit as st
@@ -11,6 +11,10 @@ from duologue.ui import state
 from duologue.ui.widgets import problems
 from duologue.ui.widgets.text import plain
 
+#: What each function here takes after the label: the value, a key, and what stores an edit.
+Field = tuple[Any, str, Callable[[Any], None]]
+
+_COMMA = re.compile(r"\s*(/.+?/[a-z]*(?=\s*(?:,|$))|[^,]+)")  # A /pattern/ may hold commas.
 _WHOLE = re.compile(r"-?(\d{1,10}|\d{1,3}(,\d{3}){1,3})")
 _DECIMAL = re.compile(r"-?(\d{1,10}[.,]?\d*|[.,]\d+)")
 
@@ -52,6 +56,65 @@ def text(
         if cause:
             with st.container(key=f"refused-{key}"):
                 st.markdown(f":red[:small[{plain(cause.removesuffix('.'))}.]]")
+
+
+def lines(
+    label: str,
+    value: Sequence[str],
+    key: str,
+    change: Callable[[list[str]], object],
+    **options: Any,
+) -> None:
+    """A list, with an item on each line."""
+
+    def parse(typed: str) -> None:
+        change([*filter(None, map(str.strip, typed.splitlines()))])
+
+    text(label, "\n".join(value), key, parse, area=True, height="content", **options)
+
+
+def words(
+    label: str,
+    value: Sequence[str],
+    key: str,
+    change: Callable[[list[str]], object],
+    **options: Any,
+) -> None:
+    """A list, with commas between its items."""
+
+    def parse(typed: str) -> None:
+        change([*filter(None, map(str.strip, _COMMA.findall(typed)))])
+
+    text(label, ", ".join(value), key, parse, **options)
+
+
+def checkbox(
+    label: str, value: bool, key: str, change: Callable[[bool], object], **options: Any
+) -> None:
+    st.checkbox(label, value, **bound(key, value, change), **options)
+
+
+def choice(
+    label: str,
+    options: Mapping[str, str],
+    value: str,
+    key: str,
+    change: Callable[[str], object],
+    **more: Any,
+) -> None:
+    """`options` has the words for each value.
+
+    A select box knows its options by their words, so it is made anew when those change.
+    """
+    key = f"{key}-{hash(tuple(options.values()))}"
+    st.selectbox(
+        label,
+        options,
+        [*options].index(value),
+        options.__getitem__,
+        **bound(key, value, change),
+        **more,
+    )
 
 
 def optional_number(

@@ -29,6 +29,7 @@ const keyOf = (element) => element.closest(".stElementContainer")?.className.mat
 // 1. A click waits until the page has been redrawn with what was typed.
 
 listen("input", ({ target }) => {
+  lastOnce = null;
   // An st.form sends its fields with its button, and a search box holds nothing to keep.
   if (target.matches(FIELD) && !target.closest('.stForm, [type="search"]')) typing = target;
 });

@@ -26,7 +26,7 @@ def key_form(entry: Entry, key: str) -> bool:
         if not typed:
             raise FormatError("The key is blank. Paste one in.")
         models.set_key(connection.name, typed)
-        if save:
-            config.save_key(connection, typed)
+        if models.trusted:  # A key that has been replaced does not stay on the disk.
+            config.save_key(connection, typed if save else "")
         return True
     return False

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from duologue.domain.persona import Persona
 from duologue.library.shelf import Entry
-from duologue.ui.widgets.avatar import emoji
+from duologue.store import Listing
+from duologue.ui.compat.emoji import is_emoji
 
 K = TypeVar("K")
 
@@ -21,5 +22,13 @@ def distinct(labels: Mapping[K, str]) -> dict[K, str]:
     return found
 
 
+def emoji(persona: Persona | Entry[Persona]) -> str:
+    return persona.avatar if is_emoji(persona.avatar) else "🎭"
+
+
 def personas(entries: Iterable[Entry[Persona]]) -> dict[str, str]:
-    return distinct({e.id: f"{emoji(e)} {e.name}{' (yours)' * e.saved}" for e in entries})
+    return distinct({e.id: f"{emoji(e)} {e.name}{' (yours)' if e.saved else ''}" for e in entries})
+
+
+def conversation(listing: Listing) -> str:
+    return listing.title.strip()[:200] or f"New {listing.kind}"

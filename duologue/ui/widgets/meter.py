@@ -7,6 +7,7 @@ import streamlit as st
 
 from duologue.domain.message import Message, SpeakerId
 from duologue.engine.session import Session
+from duologue.formats.html import templates
 from duologue.request import fit, tokens
 from duologue.request.fit import Plan
 from duologue.ui import state
@@ -17,6 +18,8 @@ from duologue.ui.widgets.text import plain
 _COLOURS = {
     "persona": "#7d6ee0",
     "examples": "#2a9d8f",
+    "tools": "#3f8fdc",
+    "documents": "#7fa32b",
     "summary": "#d1608c",
     "history": "#e08a2b",
 }
@@ -24,14 +27,10 @@ _COLOURS = {
 
 def bar(parts: Mapping[str, int], whole: int) -> None:
     """A stacked bar of tokens by part, with its legend."""
-    pieces = legend = ""
-    for part, colour in _COLOURS.items():
-        size = int(parts.get(part, 0))
-        pieces += f'<span style="width:{size / max(whole, 1):.2%};background:{colour}"></span>'
-        legend += f'<span><i style="background:{colour}"></i>{part.capitalize()} {size:,}</span>'
-    st.html(
-        f'<div class="duologue-meter">{pieces}</div><div class="duologue-legend">{legend}</div>'
-    )
+    shown = [
+        (part, int(parts[part]), colour) for part, colour in _COLOURS.items() if parts.get(part)
+    ]
+    st.html(templates.render("ui/widgets/meter.html", parts=shown, whole=max(whole, 1)))
 
 
 def popover(session: Session, side: SpeakerId, plan: Plan | None, label: str = "Context") -> None:

@@ -8,14 +8,15 @@ import streamlit as st
 from duologue.errors import ProviderError
 from duologue.providers import Models
 from duologue.providers.base import DownloadProgress, ModelInfo
+from duologue.providers.builtin import sizes
 from duologue.providers.catalog import megabytes
 from duologue.ui import state
-from duologue.ui.widgets import dialogs, key_form, problems
+from duologue.ui.widgets import dialogs, fields, key_form, problems
 from duologue.ui.widgets.text import plain
 
 _TASTE = (
-    "This small built-in model is only a taste, and often loses its persona. For a better one, "
-    "install [Ollama](https://ollama.com) and pick `ollama:llama3.2`, or add a key in Settings."
+    "A small built-in model is only a taste. For a better one, install "
+    "[Ollama](https://ollama.com) and pick `ollama:llama3.2`, or add a key in Settings."
 )
 
 
@@ -45,8 +46,11 @@ def model_picker(label: str, current: str, key: str, on_pick: Callable[[str], No
         rerun_after(lambda: models.listing().pending)
 
 
-def readiness(model: str, key: str) -> bool:
-    """Draw whatever a model still needs. Returns False if it is known not to be ready."""
+def readiness(model: str, key: str, use: Callable[[str], None] | None = None) -> bool:
+    """Draw whatever a model still needs. Returns False if it is known not to be ready.
+
+    With `use`, which changes the model, a built-in one that is missing is offered in every size.
+    """
     models = state.workspace().models
     try:
         lookup = models.look_up(model)
@@ -65,11 +69,21 @@ def readiness(model: str, key: str) -> bool:
         )
         return False
     elif lookup.value and lookup.value.missing:
-        _offer_download(models, model, lookup.value, key)
+        _offer_download(models, model, lookup.value, key, use)
         return False
-    if _is_tiny(model):
+    if sizes.size_of(model):
         st.caption(_TASTE)
     return True
+
+
+def offer_for_tools(model: str, use: Callable[[str], None]) -> None:
+    """Call this for a persona that has tools."""
+    size, able = sizes.size_of(model), sizes.SIZES[-1]
+    if size and not size.calls_tools and state.workspace().trusted:
+        with st.container(border=True, horizontal=True, vertical_alignment="center"):
+            st.markdown("This persona has tools, and this model is too small to call them.")
+            action = problems.reported(partial(use, f"builtin:{able.name}"))
+            st.button(f"Use {_short(able.name)}", "use-for-tools", on_click=action)
 
 
 def rerun_after(pending: Callable[[], bool], draw: Callable[[], object] = lambda: None) -> None:
@@ -92,7 +106,9 @@ def rerun_after(pending: Callable[[], bool], draw: Callable[[], object] = lambda
     page_drawn = True
 
 
-def _offer_download(models: Models, model: str, info: ModelInfo, key: str) -> None:
+def _offer_download(
+    models: Models, model: str, info: ModelInfo, key: str, use: Callable[[str], None] | None
+) -> None:
     name, builtin = plain(models.bare(model)), info.download_bytes is not None
     if not models.trusted:
         _warn("The host has not downloaded that model. Choose another.")
@@ -104,20 +120,37 @@ def _offer_download(models: Models, model: str, info: ModelInfo, key: str) -> No
             rerun_after(lambda: download.running, partial(_progress, download.progress))
             st.button("Cancel", key=f"{key}-cancel", on_click=download.stop)
         else:
-            if builtin:
+            label = f"Download it ({megabytes(info.download_bytes or 0)})" if builtin else "Pull it"
+            if use and sizes.size_of(model):
+                _choose_size(model, key, use)
+            elif builtin:
                 st.markdown(f"**{name}** runs on this machine, with no key and no server.")
-                label = f"Download it ({megabytes(info.download_bytes or 0)})"
             else:
                 st.markdown(f"Ollama does not have **{name}** yet.")
-                label = "Pull it"
             if download and download.error:
                 problems.show(download.error)
             start = problems.reported(partial(models.download, model))
             st.button(
                 label, f"{key}-get", icon=":material/download:", type="primary", on_click=start
             )
-        if _is_tiny(model):
+        if sizes.size_of(model):
             st.caption(_TASTE)
+
+
+def _choose_size(model: str, key: str, use: Callable[[str], None]) -> None:
+    best, offered = sizes.recommended(), {f"builtin:{size.name}": size for size in sizes.SIZES}
+    st.radio(
+        "Choose a model to run on this machine, with no key and no server",
+        offered,
+        [*offered].index(model),
+        lambda name: _short(name) + (" :green-badge[Recommended]" if offered[name] is best else ""),
+        captions=[
+            f"{megabytes(size.download_bytes)} to download · needs {megabytes(size.memory_bytes)} "
+            f"of memory · {size.verdict}"
+            for size in sizes.SIZES
+        ],
+        **fields.bound(f"{key}-size", model, use),
+    )
 
 
 def _progress(progress: DownloadProgress) -> None:
@@ -140,8 +173,8 @@ def _ask_for_key(models: Models, model: str, key: str, error: ProviderError) -> 
             st.rerun()
 
 
-def _is_tiny(model: str) -> bool:
-    return model.startswith("builtin:") and "smollm2" in model.lower()
+def _short(name: str) -> str:
+    return name.rpartition("/")[2].removesuffix("-Instruct")
 
 
 def _warn(problem: object) -> None:

@@ -6,6 +6,7 @@ import streamlit as st
 
 from duologue.domain.conversation import Speaker
 from duologue.domain.lorebook import Lorebook
+from duologue.providers.base import ModelInfo
 from duologue.ui import state
 from duologue.ui.widgets import dialogs, forms, models, problems, undo
 from duologue.ui.widgets.fields import optional_number
@@ -22,7 +23,7 @@ def controls(
     change: Change,
     latest: Callable[[], Speaker] | None = None,
     *,
-    prompt_height: int = 200,
+    prompt_height: int = 150,
 ) -> None:
     """Draw the controls. One that the model cannot take is disabled, and says so.
 
@@ -38,30 +39,8 @@ def controls(
 
     models.model_picker("Model", speaker.model, f"model-{key}", pick)
 
-    unset = " · not set" if speaker.temperature is None else ""
-    shown = state.TEMPERATURE if speaker.temperature is None else speaker.temperature
-    slider = state.bind(f"temperature-{key}", float(shown))
-    st.slider(
-        _label("Temperature" + unset, info.takes_temperature),
-        0.0,
-        max(info.max_temperature, shown),
-        float(shown),
-        step=0.05,
-        key=slider,
-        on_change=problems.reported(lambda: change(temperature=st.session_state[slider])),
-        disabled=not info.takes_temperature,
-        help="Low is steady and repeatable. High is surprising.",
-    )
-
-    optional_number(
-        _label("Reply limit", info.takes_max_tokens),
-        speaker.max_tokens,
-        f"max_tokens-{key}",
-        lambda limit: change(max_tokens=limit),
-        placeholder="No limit",
-        disabled=not info.takes_max_tokens,
-        help="The most tokens in one reply. A token is about three quarters of a word.",
-    )
+    with st.container(horizontal=True, wrap=False):
+        _limits(speaker, info, key, change)
 
     prompt_key = state.bind(f"system-{key}", speaker.persona.system)
 
@@ -87,6 +66,34 @@ def controls(
         help="The instructions sent before every message. An edit applies from the next turn.",
     )
     _also_sent(current, speaker, key, change)
+
+
+def _limits(speaker: Speaker, info: ModelInfo, key: str, change: Change) -> None:
+    unset = " · not set" if speaker.temperature is None else ""
+    shown = state.TEMPERATURE if speaker.temperature is None else speaker.temperature
+    slider = state.bind(f"temperature-{key}", float(shown))
+    st.slider(
+        _label("Temperature" + unset, info.takes_temperature),
+        0.0,
+        max(info.max_temperature, shown),
+        float(shown),
+        step=0.05,
+        key=slider,
+        on_change=problems.reported(lambda: change(temperature=st.session_state[slider])),
+        disabled=not info.takes_temperature,
+        help="Low is steady and repeatable. High is surprising.",
+    )
+
+    optional_number(
+        _label("Reply limit", info.takes_max_tokens),
+        speaker.max_tokens,
+        f"max_tokens-{key}",
+        lambda limit: change(max_tokens=limit),
+        placeholder="No limit",
+        width=96,
+        disabled=not info.takes_max_tokens,
+        help="The most tokens in one reply. A token is about three quarters of a word.",
+    )
 
 
 def _also_sent(current: Callable[[], Speaker], speaker: Speaker, key: str, change: Change) -> None:
@@ -140,4 +147,4 @@ def _conflict_dialog(mine: str, theirs: str, write: Callable[[str], None]) -> No
 
 
 def _label(name: str, applies: bool) -> str:
-    return name if applies else f"{name} :orange-badge[Does not apply to this model]"
+    return name if applies else f"{name} :orange-badge[Does not apply]"

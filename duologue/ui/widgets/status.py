@@ -36,7 +36,7 @@ def saving(session: Session) -> None:
 @st.fragment(run_every=1)
 def _unsaved(session: Session) -> None:
     if error := session.saver.error:
-        again = " Saving is tried again every few seconds." * isinstance(error, StoreError)
+        again = " It is tried again every few seconds." if isinstance(error, StoreError) else ""
         problems.show(f"Not saved yet, but nothing on screen is lost. {error}{again}")
     elif not dialogs.is_open():
         st.rerun()

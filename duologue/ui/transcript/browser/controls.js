@@ -116,6 +116,11 @@ function attachControls(transcript, signal) {
     if (menu) keyInMenu(event, menu);
     if (editor) keyInEditor(event, editor);
   });
+  on(document, "duologue:stop", () => root.ariaBusy === "true" && transcript.act("stop", null, ""));
+  on(document, "duologue:edit-last", () => {
+    const own = root.querySelectorAll(':is(.own, [data-label="user"]) [data-action="edit"]');
+    own[own.length - 1]?.click();
+  });
   on(document, "duologue:sent", () => scrolling.follow(true));
   on(document, "visibilitychange", () => document.hidden || feed.send({ refresh: true }));
 }

@@ -1,0 +1,92 @@
+"""Having a chat's own model give it a title, once it has nothing else to do."""
+
+import asyncio
+import os
+import time
+import weakref
+
+from duologue.domain.message import USER, Message
+from duologue.engine.chat import ChatSession, title_of
+from duologue.engine.events import Event, Started
+from duologue.engine.model_call import Caller, consult
+from duologue.jobs import Job
+from duologue.library.workspace import Workspace
+from duologue.providers.base import WireMessage
+
+PREFERENCE = "titles"
+
+_IDLE_SECONDS = 1.5
+_NEW_SECONDS = 3600  # An older chat keeps the title that its owner knows it by.
+_QUOTED = 600  # Characters of the question, and of the answer.
+_MOST_WORDS, _MOST_CHARACTERS = 8, 60
+_BRIEF = "Give each exchange a title of two to five words, in its language. Write only the title."
+_EXAMPLES = {
+    "Q: why does my bread come out so dense\nA: It may need longer to rise.": "Fixing dense bread",
+    "Q: Can you plan two days in Lisbon?\nA: Start in the old town.": "Two days in Lisbon",
+}
+
+_jobs: "weakref.WeakKeyDictionary[ChatSession, Job[None]]" = weakref.WeakKeyDictionary()
+
+
+def setting(workspace: Workspace) -> str:
+    """Which models may write titles: those that cost nothing, any, or none."""
+    chosen = workspace.store.preferences.get(PREFERENCE) or os.environ.get("DUOLOGUE_TITLES")
+    return chosen if chosen in ("any", "off") else "local"
+
+
+def write_when_idle(chat: ChatSession) -> Job[None] | None:
+    """Start on a title if this chat is due one. A new message comes first, and cancels it."""
+    if chat.running or chat in _jobs or not (exchange := _untitled(chat)):
+        return None
+    allowed, receipt = setting(chat.workspace), exchange[1].receipt
+    if not receipt or not (allowed == "any" or (allowed == "local" and receipt.cost == 0)):
+        return None
+    _jobs[chat] = Job(_write(chat, receipt.model, *exchange))
+    return _jobs[chat]
+
+
+def _untitled(chat: ChatSession) -> tuple[Message, Message] | None:
+    """The first exchange, if the chat is new and its title is still its first words."""
+    conversation = chat.conversation
+    if conversation.title_from or time.time() - conversation.created > _NEW_SECONDS:
+        return None
+    opening = conversation.branch()[:6]
+    question = next((message for message in opening if message.speaker == USER), None)
+    answers = (m for m in opening if m.receipt and m.text and m.status in ("complete", "length"))
+    answer = next(answers, None)
+    if question and answer and conversation.title == title_of(question.text):
+        return question, answer
+    return None
+
+
+async def _write(chat: ChatSession, model: str, question: Message, answer: Message) -> None:
+    loop, task = asyncio.get_running_loop(), asyncio.current_task()
+    assert task
+
+    def give_way(event: Event) -> None:
+        if isinstance(event, Started):
+            _jobs.pop(chat, None)
+            loop.call_soon_threadsafe(task.cancel)
+
+    turns = [WireMessage(role="system", content=_BRIEF)]
+    for exchange, example in _EXAMPLES.items():
+        turns.append(WireMessage(role="user", content=exchange))
+        turns.append(WireMessage(role="assistant", content=example))
+    quoted = f"Q: {question.text[:_QUOTED]}\nA: {answer.text[:_QUOTED]}"
+    turns.append(WireMessage(role="user", content=quoted))
+    with chat.subscribed(give_way):
+        await asyncio.sleep(_IDLE_SECONDS)
+        if chat.deleted or not _untitled(chat):
+            return
+        caller, name = Caller(chat.workspace, "title"), chat.speaker.persona.name
+        written = await consult(caller, model, turns, name=name, temperature=0, max_tokens=400)
+    title = _tidied(written.text)
+    if title and not chat.deleted and _untitled(chat) == (question, answer):
+        await asyncio.to_thread(chat.update, title=title, title_from=answer.id)
+
+
+def _tidied(written: str) -> str:
+    """The title in a reply, or nothing if the model has written something else."""
+    title = written.strip().partition("\n")[0].removeprefix("Title:").strip(" \"'“”*#.。")
+    fits = len(title.split()) <= _MOST_WORDS and len(title) <= _MOST_CHARACTERS
+    return title if fits and title not in _EXAMPLES.values() else ""

@@ -1,0 +1,42 @@
+"""The built-in models that a newcomer chooses among. Knowing them here spares asking the hub."""
+
+from typing import NamedTuple
+
+WINDOW = 8192
+
+
+class Size(NamedTuple):
+    name: str
+    download_bytes: int
+    memory_bytes: int  # At its peak, which is while it loads.
+    verdict: str
+    calls_tools: bool = False
+
+
+_FAMILY = "HuggingFaceTB/SmolLM2"
+#: Smallest first.
+SIZES = (
+    Size(f"{_FAMILY}-135M-Instruct", 271_169_865, 700_000_000, "Quickest, and often incoherent"),
+    Size(f"{_FAMILY}-360M-Instruct", 725_784_210, 1_500_000_000, "Often loses its persona"),
+    Size(
+        f"{_FAMILY}-1.7B-Instruct",
+        3_424_887_312,
+        5_200_000_000,
+        "Holds a persona best and calls tools, but is slow",
+        calls_tools=True,
+    ),
+)
+DEFAULT = SIZES[1]
+
+
+def size_of(model: str) -> Size | None:
+    """By a model's name, with or without its provider."""
+    return next((size for size in SIZES if size.name == model.removeprefix("builtin:")), None)
+
+
+def recommended() -> Size:
+    """The largest that leaves this machine a third of its memory."""
+    import psutil
+
+    room = psutil.virtual_memory().total * 2 / 3
+    return next((size for size in reversed(SIZES) if size.memory_bytes <= room), SIZES[0])

@@ -1,0 +1,94 @@
+"""Who holds a bearer token, and what it reaches."""
+
+import copy
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import lru_cache
+
+from duologue.domain.conversation import Speaker
+from duologue.domain.persona import Persona
+from duologue.domain.receipt import Receipt
+from duologue.engine.chat import cast
+from duologue.errors import NotFoundError, ProviderError
+from duologue.hosting.allowance import Allowance
+from duologue.hosting.workspaces import Workspaces, count_request
+from duologue.library.shelf import Entry
+from duologue.library.workspace import Workspace
+from duologue.providers.base import Request
+from duologue.server.v1.errors import ApiError
+from duologue.store import Database
+from duologue.store.access import Token
+
+
+@dataclass(frozen=True)
+class Client:
+    token: Token
+    workspace: Workspace
+
+    def personas(self) -> list[Entry[Persona]]:
+        return list(filter(self._reaches, self.workspace.personas.all()))
+
+    def speaker(self, model: str) -> Speaker:
+        """`model` is a persona's id or name. With `@3` after it, it is that saved version."""
+        shelf = self.workspace.personas
+        name, _, version = model.rpartition("@")
+        if not (name and version.isdecimal() and len(version) < 9):
+            name, version = model, ""
+        matches = list(filter(self._reaches, shelf.named(name)))
+        if matches[1:]:
+            advice = f"Use an id: {', '.join(entry.id for entry in matches)}."
+            raise ApiError(
+                400, "ambiguous_model", f"Several personas have that name. {advice}", "model"
+            )
+        with suppress(NotFoundError):
+            if matches and version:  # With no id, it keeps that version's documents too.
+                return cast(self.workspace, shelf.entry(matches[0].id, int(version)).value)
+            if matches:
+                return cast(self.workspace, matches[0].value, matches[0].id)
+        message = f"There is no persona called “{model}”. GET /v1/models lists them."
+        raise ApiError(404, "model_not_found", message, "model")
+
+    def _reaches(self, entry: Entry[Persona]) -> bool:
+        return not self.token.personas or entry.id in self.token.personas
+
+
+class Clients:
+    def __init__(self, workspaces: Callable[[], Workspaces]) -> None:
+        self._workspaces = workspaces
+        self._client = lru_cache(maxsize=256)(self._open)
+
+    def admit(self, authorization: str) -> Client:
+        """Look the token up afresh, so that revoking it holds at once in every process."""
+        scheme, _, secret = authorization.partition(" ")
+        found = scheme.lower() == "bearer" and Database.open().find_token(secret.strip())
+        if not (found and (client := self._client(*found))):
+            advice = "Make one with `duologue token`, or in Settings."
+            raise ApiError(401, "invalid_api_key", f"A valid bearer token is needed. {advice}")
+        try:
+            requests = client.workspace.store.tokens.requests(client.token)
+            count_request(requests, client.token.requests_a_minute)
+        except ProviderError as error:
+            wait = error.retry_after or 0
+            raise ApiError(429, "rate_limit_exceeded", str(error), wait=wait) from None
+        return client
+
+    def _open(self, owner: str, token: Token) -> Client | None:
+        if not (usual := self._workspaces().for_token(owner, token)):
+            return None
+        if not token.daily_tokens:
+            return Client(token, usual)
+        spent = usual.store.tokens.spent_today(token)
+        allowance = Allowance(spent, token.daily_tokens, "budget for this token")
+
+        @asynccontextmanager
+        async def gate(receipt: Receipt, request: Request) -> AsyncIterator[Request]:
+            async with (
+                allowance.spend(receipt, request) as cut,
+                usual.gate(receipt, cut) as allowed,
+            ):
+                yield allowed
+
+        workspace = copy.copy(usual)
+        workspace.gate = gate
+        return Client(token, workspace)

@@ -1,0 +1,1 @@
+"""The conversations in the sidebar of every page."""

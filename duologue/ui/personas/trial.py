@@ -1,0 +1,76 @@
+"""The test chat beside a persona's form. It speaks as the form stands, and is not kept."""
+
+from functools import partial
+
+import streamlit as st
+
+from duologue.domain.conversation import ASSISTANT
+from duologue.domain.persona import Persona
+from duologue.engine.chat import ChatSession
+from duologue.engine.model_call import Caller
+from duologue.engine.saving import Saver
+from duologue.errors import DuologueError
+from duologue.store import Database
+from duologue.ui import state
+from duologue.ui.chat import lines
+from duologue.ui.personas import editing
+from duologue.ui.transcript.component import Transcript
+from duologue.ui.widgets import models, problems
+from duologue.ui.widgets.drafts import Draft
+
+_KEY, _STORE = "trial", "trial-store"
+
+
+def draw(persona_id: str, draft: Draft[Persona]) -> None:
+    persona = editing.finished(draft) if draft.value.name.strip() else draft.saved
+    chat = _chat(persona_id, persona)
+    with st.container(border=True, key="trial-chat", gap="xsmall"):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown("**Test chat**", width="stretch")
+            restart = partial(st.session_state.pop, _KEY, None)
+            st.button(
+                "Start again", icon=":material/restart_alt:", type="tertiary", on_click=restart
+            )
+        use = partial(_use, chat)
+        models.model_picker("Model to test on", chat.speaker.model, "trial-model", use)
+        if persona.tools or persona.mock_tools:
+            models.offer_for_tools(chat.speaker.model, use)
+        models.readiness(chat.speaker.model, "trial", use)
+        Transcript(
+            chat, actions=partial(lines.reply_actions, chat), height=380, key="trial-lines"
+        ).draw()
+        st.chat_input("Try a message", key="trial-message", on_submit=_send, args=(chat,))
+        st.caption("It uses your unsaved changes. It is not kept, but Usage counts it.")
+
+
+def _chat(persona_id: str, persona: Persona) -> ChatSession:
+    workspace = state.workspace()
+    held: tuple[str, ChatSession] | None = st.session_state.get(_KEY)
+    chat = held[1] if held and held[0] == persona_id else None
+    if chat and chat.speaker.persona == persona:
+        return chat
+    speaker = state.speaker_of(persona, "", chat.speaker if chat else None)
+    if chat and chat.begun:
+        chat.recast(ASSISTANT, **dict(speaker))
+        return chat
+    chat = ChatSession.new(workspace, speaker)
+    chat.caller = Caller(workspace, purpose="test")
+    if _STORE not in st.session_state:
+        st.session_state[_STORE] = Database.in_memory().store(workspace.store.owner)
+    chat.saver = Saver(st.session_state[_STORE], None)
+    st.session_state[_KEY] = persona_id, chat
+    return chat
+
+
+def _use(chat: ChatSession, model: str) -> None:
+    chat.recast(ASSISTANT, model=model)
+    chat.workspace.choose_model(model)
+
+
+def _send(chat: ChatSession) -> None:
+    text = st.session_state["trial-message"]
+    try:
+        chat.send(text)
+    except DuologueError as error:
+        problems.report(error)
+        st.session_state["trial-message"] = text
