@@ -6,7 +6,9 @@ from playwright.sync_api import expect
 
 from duologue.domain.conversation import Conversation, Speaker
 from duologue.domain.message import Message
+from duologue.domain.parts import text_parts
 from duologue.domain.persona import Persona
+from tests.support import PATIENCE
 from tests.support.browser import settle
 
 
@@ -15,7 +17,7 @@ def box(page):
 
 
 def lines(page):
-    return page.locator('article.message, [class*="st-key-line-"]')
+    return page.locator("article.message")
 
 
 def button(scope, name):
@@ -25,7 +27,7 @@ def button(scope, name):
 def visit(page, url):
     page.goto(url)
     button(page, "Context").wait_for()
-    page.locator(".transcript[data-shown], .st-key-earlier").wait_for(state="attached")
+    page.locator(".transcript[data-shown]").wait_for(state="attached")
     settle(page)
 
 
@@ -40,9 +42,9 @@ def type_and_send(page, text):
 
 
 def finished(page):
-    expect(
-        page.locator('.st-key-live, .transcript:is([aria-busy="true"], [data-outdated])')
-    ).to_have_count(0, timeout=120_000)
+    expect(page.locator('.transcript:is([aria-busy="true"], [data-outdated])')).to_have_count(
+        0, timeout=PATIENCE * 1000
+    )
     settle(page)
 
 
@@ -63,6 +65,12 @@ def act(page, line, action):
     page.get_by_role("menuitem").filter(has_text=action).first.click()
 
 
+def edit(line, text):
+    act(line.page, line, "Edit")
+    line.page.get_by_role("textbox", name="Edit the message").fill(text)
+    button(line.page.locator(".editor"), "Save").click()
+
+
 def download(page, kind="JSON"):
     button(page, "Download").click()
     with page.expect_download() as arriving:
@@ -77,6 +85,7 @@ def stored_chat(workspace, texts, model="ollama:scripted"):
     persona = Persona(name="Cat", system="You are a cat.")
     conversation = Conversation(speakers={"a": Speaker(persona=persona, model=model)})
     for at, text in enumerate(texts):
-        conversation.add(Message(parent=conversation.tip, speaker=("user", "a")[at % 2], text=text))
+        who = ("user", "a")[at % 2]
+        conversation.add(Message(parent=conversation.tip, speaker=who, parts=text_parts(text)))
     workspace.store.conversations.create(conversation)
     return f"/?c={conversation.id}"

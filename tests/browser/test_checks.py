@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from duologue.domain.check import Check
 from duologue.engine.chat import ChatSession
 from duologue.lab.checks import archive
-from tests.lab.checks.support import PIRATE, fading, finish, pirate, plan_for
+from tests.lab.checks.support import PIRATE, fading, finish, pirate, plan_for, verdict
 from tests.support import until
 from tests.support.browser import settle
 from tests.support.scripted import Reply
@@ -131,13 +131,15 @@ def test_a_run_survives_a_reload_and_stop_keeps_its_results(app, page, scripted)
 
 def test_every_variant_answers_a_message_and_one_is_continued(app, page, scripted):
     judged = (Check(ask="Well?", judge="It is piratical."),)
-    scripted.say("Arr", "PASS\nVery much so.", "Hello", "Hard to say.")
+    scripted.say("Arr", verdict("yes"), "Hello", "Hard to say.")
     speakers = [pirate(temperature=0.2), pirate(temperature=1)]
     results = finish(app.workspace, plan_for(*speakers, checks=judged, judge="ollama:scripted"))
     scripted.respond = lambda messages: "![x](http://127.0.0.1:9/x.png) costs $5-$10"
     page.goto(f"{app.url}/checks?run={results.head.id}")
     expect(page.get_by_text("Model-judged", exact=True)).to_have_count(1)
-    expect(page.get_by_role("alert").filter(has_text="no clear verdict")).to_be_visible()
+    expect(
+        page.get_by_role("alert").filter(has_text="no answer that could be read")
+    ).to_be_visible()
 
     page.get_by_role("textbox", name="A message for every variant").fill("How much?")
     page.keyboard.press("Enter")
@@ -163,8 +165,8 @@ def test_checks_are_made_from_a_reply_then_edited_and_removed(app, page, scripte
         return [entry.value.checks[3:] for entry in library.all() if entry.saved]
 
     page.goto(f"{app.url}/?c={chat.conversation.id}")
-    button(page, "Message actions").last.click()
-    page.get_by_text("Make this a check").click()
+    button(page.locator("article").last, "Message actions").click()
+    page.get_by_role("menuitem", name="Make this a check").click()
     expect(dialog.get_by_text("The reply above passes")).to_be_visible()
     button(dialog, "Add check").click()
     expect(dialog).to_have_count(0)

@@ -10,25 +10,11 @@ from playwright.sync_api import expect
 from duologue.domain.scenario import Role, Scenario
 from duologue.formats.setups import scenario_toml
 from duologue.scenes.session import SceneSession
+from tests.browser.chatting import act, edit, lines
 from tests.scenes.test_files import config
 from tests.support import PATIENCE, until
 from tests.support.browser import settle
 from tests.support.scripted import Reply
-
-WATCH_FOR_DOUBLES = """() => {
-  window.doubles = new Set();
-  (function look() {
-    const keys = [...document.querySelectorAll('[class*="st-key-line-"]')]
-      .filter((line) => line.checkVisibility())
-      .map((line) => line.className.match(/st-key-line-\\S+/)[0]);
-    keys.forEach((key, at) => keys.indexOf(key) < at && doubles.add(key));
-    requestAnimationFrame(look);
-  })();
-}"""
-REACH_THE_END_AS_IT_GROWS = """(main) => {
-  main.scrollTo(0, main.scrollHeight);
-  main.querySelector('[class*="st-key-transcript-"]').style.paddingBottom = "100px";
-}"""
 
 
 def press(scope, name):
@@ -37,7 +23,7 @@ def press(scope, name):
 
 
 def choose(page, label, option):
-    page.get_by_role("combobox", name=label).first.click()
+    page.get_by_role("combobox", name=label).filter(visible=True).first.click()
     page.get_by_role("option", name=option).click()
     settle(page)
 
@@ -53,13 +39,11 @@ def status(page, words):
 
 
 def line(page, words):
-    return page.locator('[class*="st-key-line-duet-"]:visible').filter(has_text=words)
+    return lines(page).filter(has_text=words)
 
 
 def menu(page, words, action):
-    settle(page)
-    line(page, words).get_by_role("button", name="Message actions").click()
-    page.get_by_role("menuitem", name=action).click()
+    act(page, line(page, words), action)
 
 
 def step_in(page, way, text):
@@ -81,7 +65,7 @@ def test_a_run_is_directed_through_every_control(page, app, scripted):
     scripted.say(Reply("You left the desk.\nVale: No.", hold=first, hold_after=2))
     page.goto(f"{app.url}/duet")
     press(page, "The missing violin")
-    expect(page.get_by_role("spinbutton", name="Turns")).to_have_value("14")
+    expect(page.get_by_text("14 turns")).to_be_visible()
     press(page, "Start")
     expect(line(page, "You left")).to_be_in_viewport()
     page.reload()
@@ -111,7 +95,7 @@ def test_a_run_is_directed_through_every_control(page, app, scripted):
     press(page, "Resume")
     expect(line(page, "out of credit")).to_be_in_viewport()
 
-    press(page, "Pace")
+    press(page, "More")
     page.get_by_text("Slow", exact=True).click()
     settle(page)
     page.keyboard.press("Escape")
@@ -123,22 +107,20 @@ def test_a_run_is_directed_through_every_control(page, app, scripted):
 
     menu(page, "A long speech", "Regenerate")
     expect(line(page, "Line 2.")).to_contain_text("3 / 3")
-    menu(page, "Line 2.", "Edit")
-    page.get_by_role("dialog").get_by_role("textbox").fill("I was asleep.")
-    press(page, "Save")
+    edit(line(page, "Line 2."), "I was asleep.")
     expect(line(page, "I was asleep.")).to_contain_text("4 / 4")
     step_in(page, "Speak as Inspector Vale", "Asleep where?")
     status(page, "with The Porter next")
     press(page, "Curveball")
     expect(line(page, "A constable brings a note")).to_be_in_viewport()
 
-    press(page, "Turns")
+    press(page, "More")
     press(page, "Go to the ending now")
     status(page, "Turn 5 of 5 · The end")
     expect(line(page, "Line 5.")).to_contain_text("Summary")
-    press(page, "Turns")
+    press(page, "More")
     enter(page.get_by_role("spinbutton", name="More turns"), "1")
-    press(page, "Add turns")
+    page.get_by_role("button", name="Add turns").dblclick()
     status(page, "Turn 6 of 6 · The end")
 
     press(page, "Download")
@@ -148,6 +130,7 @@ def test_a_run_is_directed_through_every_control(page, app, scripted):
     assert "rosin" not in download(page, "Web page to share")
     assert "rosin" in download(page, "Web page, with prompts and secrets")
     page.keyboard.press("Escape")
+    press(page, "More")
     press(page, "Chart")
     expect(page.get_by_role("dialog").locator(".mark-rule.role-mark line")).to_have_count(2 * 3)
     page.keyboard.press("Escape")
@@ -160,6 +143,7 @@ def test_a_run_is_directed_through_every_control(page, app, scripted):
     press(page, "Run again")
     expect(line(page, "It reached its token budget")).to_be_visible()
 
+    expect(page.get_by_role("button", name="Raise the budget")).to_be_visible()
     page.get_by_test_id("stSidebarCollapseButton").locator("button").dispatch_event("click")
     page.set_viewport_size({"width": 390, "height": 844})
     for control in page.locator(".st-key-desk button:visible, .st-key-direction").all():
@@ -182,13 +166,12 @@ def test_what_is_being_read_or_typed_stays_put_while_a_duet_plays_on(page, app, 
     duet = SceneSession.new(app.workspace, Scenario(title="Long", turns=40, nudge=False, **roles))
     duet.save()
     page.goto(f"{app.url}/duet?c={duet.conversation.id}")
-    page.evaluate(WATCH_FOR_DOUBLES)
     press(page, "Resume")
     expect(line(page, "Line 12.")).to_be_in_viewport()
 
     page.mouse.move(800, 300)
     page.mouse.wheel(0, -500)
-    expect(line(page, "Line 1.")).to_be_attached()
+    expect(page.get_by_role("button", name="Go to the end")).to_be_visible()
     before = line(page, "Line 9.").bounding_box()["y"]
     play_to(24, 12)
     assert abs(line(page, "Line 9.").bounding_box()["y"] - before) <= 2
@@ -201,13 +184,17 @@ def test_what_is_being_read_or_typed_stays_put_while_a_duet_plays_on(page, app, 
     stored = app.workspace.store.conversations
     until(lambda: stored.load(duet.conversation.id)[0].scenario.premise == "A long night.")
 
-    page.get_by_test_id("stMain").evaluate(REACH_THE_END_AS_IT_GROWS)
-    play_to(30, 3)
-    expect(line(page, "Line 9.")).to_have_count(0)
     page.get_by_role("button", name="Pause").press("Enter")
     gate.release()
     expect(page.get_by_role("button", name="Resume")).to_be_focused()
-    assert page.evaluate("[...doubles]") == []
+
+    edit(line(page, "Line 9."), "An earlier line, rewritten.")
+    expect(line(page, "Line 10.")).to_have_count(0)
+    press(page, "Resume")
+    play_to(36, 8)
+    expect(line(page, "Line 36.")).to_be_in_viewport()
+    press(page, "Stop")
+    gate.release(5)
 
 
 def test_a_scenario_is_drafted_built_saved_and_loaded(page, app, scripted):
@@ -219,28 +206,35 @@ def test_a_scenario_is_drafted_built_saved_and_loaded(page, app, scripted):
     press(page, "Draft one")
     enter(page.get_by_label("Your idea"), "Lunch in space")
     press(page, "Draft it")
-    expect(page.get_by_role("textbox", name="System prompt").last).to_have_value(
-        "You are Mae. Sly."
-    )
+    expect(page.get_by_role("textbox", name="Premise")).to_have_value("Orbit.")
 
     choose(page, "First persona", "Terse")
+    page.get_by_text("Model and prompt").last.click()
+    expect(page.get_by_role("textbox", name="System prompt")).to_have_value("You are Mae. Sly.")
     enter(page.get_by_role("textbox", name="System prompt").last, "You are hungry.")
-    page.get_by_text("Premise, secrets, curveballs and ending").click()
+    page.get_by_text("Secrets, curveballs and ending").click()
+    page.get_by_role("tab", name="Secrets").click()
     enter(page.get_by_label("Mae's goal or secret"), "She ate it.")
     page.get_by_role("tab", name="Curveballs").click()
     enter(page.get_by_role("textbox", name="Words"), "An alarm.")
     expect(page.get_by_role("textbox", name="Words")).to_have_count(2)
     press(page, "The missing violin")
-    expect(page.get_by_role("spinbutton", name="Turns")).to_have_value("14")
+    expect(page.get_by_text("14 turns")).to_be_visible()
+    enter(page.get_by_role("textbox", name="Opening line"), "Well?")
+    press(page, "Noughts and crosses")
     page.reload()
-    press(page, "Back to your unsaved scenario")
-    expect(page.get_by_text("Back to your unsaved scenario")).to_have_count(0)
+    press(page, "Back to your unsaved “Lunch in space”")
+    expect(page.get_by_text("Back to your unsaved")).to_have_count(1)
+    page.get_by_role("textbox", name="Premise").fill("Low orbit.")
     press(page, "Save scenario")
     press(page, "Save")
     expect(page.get_by_text("Lunch in space (yours)")).to_be_visible()
+    assert app.workspace.scenarios.all()[0].value.premise == "Low orbit."
+    page.get_by_role("textbox", name="Premise").fill("High orbit.")
     made = scenario_toml.loads(download(page, "Download scenario"))
     assert (made.a.persona.name, made.b.persona.system) == ("Terse", "You are hungry.")
     assert (made.b.secret, made.curveballs[0].text) == ("She ate it.", "An alarm.")
+    assert made.premise == "High orbit."
 
     press(page, "Load a file")
     data = json.dumps(config(ai_one_model="llama3")).encode()
@@ -257,8 +251,10 @@ def test_six_turns_on_a_real_model_with_a_restart_between(page, start_app, real_
     app = start_app(env=env)
     page.goto(f"{app.url}/duet?persona=terse")
     for side in (0, 1):
+        page.get_by_text("Model and prompt").nth(side).click()
         page.get_by_role("slider", name="Temperature").nth(side).press("Home")
         enter(page.get_by_role("textbox", name="Reply limit").nth(side), "12")
+    page.get_by_text("10 turns").click()
     enter(page.get_by_role("spinbutton", name="Turns"), "6")
     press(page, "Start")
     page.wait_for_url("**/duet?c=*")

@@ -30,17 +30,20 @@ def save_persona(page, name):
     expect(page.get_by_role("dialog")).to_be_hidden()
 
 
+TEXT = """body => [...body.querySelectorAll("*:not(script, style)")]
+    .flatMap(each => [...each.childNodes]).map(node => node.nodeValue ?? "").join(" ")"""
+
+
 def tour(page):
     """All the text on the pages that list a person's work."""
-    page.get_by_role("tab", name="History").click()
-    expect(page.get_by_placeholder("Search history")).to_be_visible()
+    expect(page.get_by_role("navigation", name="Conversations")).to_be_visible()
     settle(page)
-    seen = page.locator("body").text_content()
+    seen = page.locator("body").evaluate(TEXT)
     for name in ("Personas", "Usage", "Settings"):
         page.get_by_role("link", name=name).click()
         expect(page.get_by_role("heading", name=name, exact=True)).to_be_visible()
         settle(page)
-        seen += page.locator("body").text_content()
+        seen += page.locator("body").evaluate(TEXT)
     return seen
 
 

@@ -174,7 +174,7 @@ def test_files_are_previewed_chosen_from_and_imported_once(app, page, scripted):
     expect(menus).to_have_count(4)
     settle(page)
     menus.last.click()
-    page.get_by_text("Use this chat as examples").click()
+    page.get_by_role("menuitem", name="Use this chat as examples").click()
     press(page, "Save the examples")
     expect(page.get_by_role("dialog")).to_have_count(0)
     answers = [example.assistant for example in saved(app.workspace)[0].value.examples]

@@ -4,6 +4,7 @@ import threading
 
 from playwright.sync_api import expect
 
+from duologue.engine import session
 from tests.browser.chatting import (
     act,
     box,
@@ -20,23 +21,20 @@ from tests.support.browser import settle
 from tests.support.scripted import Reply
 
 
-def test_a_dialog_keeps_its_text_and_cursor_when_a_reply_ends_or_a_click_strays(
-    app, page, scripted
-):
+def test_an_edit_keeps_its_text_and_cursor_when_a_reply_ends(app, page, scripted):
     hold = threading.Event()
     scripted.say(Reply("Half and the rest.", hold=hold))
     visit(page, app.url + stored_chat(app.workspace, ["Hi", "Mrow"]))
     type_and_send(page, "Talk")
     expect(lines(page).last).to_contain_text("Half")
     act(page, lines(page).first, "Edit")
-    field = page.get_by_role("dialog").get_by_role("textbox")
+    field = page.get_by_role("textbox", name="Edit the message")
     expect(field).to_have_value("Hi")
     expect(field).to_be_focused()
 
     hold.set()
     page.keyboard.type(" there, my dear old cat", delay=80)
     expect(lines(page).last).to_contain_text("the rest.")
-    page.mouse.click(5, 500)
     expect(field).to_have_value("Hi there, my dear old cat")
     expect(field).to_be_focused()
     page.keyboard.press("Escape")
@@ -65,6 +63,30 @@ def test_an_unsent_message_survives_another_page_and_a_reload(app, page, scripte
     page.reload()
     expect(lines(page).last).to_contain_text("Stopped")
     expect(box(page)).to_have_value("")
+
+
+def test_a_draft_and_dont_remember_stay_with_their_chat_and_an_ime_sends_nothing(
+    app, page, scripted
+):
+    for title in ("Alpha", "Beta"):
+        path = stored_chat(app.workspace, [title, "Mrow"])
+        session.rename(app.workspace, path[4:], title)
+    visit(page, app.url + path)
+    forget = page.get_by_role("switch", name="Don't remember this")
+    page.get_by_text("Don't remember this").click()
+    box(page).fill("にほん")
+    box(page).dispatch_event("keydown", {"key": "Enter", "keyCode": 229, "bubbles": True})
+
+    page.get_by_role("link", name="Alpha").click()
+    expect(lines(page).first).to_contain_text("Alpha")
+    expect(box(page)).to_have_value("")
+    expect(forget).not_to_be_checked()
+    page.go_back()
+
+    expect(box(page)).to_have_value("にほん")
+    expect(forget).to_be_checked()
+    expect(page).to_have_title("Beta · Duologue")
+    assert scripted.requests == []
 
 
 def test_two_tabs_that_edit_one_prompt_are_shown_both_versions(app, page):

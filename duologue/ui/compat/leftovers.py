@@ -16,14 +16,18 @@ def leave_containers() -> None:
 def drop_widgets() -> None:
     """Call at the end of a whole run, to let go of the widgets that have left the page.
 
-    Their callbacks would be called again for any message that still holds their values. And as
-    each line has a menu, a tab would grow with every turn, and hold all that it had ever shown.
+    Their callbacks would be called again for any message that still holds their values.
     """
     context = get_script_run_ctx()
     assert context
     drawn, state = context.shared.widget_ids_this_run.snapshot(), context.session_state._state
     widgets, keys = state._new_widget_state.widget_metadata, state._key_id_mapper
-    for id in [id for id, widget in widgets.items() if not (id in drawn or widget.persist_state)]:
+    # A component's events come by a second widget, which is never listed as drawn.
+    kept = {
+        *drawn,
+        *(id for id, each in widgets.items() if each.value_type == "json_trigger_value"),
+    }
+    for id in [id for id, widget in widgets.items() if not (id in kept or widget.persist_state)]:
         del widgets[id]
         if (key := keys.id_key_mapping.pop(id, None)) and keys.get_id_from_key(key) == id:
             del keys._key_id_mapping[key]

@@ -42,7 +42,7 @@ def draw(form: Form, speakers: Mapping[SpeakerId, Speaker]) -> None:
     options = labels.personas(state.workspace().personas.all())
     with st.grid(2, min_column_width=260):
         for at, who in enumerate(speakers):
-            with st.container(key=f"player-{at}", gap="xsmall"):
+            with st.container(key=f"player-{at}", gap="xxsmall"):
                 _card(form, who, speakers, options)
     if len(speakers) < MAX_CAST:
         add = problems.reported(partial(_add, speakers))
