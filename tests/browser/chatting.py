@@ -13,7 +13,7 @@ from tests.support.browser import settle
 
 
 def box(page):
-    return page.get_by_test_id("stChatInputTextArea")
+    return page.get_by_test_id("stChatInputTextArea").filter(visible=True)
 
 
 def lines(page):

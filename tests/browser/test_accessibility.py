@@ -43,4 +43,4 @@ def test_no_page_breaks_a_rule(app, page):
             (path[:12], rule["id"], node["html"][:150]) for rule in found for node in rule["nodes"]
         }
 
-    assert sorted(broken) == []
+    assert not broken, "\n".join(map(str, sorted(broken)))

@@ -188,7 +188,7 @@ def test_checks_are_made_from_a_reply_then_edited_and_removed(app, page, scripte
     assert own() == [(Check(ask="How old?", matches="(?i)nine"),)]
 
     button(page, "Remove check 4").click()
-    expect(page.get_by_text("How old?")).to_have_count(0)
+    expect(page.get_by_test_id("stMain").get_by_text("How old?")).to_have_count(0)
     button(page, "Add a check").click()
     dialog.get_by_role("textbox", name="Question").fill("Colour?")
     dialog.get_by_role("textbox", name="Text that it must contain").fill("green")

@@ -117,7 +117,7 @@ def test_a_run_is_directed_through_every_control(page, app, scripted):
     press(page, "More")
     press(page, "Go to the ending now")
     status(page, "Turn 5 of 5 · The end")
-    expect(line(page, "Line 5.")).to_contain_text("Summary")
+    expect(line(page, "Line 5.")).to_have_accessible_name("Summary")
     press(page, "More")
     enter(page.get_by_role("spinbutton", name="More turns"), "1")
     page.get_by_role("button", name="Add turns").dblclick()

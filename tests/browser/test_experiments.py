@@ -1,5 +1,6 @@
 """From a scenario to a chart to one transcript."""
 
+import itertools
 import threading
 
 from playwright.sync_api import expect
@@ -12,10 +13,12 @@ from tests.support.scripted import Reply
 
 
 def test_an_experiment_is_run_resumed_after_a_restart_charted_and_read(start_app, page, scripted):
+    turns = itertools.count()
+
     def respond(messages):
         if "dialogue" in messages[0]["content"]:
             return '{"evidence": "", "answer": "no"}'
-        if len(scripted.requests) == 20:
+        if next(turns) == 6:
             return Reply("Hm, well", hold=threading.Event())
         cool = scripted.requests[-1].body["options"]["temperature"] < 0.5
         return f"DEAL at {200 if cool else 250}."

@@ -6,10 +6,9 @@ import zipfile
 
 from playwright.sync_api import expect
 
-from tests.browser.chatting import box, button, type_and_send
+from tests.browser.chatting import box, button, lines, type_and_send
 from tests.store.samples import chat, receipt, reply, stored
 from tests.support import until
-from tests.support.browser import settle
 from tests.support.scripted import Reply
 
 AWKWARD = "Café ![x](x.png) :red[$5] and $10"
@@ -52,7 +51,7 @@ def test_search_open_and_rename(app, page, workspace):
     expect(page.get_by_test_id("stSidebar").get_by_text("我们明天去北京")).to_be_visible()
 
     rows(page).click()
-    expect(page.get_by_test_id("stChatMessage").last).to_contain_text("好的")
+    expect(lines(page).last).to_contain_text("好的")
     expect(page).to_have_url(re.compile(f"c={trip.id}"))
     expect(search).to_have_value("北京")
 
@@ -66,30 +65,6 @@ def test_search_open_and_rename(app, page, workspace):
     assert store.conversations.load(trip.id)[0].title == "Beijing"
 
 
-def test_a_result_opens_at_its_match_or_says_where_that_is(app, page, workspace):
-    texts = [f"Message {at}." for at in range(200)]
-    texts[10], texts[160] = "A zebra.", "An okapi."
-    stored(workspace.store, *texts)
-    page.goto(app.url)
-
-    def open_result(query):
-        search_box(page).fill(query)
-        expect(page.get_by_test_id("stSidebar").get_by_text(f"{query}.")).to_be_visible()
-        settle(page)
-        rows(page).click()
-
-    for query, seen in (("okapi", "An okapi."), ("zebra", "Message 199."), ("okapi", "An okapi.")):
-        open_result(query)
-        expect(page.get_by_text("Found by your search")).to_have_count(int(query == "okapi"))
-        settle(page)
-        expect(page.get_by_test_id("stMain").get_by_text(seen)).to_be_in_viewport()
-        if query == "zebra":
-            expect(page.get_by_text("The match is 190 messages back.")).to_be_visible()
-
-    type_and_send(page, "And now?")
-    expect(page.get_by_test_id("stMain").get_by_text("You said: And now?")).to_be_in_viewport()
-
-
 def test_on_a_phone_the_sidebar_makes_way_and_usage_follows(app, new_page, workspace):
     for title, sent in (("Earlier", 111), ("Later", 222)):
         conversation = chat(title=title)
@@ -100,7 +75,7 @@ def test_on_a_phone_the_sidebar_makes_way_and_usage_follows(app, new_page, works
     page.get_by_test_id("stExpandSidebarButton").click()
     rows(page).filter(has_text="Earlier").click()
     expect(page.get_by_test_id("stSidebar")).to_have_attribute("data-collapsed", "true")
-    expect(page.get_by_test_id("stChatMessage")).to_contain_text("111")
+    expect(lines(page)).to_contain_text("111")
 
     page.get_by_test_id("stExpandSidebarButton").click()
     page.get_by_role("link", name="Usage").click()

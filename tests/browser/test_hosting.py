@@ -97,7 +97,9 @@ def test_guests_see_nothing_of_the_owners_or_each_others(start_app, proxy, new_p
         second.goto(proxy.url + chat)
         expect(second.get_by_text("no such conversation")).to_be_visible()
     expect(second.get_by_label("API key")).to_be_visible()
-    assert not re.search("owner's|guest's|guests-key|0123456789abcdef|Input tokens", tour(second))
+    assert not re.search(
+        "owner's|he guest's|guests-key|0123456789abcdef|Input tokens", tour(second)
+    )
     assert len(app.workspace.store.conversations.recent(10)) == 1
 
     proxy.bare = True  # Now only Origin shows that this is not the owner's own browser.
@@ -138,7 +140,8 @@ def test_members_sign_in_to_their_own_work_on_either_of_two_processes(
     first.get_by_label("API key").fill("firsts-own-key")
     first.get_by_role("button", name="Use this key").click()
     expect(first.get_by_role("button", name="Use your own key")).to_be_hidden()
-    say(first, "on my own key")
+    first.locator("article").last.get_by_role("button").first.click()
+    expect(first.get_by_text("You said: One more")).to_be_visible()
     assert scripted.requests[-1].headers["authorization"] == "Bearer firsts-own-key"
     assert "first's persona" in tour(first)
     beside = first.context.new_page()

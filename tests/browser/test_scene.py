@@ -7,8 +7,8 @@ from tests.browser.test_duet import choose, line, press, status
 
 
 def test_a_three_hander_is_played_from_the_seat_through_a_reload(app, page, scripted):
-    def speak(text):
-        status(page, "Your turn")
+    def speak(text, when="Your turn"):
+        status(page, when)
         box(page).fill(text)
         box(page).press("Enter")
 
@@ -46,7 +46,7 @@ def test_a_three_hander_is_played_from_the_seat_through_a_reload(app, page, scri
     expect(line(page, "Lady Harrow enters.")).to_be_visible()
     page.keyboard.press("Escape")
     scripted.say("What did I miss?")
-    speak("Lady Harrow, welcome back.")
+    speak("Lady Harrow, welcome back.", when="Lady Harrow next")
     expect(line(page, "What did I miss?")).to_be_visible()
 
     assert [heard("Lady Harrow", words) for words in ("Asleep, sir.", "fell on it")] == [

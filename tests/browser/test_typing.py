@@ -94,11 +94,12 @@ def test_two_tabs_that_edit_one_prompt_are_shown_both_versions(app, page):
     other = page.context.new_page()
     for tab in (page, other):
         visit(tab, app.url + path)
-    for tab, text in ((other, "You are a dog."), (page, "You are a cat. Purr.")):
-        prompt = tab.get_by_role("textbox", name="System prompt")
-        prompt.fill(text)
-        prompt.blur()
-        until(lambda: saved(app, path) == "You are a dog.")
+    mine, theirs = (tab.get_by_role("textbox", name="System prompt") for tab in (page, other))
+    mine.fill("You are a cat. Purr.")
+    theirs.fill("You are a dog.")
+    theirs.blur()
+    until(lambda: saved(app, path) == "You are a dog.")
+    mine.blur()
 
     dialog = page.get_by_role("dialog")
     expect(dialog.locator("code")).to_have_text("You are a dog.")

@@ -72,7 +72,7 @@ def draw(draft: Draft[Persona]) -> None:
         partial(documents.download, state.workspace(), draft.value),
         formats.file_name(draft.value.name, "zip"),
         "application/zip",
-        key="persona-zip",
+        key="documents-zip",
         icon=":material/download:",
         type="tertiary",
         on_click="ignore",

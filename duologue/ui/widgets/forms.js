@@ -32,10 +32,16 @@ listen("input", ({ target }) => {
   lastOnce = null;
   // An st.form sends its fields with its button, and a search box holds nothing to keep.
   if (target.matches(FIELD) && !target.closest('.stForm, [type="search"]')) typing = target;
+  if (target === typing) target.dataset.unsent = ""; // The transcript holds its reruns meanwhile.
+});
+
+listen("keydown", ({ target, key, ctrlKey, metaKey }) => {
+  if (key === "Enter" && (ctrlKey || metaKey || target.matches("input"))) delete target.dataset.unsent;
 });
 
 listen("focusout", ({ target }) => {
   if (target !== typing) return;
+  delete target.dataset.unsent;
   unconfirmed.add(target);
   typing = null;
   const mark = (awaited = String(Math.random()));
@@ -97,7 +103,7 @@ function isRepeat({ timeStamp, clientX, clientY }, button) {
     const moved = Math.hypot(clientX - lastOnce.clientX, clientY - lastOnce.clientY);
     if (moved < DOUBLE_CLICK.pixels) return true;
   }
-  if (keyOf(button)?.endsWith("-once")) lastOnce = { timeStamp, clientX, clientY };
+  lastOnce = keyOf(button)?.endsWith("-once") ? { timeStamp, clientX, clientY } : null;
   return false;
 }
 

@@ -1,8 +1,9 @@
 // The transcript component. Python decides what is shown; this only puts it on the page.
 
 const RERUN_DELAY = 300; // Milliseconds, in a run. The first words go ahead of the page around them.
-// A rerun would close these, or cut short the handling of a click.
+// A rerun would close these, replace half-typed text, or cut short the handling of a click.
 const IN_USE = `[data-testid="stDialog"], [role="listbox"], [role="menu"]:not([popover]),
+  [data-unsent],
   [data-testid="stApp"]:not([data-test-script-state="notRunning"])`;
 
 class Transcript {
