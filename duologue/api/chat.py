@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from duologue import formats
 from duologue.api.reply import Call, Reply, raise_failure
 from duologue.domain.conversation import ASSISTANT, Conversation, Speaker
 from duologue.domain.message import Message, new_id
@@ -14,6 +13,7 @@ from duologue.domain.parts import ToolCall
 from duologue.domain.persona import Persona
 from duologue.engine.chat import ChatSession, cast
 from duologue.errors import DuologueError, FormatError
+from duologue.formats import detect
 from duologue.formats.chats import native
 from duologue.library.workspace import Workspace, saved_work
 
@@ -164,9 +164,9 @@ def _given(temperature: float | None, max_tokens: int | None) -> dict[str, Any]:
 def _conversation(workspace: Workspace, history: History) -> Conversation:
     """A copy under a new id, so that what it came from is never written to."""
     if isinstance(history, str | Path):
-        found = formats.read_file(Path(history).expanduser())
+        found = detect.read_file(Path(history).expanduser())
     elif data := dict(history) if isinstance(history, Mapping) else list(history):
-        found = formats.read(json.dumps(data).encode(), "history")
+        found = detect.read(json.dumps(data).encode(), "history")
     else:
         return Conversation(
             speakers={ASSISTANT: Speaker(persona=Persona(name="Assistant", system=""))}

@@ -46,7 +46,9 @@ class _Commands(click.Group):
                     encoding="utf-8-sig" if reading else "utf-8",
                     errors="surrogateescape" if reading else "replace",
                 )
-        atexit.register(gc.freeze)  # Collecting at exit takes a tenth of a short command's time.
+        # Collecting during imports, and at exit, would take a quarter of a short command's time.
+        gc.set_threshold(500_000)
+        atexit.register(gc.freeze)
         return super().main(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> object:

@@ -14,8 +14,8 @@ from duologue.domain.persona import Persona
 from duologue.domain.receipt import Receipt
 from duologue.engine.chat import ChatSession, cast
 from duologue.errors import DuologueError
-from duologue.formats.chats import native
 from duologue.library.workspace import Workspace
+from duologue.request import vocabulary
 
 
 @click.command("ask")
@@ -49,6 +49,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Send one message, stream the reply, and save both. Give - to read standard input."""
+    vocabulary.spare()
     workspace = Workspace.local()
     chat = _chat(workspace, resume, persona, system)
     given = {"model": model, "temperature": temperature, "max_tokens": max_tokens}
@@ -69,6 +70,8 @@ def command(
     rounds = chat.rounds(first)
     reply = rounds[-1]
     if as_json and (chat.saver.error or not (reply.receipt and reply.receipt.error)):
+        from duologue.formats.chats import native
+
         print_json(native.export(chat.conversation))
     elif reply.text and not as_json:
         click.echo()

@@ -2,9 +2,9 @@
 
 import click
 
-from duologue import formats
 from duologue.cli.common import json_option, print_json, printable
 from duologue.errors import FormatError
+from duologue.formats.chats import markdown, native, openai
 from duologue.library.workspace import Workspace
 
 
@@ -25,10 +25,10 @@ def command(id: str, kind: str, as_json: bool) -> None:
     store = Workspace.local().store
     conversation, _ = store.conversations.load(id)
     if kind == "json":
-        print_json(formats.native.export(conversation, store.blobs))
+        print_json(native.export(conversation, store.blobs))
     elif kind == "markdown":
-        click.echo(printable(formats.markdown.dumps(conversation)).encode(), nl=False)
-    elif examples := formats.openai.dumps(conversation, store.blobs):
+        click.echo(printable(markdown.dumps(conversation)).encode(), nl=False)
+    elif examples := openai.dumps(conversation, store.blobs):
         click.echo(examples, nl=False)
     else:
         raise FormatError("That conversation has no reply yet, so there is nothing to train on.")

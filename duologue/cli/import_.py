@@ -7,10 +7,10 @@ from pathlib import Path
 
 import click
 
-from duologue import formats
 from duologue.cli.common import json_option, print_json, printable
 from duologue.errors import FormatError, LimitError
-from duologue.formats import limits
+from duologue.formats import detect, limits
+from duologue.formats.found import Found
 from duologue.formats.text import json_text
 from duologue.formats.text.decoding import decode
 from duologue.library import importer
@@ -42,7 +42,7 @@ def command(
     )
     listing, failures = [], []
     for path in files:
-        found, results = formats.Found(), list[Imported]()
+        found, results = Found(), list[Imported]()
         try:
             for result in _tool_servers(path) or _import(workspace, path, found, choices):
                 results.append(result)
@@ -75,14 +75,12 @@ def _tool_servers(path: Path) -> list[Imported]:
     return [Imported("tool server", name, name, warnings) for name, warnings in added.items()]
 
 
-def _import(
-    workspace: Workspace, path: Path, found: formats.Found, choices: Choices
-) -> Iterator[Imported]:
+def _import(workspace: Workspace, path: Path, found: Found, choices: Choices) -> Iterator[Imported]:
     with click.progressbar(
         length=_STEPS, label=printable(path.name), file=sys.stderr, hidden=not sys.stderr.isatty()
     ) as bar:
         found.progress = lambda share: bar.update(int(share * _STEPS) - bar.pos)
-        yield from importer.store(workspace, formats.scan_file(path, found), choices)
+        yield from importer.store(workspace, detect.scan_file(path, found), choices)
 
 
 def _describe(results: list[Imported], notes: list[str]) -> None:

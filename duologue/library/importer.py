@@ -12,10 +12,9 @@ from duologue.domain.conversation import Conversation
 from duologue.domain.lorebook import Lorebook
 from duologue.domain.persona import Persona
 from duologue.domain.scenario import Scenario
-from duologue.formats import Item
 from duologue.formats.chats.merging import additions
 from duologue.formats.chats.transcript import stable_id
-from duologue.formats.found import Kind
+from duologue.formats.found import Item, Kind
 from duologue.formats.text.decoding import slug
 from duologue.library import imported_files
 from duologue.library.shelf import Shelf, T

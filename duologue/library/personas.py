@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from duologue import paths
 from duologue.domain.persona import Persona
 from duologue.errors import FormatError
-from duologue.formats import limits, read_file
+from duologue.formats import limits
 from duologue.formats.personas import persona_toml
 from duologue.formats.text.decoding import decode
 from duologue.library.shelf import Entry, ShelfKind, with_documents
@@ -12,11 +13,14 @@ from duologue.library.shelf import Entry, ShelfKind, with_documents
 
 def _read_toml(path: Path) -> Persona:
     limits.check_size(path.stat().st_size, limits.PERSONA, "It")
-    return persona_toml.loads(decode(path.read_bytes()))
+    ours = path.parent == paths.APP / "personas"  # Telling an encoding takes 70 ms the first time.
+    return persona_toml.loads(path.read_text("utf-8") if ours else decode(path.read_bytes()))
 
 
 def _read_any(path: Path) -> Entry[Persona]:
-    items = read_file(path).items
+    from duologue.formats import detect  # It loads every reader.
+
+    items = detect.read_file(path).items
     personas = [item.value for item in items if isinstance(item.value, Persona)]
     if len(personas) != 1:
         raise FormatError(

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from duologue import formats
 from duologue.domain.persona import Persona
 from duologue.domain.scenario import Role, Scenario
 from duologue.errors import FormatError, NotFoundError
+from duologue.formats.found import Found
 from duologue.library.shelf import Entry, Shelf, ShelfKind
 
 
-def only_scenario(found: formats.Found, name: str) -> Entry[Scenario]:
+def only_scenario(found: Found, name: str) -> Entry[Scenario]:
     """The scenario in a file. For a saved run, it is the one that the run was made from."""
     for item in found.items:
         scenario = getattr(item.value, "scenario", item.value)
@@ -48,7 +48,9 @@ def casting(scenarios: Shelf[Scenario], persona_id: str) -> list[Entry[Scenario]
 
 
 def _read(path: Path) -> Entry[Scenario]:
-    return only_scenario(formats.read_file(path), path.name)
+    from duologue.formats import detect  # It loads every reader.
+
+    return only_scenario(detect.read_file(path), path.name)
 
 
 SCENARIOS = ShelfKind(

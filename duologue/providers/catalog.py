@@ -23,6 +23,9 @@ T = TypeVar("T")
 _FRESH_SECONDS, _RETRY_SECONDS = 60, 10
 _MAX_MODELS = 500
 
+#: One at a time, as OpenAI's library fails if it finds another thread halfway through httpx.
+_building = threading.Lock()
+
 
 class Lookup(Generic[T]):
     """The last answer to a question, which is asked again in the background once it is old."""
@@ -95,7 +98,6 @@ class Catalog:
     def __init__(self, connection: Connection | None, ambient: bool) -> None:
         self.connection = connection
         self._ambient = ambient
-        self._building = threading.Lock()
         self.built: Provider | None = None
         self.listing = Lookup(self.list_models)
         self.answered = threading.Event()  # Set once Ollama has shown that it is there.
@@ -114,7 +116,7 @@ class Catalog:
         return self.built or await asyncio.to_thread(self._build)
 
     def _build(self) -> Provider:
-        with self._building:
+        with _building:
             self.built = self.built or _provider(self.connection, self._ambient)
             return self.built
 

@@ -1,5 +1,6 @@
 """The proxy for a connection, if the environment or the system sets one."""
 
+import ssl
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -34,8 +35,11 @@ def transport(http: Any, connection: Connection) -> Any:
     """
     proxy = proxy_for(connection)
     limits = http.Limits(max_connections=None, max_keepalive_connections=100)
+    # Loading the certificates takes 50 ms. Without them, no redirect to HTTPS is trusted.
+    plain = connection.on_this_machine and connection.url.startswith("http:")
+    verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else True
     try:
-        return http.AsyncHTTPTransport(proxy=proxy, limits=limits)
+        return http.AsyncHTTPTransport(proxy=proxy, limits=limits, verify=verify)
     except (ValueError, http.InvalidURL):
         cause = f"“{connection.name}” cannot be reached through the proxy {shown(proxy or '')}."
         advice = "Set ALL_PROXY or HTTPS_PROXY to an http:// or socks5:// address, or unset it."

@@ -11,7 +11,6 @@ from collections.abc import AsyncGenerator, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import httpx  # noqa: F401 - The libraries fail if they find another thread halfway through it.
 import httpx2
 
 from duologue.domain.connection import Connection

@@ -1,53 +1,27 @@
-"""Token estimates, from the copy of tiktoken's o200k_base vocabulary in `data/`."""
+"""Token estimates."""
 
-import binascii
-import functools
-import gzip
-import itertools
-import threading
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from duologue.domain.parts import File, Part, Thinking, ToolCall, ToolResult
+from duologue.request import vocabulary
 
 if TYPE_CHECKING:
-    from tiktoken import Encoding
-
     from duologue.providers.base import WireMessage
 
 #: What a chat template adds to each message, and once more to open the reply.
 PER_MESSAGE = 4
 PER_REQUEST = 3
 
-VOCABULARY = Path(__file__).parent / "data" / "o200k_base.tiktoken.gz"
 _SLICE = 10_000  # tiktoken's pattern gives up on very long unbroken runs.
 
 _REMEMBERED = 200_000  # Messages: more than a window of a million tokens holds.
 
 _sizes: dict[tuple[int, int], int] = {}
-_loading = threading.Lock()
-
-
-def ranks() -> dict[bytes, int]:
-    """Each line is a token in base64 and its rank, in order."""
-    tokens = gzip.decompress(VOCABULARY.read_bytes()).split()[::2]
-    return dict(zip(map(binascii.a2b_base64, tokens), itertools.count()))
-
-
-@functools.cache
-def _encoding() -> "Encoding":
-    from tiktoken import Encoding
-
-    merges, pattern = ranks(), VOCABULARY.with_name("o200k_base.pattern").read_text("utf-8")
-    encoding = Encoding("o200k_base", pat_str=pattern, mergeable_ranks=merges, special_tokens={})
-    merges.clear()  # The encoder has a copy of its own, and this one is 20 MB.
-    return encoding
 
 
 def count(text: str) -> int:
-    with _loading:
-        encoding = _encoding()
+    encoding = vocabulary.encoding_for(text)
     slices = range(0, len(text), _SLICE)
     return sum(len(encoding.encode_ordinary(text[at : at + _SLICE])) for at in slices)
 

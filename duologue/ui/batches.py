@@ -7,9 +7,9 @@ from typing import Generic, Protocol, TypeVar
 
 import streamlit as st
 
-from duologue import formats
 from duologue.errors import NotFoundError
 from duologue.formats.stored import UnreadableError
+from duologue.formats.text.decoding import file_name
 from duologue.lab import batch
 from duologue.lab.archive import BatchHead
 from duologue.lab.batch import Batch
@@ -115,7 +115,7 @@ class BatchPage(Generic[R]):
             st.space("stretch")
             with st.popover("Download", icon=":material/download:"):
                 for label, (write, mime) in files.items():
-                    name = formats.file_name(f"{head.title} {self.noun}", f".{label.lower()}")
+                    name = file_name(f"{head.title} {self.noun}", f".{label.lower()}")
                     st.download_button(label, write, name, mime, on_click="ignore", type="tertiary")
             st.button(
                 f"Delete {self.noun}",

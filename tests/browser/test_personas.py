@@ -4,10 +4,11 @@ import re
 
 from playwright.sync_api import expect
 
-from duologue import config, formats
+from duologue import config
 from duologue.domain.check import Check
 from duologue.domain.persona import Example, Persona
 from duologue.domain.scenario import Role, Scenario
+from duologue.formats import detect
 from duologue.library import importer
 from tests.formats import files
 from tests.support.browser import settle
@@ -118,7 +119,7 @@ def test_a_shipped_persona_is_taught_from_a_chat_and_saved_as_a_copy(app, page):
     for label in ("Download as TOML", "Download as a PNG card"):
         with page.expect_download() as download:
             press(page, label)
-        back = formats.read_file(download.value.path()).items[0].value
+        back = detect.read_file(download.value.path()).items[0].value
         assert (back.examples, back.checks) == (taught["examples"], shipped.checks)
     page.keyboard.press("Escape")
     press(page, "Duet")

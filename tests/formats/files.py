@@ -7,7 +7,7 @@ import zipfile
 
 from PIL import Image, PngImagePlugin
 
-from duologue import formats
+from duologue.formats import detect
 
 
 def encode(content):
@@ -17,7 +17,7 @@ def encode(content):
 
 
 def read(content, name="file"):
-    return formats.read(encode(content), name)
+    return detect.read(encode(content), name)
 
 
 def only(content, name="file"):

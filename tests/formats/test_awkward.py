@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from duologue import formats
 from duologue.errors import FormatError, LimitError
-from duologue.formats import limits
+from duologue.formats import detect, limits
+from duologue.formats.chats import native
 from duologue.formats.text.decoding import decode
 from tests.formats.files import TEXTS, chatgpt, only, read, said, turns, zipped
 
@@ -158,8 +158,8 @@ def test_only_a_leading_system_message_is_the_prompt():
 )
 def test_what_a_file_may_hold_follows_the_limit_on_its_size(text, cause):
     with pytest.raises(LimitError, match=f"more than {cause}"):
-        formats.read(text.encode(), "a.txt", limit=limits.MB)
-    assert formats.read(text.encode(), "a.txt", limit=2 * limits.MB).items
+        detect.read(text.encode(), "a.txt", limit=limits.MB)
+    assert detect.read(text.encode(), "a.txt", limit=2 * limits.MB).items
 
 
 @pytest.mark.parametrize("record", [{"mes": "a", "swipes": ["a"] * 11}, {"messages": [0] * 11}])
@@ -173,19 +173,19 @@ def test_one_conversation_is_refused_as_soon_as_it_is_too_long(record, monkeypat
 def test_half_an_emoji_and_nan_are_made_storable():
     chat = only('{"messages": [{"role": "user", "content": "Hi \\ud83d"}], "score": NaN}').value
     assert said(chat) == [("user", "Hi \ufffd")]
-    assert "NaN" not in formats.native.dumps(chat)
+    assert "NaN" not in native.dumps(chat)
 
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "huge.json").open("wb") as file:
         file.truncate(limits.FILE + 1)
     with pytest.raises(LimitError, match="limit of 1,000 MB"):
-        formats.read_file(tmp_path / "huge.json")
+        detect.read_file(tmp_path / "huge.json")
 
 
 def test_a_zip_is_refused_by_its_unpacked_size_or_ratio():
     bomb = zipped({"conversations.json": b" " * (12 * limits.MB)})
     with pytest.raises(LimitError, match=r"Unpacked.*limit of 2 MB"):
-        formats.read(bomb, "a.zip", limit=limits.MB)
+        detect.read(bomb, "a.zip", limit=limits.MB)
     with pytest.raises(LimitError, match="500 times"):
-        formats.read(bomb, "a.zip")
+        detect.read(bomb, "a.zip")

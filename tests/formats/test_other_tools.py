@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from duologue import formats
 from duologue.errors import FormatError, LimitError
-from duologue.formats import limits, picture
+from duologue.formats import detect, limits, picture
+from duologue.formats.found import Found
 from duologue.formats.personas import card_writer
 from tests.formats import files
 from tests.formats.files import chatgpt, node, only, read, turns, zipped
@@ -21,7 +21,7 @@ PERSONAS = ["character.yaml", "llm-template.yaml", "lm-studio.preset.json", "st-
 
 
 def values(name):
-    return [item.value for item in formats.read_file(INPUTS / name).items]
+    return [item.value for item in detect.read_file(INPUTS / name).items]
 
 
 @pytest.mark.parametrize("name", CHATS)
@@ -123,7 +123,7 @@ def test_a_large_export_is_read_as_a_stream_with_the_same_result(write, monkeypa
     whole = essence(read(text))
     monkeypatch.setattr(limits, "READ_WHOLE", 1000)
     file = io.BytesIO(text.encode())
-    next(items := formats.scan(file, "a.json", formats.Found()))
+    next(items := detect.scan(file, "a.json", Found()))
 
     assert file.tell() < len(text) / 2
     assert len(list(items)) == 399

@@ -8,7 +8,6 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from duologue import formats
 from duologue.domain.check import Check
 from duologue.domain.conversation import Conversation, Memory, Speaker
 from duologue.domain.lorebook import Lorebook, LoreEntry
@@ -16,6 +15,8 @@ from duologue.domain.message import Message
 from duologue.domain.persona import Example, Persona
 from duologue.domain.receipt import Receipt, Usage
 from duologue.errors import FormatError, LimitError
+from duologue.formats import detect
+from duologue.formats.chats import markdown, native, openai
 from duologue.formats.personas import card_writer, persona_toml
 from duologue.library import importer
 from duologue.library.workspace import Workspace
@@ -86,7 +87,7 @@ def conversations(draw):
 @seeded(40)
 @given(conversations())
 def test_a_conversation_comes_back_from_its_json_exactly(conversation):
-    resaved = json.dumps(json.loads(formats.native.dumps(conversation)), sort_keys=True)
+    resaved = json.dumps(json.loads(native.dumps(conversation)), sort_keys=True)
     item = files.only(resaved)
     assert (item.value.model_dump(), item.warnings) == (conversation.model_dump(), [])
 
@@ -97,7 +98,7 @@ def test_a_persona_comes_back_from_its_toml_exactly(persona):
     assert files.only(persona_toml.dumps(persona), "persona.toml").value == persona
 
 
-OWN = formats.native.export(files.only([files.chatgpt()]).value)
+OWN = native.export(files.only([files.chatgpt()]).value)
 RECORDS = [
     *(json.loads(text) for name, text in files.TEXTS.items() if name.endswith(".json")),
     *(files.SILLYTAVERN, files.TAOTIE, OWN, files.turns([{"type": "text", "text": "Hi"}], "Hello")),
@@ -130,10 +131,10 @@ ODD = [
 def use_fully(data, name, workspace):
     """Whatever is read can be stored and written out again."""
     with suppress(FormatError, LimitError):
-        items = formats.read(data, name).items
+        items = detect.read(data, name).items
         for item in items:
             if item.kind == "conversation":
-                for writer in (formats.native, formats.markdown, formats.openai):
+                for writer in (native, markdown, openai):
                     writer.dumps(item.value).encode()
             elif item.kind == "persona":
                 persona_toml.dumps(item.value).encode()

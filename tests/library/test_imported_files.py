@@ -6,9 +6,9 @@ import tomllib
 
 import pytest
 
-from duologue import formats, paths
+from duologue import paths
 from duologue.errors import FormatError
-from duologue.formats.chats import native
+from duologue.formats.chats import native, openai
 from duologue.library.workspace import Workspace
 from tests.formats import files
 from tests.formats.test_other_tools import INPUTS
@@ -32,7 +32,7 @@ def test_a_picture_in_an_export_is_kept_and_travels_with_a_download(workspace):
     assert (chat.branch()[0].text, file.is_picture) == ("Who?", True)
     assert elsewhere.store.blobs.get(file.blob) == workspace.store.blobs.get(file.blob)
     assert native.export(chat)["messages"][0]["content"] == "Who?"
-    assert "data:image/" in formats.openai.dumps(chat, workspace.store.blobs)
+    assert "data:image/" in openai.dumps(chat, workspace.store.blobs)
 
 
 def test_an_attachment_that_the_export_lacks_leaves_a_mark_and_is_counted(workspace):

@@ -4,10 +4,11 @@ import json
 
 import pytest
 
-from duologue import config, formats, paths
+from duologue import config, paths
 from duologue.domain.connection import ZHIPU_MAINLAND_URL, Connection
 from duologue.domain.parts import text_parts
 from duologue.engine.chat import ChatSession, cast
+from duologue.formats.chats import native
 from duologue.library import importer
 from duologue.library.workspace import Workspace
 from tests.formats import files
@@ -90,7 +91,7 @@ def test_a_download_made_mid_reply_never_replaces_the_whole_reply(workspace, new
     cut.parts, cut.status = text_parts("The M"), "interrupted"
     copies = [whole, part] if newer_first else [part, whole]
     for copy in copies * 2:
-        [result] = store(workspace, formats.native.dumps(copy))
+        [result] = store(workspace, native.dumps(copy))
     stored = load(workspace, result)
     assert said(stored) == said(whole)
     assert len(stored.messages) == (3 if newer_first else 4)
@@ -100,7 +101,7 @@ def test_a_download_stripped_to_its_messages_is_still_known(workspace):
     chat = ChatSession.new(workspace, cast(workspace, workspace.personas.get("assistant")))
     ask(chat, "Hi")
     chat.stop()
-    exported = formats.native.export(chat.conversation)
+    exported = native.export(chat.conversation)
     assert not store(workspace, exported)[0].changed
     del exported["conversation"]
     assert not store(workspace, exported)[0].changed

@@ -18,7 +18,7 @@ from duologue.library.workspace import Workspace
 from duologue.request.replay import what_was_sent
 from duologue.scenes.session import SceneSession
 from duologue.store.restore import restore as restore_into
-from duologue.ui.duet.scenario_draft import Draft
+from duologue.ui.duet.scenario_draft import ScenarioDraft
 
 
 def command(*arguments):
@@ -122,7 +122,9 @@ def preference(name):
 
 
 def draft_scenario():
-    return _plain(Draft.model_validate_json(preference("duet_draft")))
+    draft = _plain(ScenarioDraft.model_validate_json(preference("duet_draft")))
+    (set_aside,) = draft["set_aside"]  # There is now room for several.
+    return draft | {"set_aside": set_aside}
 
 
 def check_runs():

@@ -1,24 +1,34 @@
 """Token counts."""
 
-import gzip
+import base64
 import subprocess
 import sys
 
 import pytest
 from tiktoken_ext.openai_public import o200k_base
 
-from duologue.request import tokens
+from duologue.request import tokens, vocabulary
 
 
 def test_the_vocabulary_and_pattern_are_tiktokens_own(tmp_path, monkeypatch):
-    """Its cache is given the shipped file, whose hash it checks."""
+    """Its cache is given the shipped ranks, whose hash it checks."""
     cached = tmp_path / "fb374d419588a4632f3f557e76b4b70aebbca790"
-    cached.write_bytes(gzip.decompress(tokens.VOCABULARY.read_bytes()))
+    ranks = sorted(vocabulary.ranks().items(), key=lambda pair: pair[1])
+    cached.write_bytes(b"".join(b"%s %d\n" % (base64.b64encode(t), n) for t, n in ranks))
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr("tiktoken.load.read_file", lambda url: pytest.fail("It is not the same."))
     theirs = o200k_base()
-    assert tokens.ranks() == theirs["mergeable_ranks"]
-    assert tokens.VOCABULARY.with_name("o200k_base.pattern").read_text() == theirs["pat_str"]
+    assert dict(ranks) == theirs["mergeable_ranks"]
+    assert theirs["pat_str"] == vocabulary.PATTERN
+
+
+@pytest.mark.parametrize(
+    "text", ["", "Isn't it 12345?\n\n  Yes.", "北京的天气 😀 مرحبا", "x" * 999, "half \ud83d"]
+)
+def test_a_short_lived_process_counts_the_same(text):
+    whole = tokens.count(text)
+    vocabulary.spare(1)
+    assert tokens.count(text) == whole
 
 
 def test_counting_needs_no_network_and_no_temporary_folder():

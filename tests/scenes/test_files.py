@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from duologue import formats, jobs, paths
+from duologue import jobs, paths
 from duologue.errors import FormatError, NotFoundError
+from duologue.formats import detect
 from duologue.formats.chats import html_page, markdown, native
 from duologue.formats.setups import scenario_toml
 from duologue.library.scenarios import self_contained
@@ -37,7 +38,7 @@ def config(**changes):
 
 
 def read(record):
-    (item,) = formats.read(json.dumps(record).encode(), "fence.json").items
+    (item,) = detect.read(json.dumps(record).encode(), "fence.json").items
     return item
 
 
@@ -124,14 +125,15 @@ def test_every_shipped_scenario_plays_and_survives_a_download(workspace, scripte
     assert len(shelf.all()) >= 6 and not shelf.problems
     for entry in shelf.all():
         whole = self_contained(workspace.personas, entry.value)
-        (item,) = formats.read(scenario_toml.dumps(whole).encode(), "download.toml").items
+        (item,) = detect.read(scenario_toml.dumps(whole).encode(), "download.toml").items
         assert item.value == whole
         assert all(ball.turn < whole.turns - 2 for ball in whole.curveballs)
         short = casting.with_models(workspace, whole.altered(turns=2), "ollama:scripted")
         duet = play(SceneSession.new(workspace, short))
         if duet.waits_for_user:
             duet.pass_turn()
-        assert play(duet).progress.summarised
+        done = play(duet).progress
+        assert done.end and done.summarised == bool(whole.summary)
 
 
 def test_scenarios_are_saved_found_and_deleted_and_a_broken_file_is_named(workspace):
@@ -181,7 +183,7 @@ def test_what_is_shared_holds_no_secrets_unless_asked(new, scripted):
     duet.play()
     conversation = finish(duet).conversation
     page, script = html_page.dumps(conversation), markdown.dumps(conversation)
-    assert "<strong>Hi</strong>" in page and "<h2>Summary</h2><p>Line 4.</p>" in page
+    assert "<strong>Hi</strong>" in page and '<h2>Summary</h2><p dir="auto">Line 4.</p>' in page
     assert script.endswith("## Summary\n\nLine 4.\n")
     assert not any(markup in page for markup in ("<script", "<img", "<b>Trip"))
     backstage = html_page.dumps(conversation, secrets=True)

@@ -19,6 +19,7 @@ _QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
+_SIZE = {"width": 1280, "height": 900}
 _NAMES = ("chromium", "chromium-browser", "google-chrome")
 _HOW = "No browser. Put Chromium on PATH, or run: .venv/bin/playwright install --with-deps chromium"
 
@@ -39,12 +40,13 @@ def chromium():
         except Error as error:
             missing(f"{_HOW} ({error.message.splitlines()[0]})")
         with browser:
+            browser.program = program
             yield browser
 
 
 @contextmanager
-def watched_page(browser, **options):
-    """A page with its own cookies. It may fetch only from sites that it has been taken to."""
+def watched_page(context):
+    """A page that may fetch only from sites that it has been taken to."""
     visited, fetched = set(), set()
 
     def note(request):
@@ -53,14 +55,13 @@ def watched_page(browser, **options):
         if site.scheme in ("http", "https") and request.failure != "csp":
             (visited if request.is_navigation_request() else fetched).add(site.netloc)
 
-    options = {"viewport": {"width": 1280, "height": 900}, **options}
-    with browser.new_context(**options) as context:
-        context.set_default_timeout(PATIENCE * 500)
-        context.on("requestfinished", note)
-        context.on("requestfailed", note)
-        yield context.new_page()
-        for page in context.pages:
-            assert page.get_by_test_id("stException").all_inner_texts() == []
+    context.set_default_timeout(PATIENCE * 500)
+    page = context.new_page()
+    page.on("requestfinished", note)
+    page.on("requestfailed", note)
+    yield page
+    for each in context.pages:
+        assert each.get_by_test_id("stException").all_inner_texts() == []
     assert fetched <= visited, f"The browser made requests to {fetched - visited}."
 
 
@@ -80,9 +81,38 @@ def browser():
 def new_page(browser):
     """Open a page as another person would. Takes Playwright's options for a context."""
     with ExitStack() as stack:
-        yield lambda **options: stack.enter_context(watched_page(browser, **options))
+
+        def new(**options):
+            context = stack.enter_context(browser.new_context(**{"viewport": _SIZE, **options}))
+            return stack.enter_context(watched_page(context))
+
+        yield new
+
+
+@pytest.fixture(scope="session")
+def profile(browser, tmp_path_factory):
+    """One with a disk cache, which halves the time that a page takes to load."""
+    with browser.browser_type.launch_persistent_context(
+        tmp_path_factory.mktemp("profile"),
+        executable_path=browser.program,
+        args=_QUIET,
+        viewport=_SIZE,
+    ) as context:
+        yield context
 
 
 @pytest.fixture
-def page(new_page):
-    return new_page()
+def page(profile):
+    blank = profile.pages[0]
+    try:
+        with watched_page(profile) as opened:
+            yield opened
+    finally:
+        sites = {urlsplit(each.url).netloc for each in profile.pages} - {""}
+        for each in profile.pages[1:]:
+            each.close()
+        devtools = profile.new_cdp_session(blank)
+        for site in sites:
+            stored = {"origin": f"http://{site}", "storageTypes": "cookies,local_storage"}
+            devtools.send("Storage.clearDataForOrigin", stored)
+        devtools.detach()

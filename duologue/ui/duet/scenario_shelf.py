@@ -4,11 +4,12 @@ from functools import partial
 
 import streamlit as st
 
-from duologue import formats, jobs
+from duologue import jobs
 from duologue.domain.captions import clip
 from duologue.domain.scenario import Scenario
-from duologue.formats import limits
+from duologue.formats import detect, limits
 from duologue.formats.setups import scenario_toml
+from duologue.formats.text.decoding import file_name
 from duologue.library.importer import tools_held_back
 from duologue.library.scenarios import only_scenario, self_contained
 from duologue.library.shelf import Entry
@@ -87,7 +88,7 @@ def ways_out(scenario: Scenario) -> None:
     st.download_button(
         "Download scenario",
         lambda: scenario_toml.dumps(self_contained(library, scenario)),
-        formats.file_name(scenario.title, ".toml"),
+        file_name(scenario.title, ".toml"),
         "application/toml",
         icon=":material/download:",
         key="icon-download",
@@ -135,7 +136,7 @@ def _load_dialog() -> None:
         max_upload_size=limits.PERSONA // 10**6,
     )
     if file:
-        found = formats.read(file.getvalue(), file.name, limit=limits.PERSONA)
+        found = detect.read(file.getvalue(), file.name, limit=limits.PERSONA)
         entry = only_scenario(found, file.name)
         self_contained(state.workspace().personas, entry.value)  # Fails if one is not there.
         scenario_draft.load(tools_held_back(entry.value))

@@ -6,9 +6,9 @@ from functools import partial
 
 import streamlit as st
 
-from duologue import formats
 from duologue.domain.captions import clip
 from duologue.formats.chats import native
+from duologue.formats.text.decoding import file_name
 from duologue.lab.experiments.results import MEASURES, ExperimentResults, RunRecord, transcript
 from duologue.scenes import running
 from duologue.ui import state
@@ -35,7 +35,7 @@ def draw(results: ExperimentResults, record: RunRecord) -> None:
         st.download_button(
             "Download",
             lambda: json.dumps(native.export(conversation), indent=2, ensure_ascii=False),
-            formats.file_name(conversation.title, ".json"),
+            file_name(conversation.title, ".json"),
             "application/json",
             icon=":material/download:",
             on_click="ignore",

@@ -8,11 +8,11 @@ from functools import partial
 
 import streamlit as st
 
-from duologue import formats
 from duologue.domain.conversation import Conversation
 from duologue.engine import session
 from duologue.errors import FormatError, NotFoundError
 from duologue.formats.chats import markdown, native
+from duologue.formats.text.decoding import file_name
 from duologue.store import Store
 from duologue.ui import state
 from duologue.ui.widgets import dialogs, forms
@@ -57,7 +57,7 @@ def _zipped(
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
         for number, id in enumerate(ids, 1):
             conversation, _ = store.conversations.load(id)
-            name = formats.file_name(conversation.title, suffix)
+            name = file_name(conversation.title, suffix)
             archive.writestr(f"{number}-{name}", write(conversation))
     return packed.getvalue()
 

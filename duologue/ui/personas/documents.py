@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from duologue import formats
 from duologue.domain.parts import File
 from duologue.domain.persona import Persona
 from duologue.engine import grounding
 from duologue.errors import DuologueError
 from duologue.formats import limits
+from duologue.formats.text.decoding import file_name
 from duologue.library import documents
 from duologue.tools.documents import readers
 from duologue.ui import state
@@ -70,7 +70,7 @@ def draw(draft: Draft[Persona]) -> None:
     st.download_button(
         "Download the persona with its documents",
         partial(documents.download, state.workspace(), draft.value),
-        formats.file_name(draft.value.name, "zip"),
+        file_name(draft.value.name, "zip"),
         "application/zip",
         key="documents-zip",
         icon=":material/download:",

@@ -5,12 +5,12 @@ from functools import partial
 
 import streamlit as st
 
-from duologue import formats
 from duologue.domain.persona import Persona
 from duologue.engine.chat import ChatSession
 from duologue.errors import FormatError, NotFoundError
 from duologue.formats.html import speakers, templates
 from duologue.formats.personas import card_png, persona_toml
+from duologue.formats.text.decoding import file_name
 from duologue.library import scenarios
 from duologue.library.documents import download
 from duologue.library.shelf import Entry
@@ -139,7 +139,7 @@ def _more(entry: Entry[Persona], draft: Draft[Persona]) -> None:
         st.download_button(
             label,
             partial(write, draft.value),
-            formats.file_name(draft.value.name, suffix),
+            file_name(draft.value.name, suffix),
             mime,
             key=f"persona-{suffix}",
             icon=":material/download:",

@@ -10,7 +10,7 @@ from duologue.domain.connection import Connection
 from duologue.domain.conversation import Conversation
 from duologue.domain.lorebook import Lorebook
 from duologue.domain.persona import Persona
-from duologue.formats import Item
+from duologue.formats.found import Item
 from duologue.ui.widgets.text import plain
 
 _FEW = 8  # More than these go in a table, which can be searched and scrolled.

@@ -9,12 +9,12 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from duologue import formats
 from duologue.domain.connection import Connection
 from duologue.domain.lorebook import Lorebook
 from duologue.domain.persona import Persona
 from duologue.errors import FormatError, LimitError
-from duologue.formats import Found, Item, limits
+from duologue.formats import detect, limits
+from duologue.formats.found import Found, Item
 from duologue.library import importer
 from duologue.library.importer import Choices, Imported
 from duologue.ui import state
@@ -66,7 +66,7 @@ def _read(file: UploadedFile, limit: int) -> Found | str:
     with _progress(f"Reading {plain(file.name)}") as advance:
         try:
             found = Found(limit, advance)
-            items = formats.scan(file, file.name, found)
+            items = detect.scan(file, file.name, found)
             found.items = list(islice(items, 1) if file.size > _PREVIEWED else items)
             return found
         except (FormatError, LimitError) as error:
@@ -161,7 +161,7 @@ def _store(
     for file, found in large:
         with _progress(f"Importing {plain(file.name)}") as found.progress:
             try:
-                scanned = formats.scan(file, file.name, found)
+                scanned = detect.scan(file, file.name, found)
                 for result in importer.store(state.workspace(), scanned, choices):
                     results.append(result)
             except (FormatError, LimitError) as error:

@@ -5,9 +5,9 @@ from functools import partial
 
 import streamlit as st
 
-from duologue import formats
 from duologue.domain.conversation import Conversation
 from duologue.engine.session import Session
+from duologue.formats.text.decoding import file_name
 
 Writer = Callable[[Conversation], str]
 
@@ -23,7 +23,7 @@ def menu(session: Session, files: Mapping[str, tuple[Writer, str]]) -> None:
             st.download_button(
                 label,
                 partial(lambda write: write(session.conversation.snapshot()), write),
-                formats.file_name(session.conversation.title, ending),
+                file_name(session.conversation.title, ending),
                 _TYPES.get(suffix, f"application/{suffix}"),
                 on_click="ignore",
                 type="tertiary",

@@ -6,12 +6,14 @@ import json
 import pytest
 from markdown_it import MarkdownIt
 
-from duologue import formats
 from duologue.domain.conversation import Conversation, Speaker
 from duologue.domain.message import Message
 from duologue.domain.persona import Persona
 from duologue.domain.receipt import Receipt, Usage
 from duologue.errors import FormatError
+from duologue.formats.chats import markdown, native, openai
+from duologue.formats.text import spreadsheet
+from duologue.formats.text.decoding import file_name
 from tests.formats.files import only, read, said, turns
 
 
@@ -52,7 +54,7 @@ def duet():
 
 
 def test_the_json_leads_with_the_visible_branch(chat):
-    exported = json.loads(formats.native.dumps(chat))
+    exported = json.loads(native.dumps(chat))
     assert [exported[key] for key in ("format", "version", "id")] == ["duologue", 2, chat.id]
     reply = {"role": "assistant", "name": "Owl"}
     usage = {"input_tokens": 61, "output_tokens": 5, "estimated": False}
@@ -67,14 +69,14 @@ def test_the_json_leads_with_the_visible_branch(chat):
 
 
 def test_a_file_with_only_the_visible_branch_comes_back_the_same(chat):
-    exported = formats.native.export(chat)
+    exported = native.export(chat)
     del exported["conversation"]
-    again = formats.native.export(only(exported).value)
+    again = native.export(only(exported).value)
     assert {key: again[key] for key in exported} == exported
 
 
 def test_messages_edited_by_hand_are_not_ignored(chat):
-    exported = formats.native.export(chat)
+    exported = native.export(chat)
     exported["messages"][1]["content"] = "Good evening"
     item = only(exported)
     assert said(item.value)[0] == ("user", "Good evening")
@@ -102,16 +104,16 @@ def test_messages_edited_by_hand_are_not_ignored(chat):
     ],
 )
 def test_a_download_that_no_longer_holds_together_is_refused(chat, change):
-    exported = formats.native.export(chat)
+    exported = native.export(chat)
     exported["conversation"]["messages"][-1] |= change
     with pytest.raises(FormatError, match=chat.tip):
         read(exported)
 
 
 def test_a_duets_lines_are_named_and_its_script_holds_no_whisper_or_prompt(duet):
-    entries = formats.native.export(duet)["messages"]
+    entries = native.export(duet)["messages"]
     assert [entry.get("name") for entry in entries] == ["Fox", "Owl", None, "Fox"]
-    assert formats.markdown.dumps(duet).split("\n\n") == [
+    assert markdown.dumps(duet).split("\n\n") == [
         *("# Tea", "*With Owl and Fox*", "**Fox**", "Who's there?", "**Owl**", "Nobody."),
         *("> Thunder.", "**Fox**", "Liar.", "## Summary", "They quarrelled.\n"),
     ]
@@ -119,7 +121,7 @@ def test_a_duets_lines_are_named_and_its_script_holds_no_whisper_or_prompt(duet)
 
 def test_markdown_marks_a_cut_reply_and_does_not_let_it_swallow_the_rest(chat):
     chat.title = "<b>*Tea*</b>"
-    page = MarkdownIt().render(formats.markdown.dumps(chat))
+    page = MarkdownIt().render(markdown.dumps(chat))
     assert "<h1>&lt;b&gt;*Tea*&lt;/b&gt;</h1>" in page
     assert "(cut at the reply limit, not remembered)" in page
     assert page.endswith("<p>More</p>\n")
@@ -127,8 +129,8 @@ def test_markdown_marks_a_cut_reply_and_does_not_let_it_swallow_the_rest(chat):
 
 def test_training_lines_have_standard_keys_and_end_on_a_reply(chat, duet):
     system = {"role": "system", "content": "Owl advises User."}
-    assert json.loads(formats.openai.dumps(chat)) == {"messages": [system, *turns("Hello", "Hoo.")]}
-    owl, fox = formats.openai.dumps(duet).splitlines()
+    assert json.loads(openai.dumps(chat)) == {"messages": [system, *turns("Hello", "Hoo.")]}
+    owl, fox = openai.dumps(duet).splitlines()
     assert "Hide from Fox." in owl
     assert "Hide" not in fox
     assert "Lie." not in fox
@@ -137,7 +139,7 @@ def test_training_lines_have_standard_keys_and_end_on_a_reply(chat, duet):
 
 def test_no_cell_can_run_as_a_formula():
     cells = ["=1+1", " @SUM(A1)", "-2", "\tx", "a,=b", -2, None]
-    text = formats.spreadsheet.dumps(["+h"], [cells]).decode("utf-8-sig")
+    text = spreadsheet.dumps(["+h"], [cells]).decode("utf-8-sig")
     assert list(csv.reader(text.splitlines())) == [
         ["'+h"],
         ["'=1+1", "' @SUM(A1)", "'-2", "'\tx", "a,=b", "-2", ""],
@@ -154,4 +156,4 @@ def test_no_cell_can_run_as_a_formula():
     ],
 )
 def test_a_title_makes_a_safe_file_name(title, name):
-    assert formats.file_name(title, ".md") == name
+    assert file_name(title, ".md") == name
