@@ -1,9 +1,10 @@
-"""A browser tab without the browser: it speaks Streamlit's websocket protocol, timers included.
+"""A browser tab without the browser: it speaks Streamlit's protocol, and that of the feed.
 
 Thirty real tabs would need more cores than the server that they are there to load.
 """
 
 import asyncio
+import json
 import re
 import time
 from contextlib import asynccontextmanager
@@ -12,76 +13,72 @@ from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.asyncio.client import connect
 
+_OPTIONS = {"max_size": None, "proxy": None, "open_timeout": 120, "ping_interval": None}
+
 
 class Tab:
     def __init__(self, socket, query):
         self.socket, self.query = socket, query
         self.seen = {}  # When each marker word first arrived.
-        self._box = self._page = ""
-        self._timers = {}
-        self._idle = asyncio.Event()
-        self.listening = asyncio.create_task(self._listen())
+        self.ticket = self._box = self._fragment = self._page = ""
+        self._drawn, self._answered = asyncio.Event(), asyncio.Event()
 
-    async def rerun(self, text=None, **fields):
+    async def draw(self, text=None):
+        """Run the page, or with a message only its box, as a browser would."""
         message = BackMsg()
         state = message.rerun_script
-        state.MergeFrom(type(state)(query_string=self.query, page_script_hash=self._page, **fields))
+        state.query_string, state.page_script_hash = self.query, self._page
         if text:
+            state.fragment_id = self._fragment
             state.widget_states.widgets.add(id=self._box).chat_input_value.data = text
+        self._drawn.clear()
         await self.socket.send(message.SerializeToString())
+        await asyncio.wait_for(self._drawn.wait(), 120)
 
-    async def say(self, text=None):
-        """Send a message, or just load the page, and wait for the page to come to rest."""
-        self._idle.clear()
-        await self.rerun(text)
-        await asyncio.wait_for(self._idle.wait(), 120)
-        if self.listening.done():
-            raise self.listening.exception() or ConnectionError("The app hung up.")
+    async def say(self, text):
+        """Send a message, wait for a reply that ends in a marker, and redraw the page."""
+        self._answered.clear()
+        await self.draw(text)
+        await asyncio.wait_for(self._answered.wait(), 120)
+        await self.draw()
 
-    async def _listen(self):
-        try:
-            async for data in self.socket:
-                self._take(ForwardMsg.FromString(data))
-        finally:
-            self._idle.set()
+    async def listen(self):
+        async for data in self.socket:
+            message = ForwardMsg.FromString(data)
+            element = message.delta.new_element
+            self._page = message.new_session.page_script_hash or self._page
+            if element.chat_input.id:
+                self._box, self._fragment = element.chat_input.id, message.delta.fragment_id
+            if element.bidi_component.component_name == "transcript":
+                self.ticket = re.search(
+                    r'ticket": "([^"]+)', str(element.bidi_component).replace("\\", "")
+                )[1]
+            if message.HasField("script_finished"):
+                self._drawn.set()
 
-    def _take(self, message):
-        match message.WhichOneof("type"):
-            case "new_session" if not message.metadata.run.fragment_ids:
-                self._page = message.new_session.page_script_hash
-                self.stop_timers()
-            case "page_info_changed":
-                self.query = message.page_info_changed.query_string
-            case "auto_rerun" if (timer := message.auto_rerun).fragment_id not in self._timers:
-                self._timers[timer.fragment_id] = asyncio.create_task(self._tick(timer))
-            case "script_finished":
-                if message.script_finished == ForwardMsg.FINISHED_SUCCESSFULLY and not self._timers:
-                    self._idle.set()
-            case "delta":
-                element = message.delta.new_element
-                self._box = element.chat_input.id or self._box
-                for word in re.findall(r"(?:FIRST|LAST)\d+x", element.markdown.body):
-                    self.seen.setdefault(word, time.time())
-
-    async def _tick(self, timer):
-        while True:
-            await asyncio.sleep(timer.interval)
-            await self.rerun(fragment_id=timer.fragment_id, is_auto_rerun=True)
-
-    def stop_timers(self):
-        while self._timers:
-            self._timers.popitem()[1].cancel()
+    async def read(self, feed):
+        await feed.send(json.dumps({"ticket": self.ticket}))
+        async for update in feed:
+            for word in re.findall(r"(?:FIRST|LAST)\d+x", update):
+                if word not in self.seen and word.startswith("LAST"):
+                    self._answered.set()
+                self.seen.setdefault(word, time.time())
 
 
 @asynccontextmanager
 async def opened(url, path):
-    address = url.replace("http", "ws") + "/_stcore/stream"
-    options = {"subprotocols": ["streamlit"], "max_size": None, "proxy": None, "open_timeout": 120}
-    async with connect(address, origin=url, ping_interval=None, **options) as socket:
-        tab = Tab(socket, path.partition("?")[2])
-        try:
-            await tab.say()
+    address = url.replace("http", "ws")
+    async with (
+        connect(
+            f"{address}/_stcore/stream", origin=url, subprotocols=["streamlit"], **_OPTIONS
+        ) as page,
+        asyncio.TaskGroup() as tasks,
+    ):
+        tab = Tab(page, path.partition("?")[2])
+        listening = tasks.create_task(tab.listen())
+        await tab.draw()
+        async with connect(f"{address}/feed", origin=url, **_OPTIONS) as feed:
+            reading = tasks.create_task(tab.read(feed))
             yield tab
-        finally:
-            tab.stop_timers()
-            tab.listening.cancel()
+            listening.cancel()
+            reading.cancel()

@@ -2,35 +2,48 @@
 
 import asyncio
 import time
-from contextlib import AsyncExitStack
+import timeit
+from contextlib import AsyncExitStack, ExitStack
+from functools import partial
+from itertools import count
 from statistics import median
 from urllib.parse import parse_qs, urlsplit
 
-from benchmarks import client
-from benchmarks.rig import paced, words
+from benchmarks import client, stored
+from benchmarks.rig import paced, table, words
+from duologue.library.workspace import OWNER
+from duologue.store import Database
+from tests.support.postgres import postgres_server
 
 PEOPLE, TOKENS, PER_SECOND = 30, 600, 30
-TURNS = 2000
+TURNS = 500
 
 
 def megabytes(process):
     return process.memory_info().rss / 1e6
 
 
-async def crowd(rig):
+async def crowd(rig, processes=1):
     """Everyone has a ten-message chat open, and all press Enter at the same moment."""
     paths = [rig.history(10) for _ in range(PEOPLE)]
     replies = [paced(n, TOKENS, PER_SECOND) for n in range(PEOPLE)]
     rig.scripted.respond = lambda messages: (
-        replies[int(asked)] if (asked := messages[-1]["content"]).isdigit() else "Warm."
+        replies[int(asked)] if (asked := messages[-1]["content"]).isdigit() else "LAST999x"
     )
-    with rig.serving("Duologue") as (url, process):
+    with ExitStack() as apps:
+        servers = [apps.enter_context(rig.serving("Duologue")) for _ in range(processes)]
         async with AsyncExitStack() as stack:
-            tabs = [await stack.enter_async_context(client.opened(url, path)) for path in paths]
-            await tabs[0].say("Warm up")
+            for url, _ in servers:
+                await (await stack.enter_async_context(client.opened(url, rig.history(10)))).say(
+                    "Warm up"
+                )
+            tabs = [
+                await stack.enter_async_context(client.opened(servers[n % processes][0], path))
+                for n, path in enumerate(paths)
+            ]
             start = time.time()
             await asyncio.gather(*(tab.say(str(n)) for n, tab in enumerate(tabs)))
-            memory = megabytes(process)
+            memory = megabytes(servers[0][1])
 
     whole = 0
     for n, (path, tab, reply) in enumerate(zip(paths, tabs, replies, strict=True)):
@@ -50,13 +63,30 @@ async def crowd(rig):
     print(f"  server memory: {memory:.0f} MB")
 
 
+async def group(rig):
+    """Two processes on one PostgreSQL that holds 2,000 conversations."""
+    with postgres_server() as server:
+        rig.env["DUOLOGUE_DATABASE_URL"] = server.new_database()
+        rig.store = Database.at(rig.env["DUOLOGUE_DATABASE_URL"]).store(OWNER)
+        stored.fill(rig.store, 2000)
+        table("Search in PostgreSQL", "ms", heading=True)
+        for query in ("quetzalcoatl", "something", "我们"):
+            search = partial(rig.store.conversations.search, query, 21)
+            table(query, 1000 * median(timeit.repeat(search, number=1, repeat=9)))
+        await crowd(rig, processes=2)
+
+
 async def sitting(rig):
     """One tab, and one message after another."""
-    rig.scripted.respond = lambda messages: " ".join(words(80, time.time()))
-    print(f"\nServer memory over {TURNS:,} turns")
+    tags = count()
+    rig.scripted.respond = lambda messages: f"{' '.join(words(80, time.time()))} LAST{next(tags)}x"
+    table("Turn", "Server memory, MB", heading=True)
     with rig.serving("Duologue") as (url, process):
         async with client.opened(url, rig.history(10)) as tab:
             for n in range(1, TURNS + 1):
                 await tab.say(" ".join(words(80, n)))
-                if n == 100 or n % 500 == 0:
-                    print(f"  {n:>5,}: {megabytes(process):.0f} MB", flush=True)
+                if n in (100, TURNS):
+                    table(n, round(megabytes(process)))
+
+
+PARTS = (crowd, group, sitting)

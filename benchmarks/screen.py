@@ -11,11 +11,12 @@ from benchmarks.rig import paced
 BOX = '[data-testid="stChatInputTextArea"], textarea[data-testid="textbox"]'
 PATIENCE = 80
 
-# Notes the time of Enter, and of the frame after each marker word first reaches the page. It reads
-# only what changed, so that it costs no more on a long page.
+# Notes the time of Enter or a click, and of the frame after each marker word first reaches the
+# page. It reads only what changed, so that it costs no more on a long page.
 _WATCH = """
 window.seen = {};
 addEventListener("keydown", (e) => { if (e.key === "Enter") seen.enter = Date.now(); }, true);
+addEventListener("click", () => (seen.click = Date.now()), true);
 new MutationObserver((changes) => {
   for (const change of changes)
     for (const node of change.type === "childList" ? change.addedNodes : [change.target])
@@ -26,6 +27,11 @@ new MutationObserver((changes) => {
         }
 }).observe(document, { childList: true, characterData: true, subtree: true });
 """
+#: Playwright's own `fill` takes minutes over a megabyte.
+PASTE = """(box, text) => {
+  Object.getOwnPropertyDescriptor(HTMLTextAreaElement.prototype, "value").set.call(box, text);
+  box.dispatchEvent(new Event("input", { bubbles: true }));
+}"""
 _tags = count()
 
 
@@ -58,10 +64,10 @@ def rest(page):
     }""")
 
 
-def turn(page, scripted, tokens, per_second=200):
+def turn(page, scripted, tokens, per_second=200, shape="prose"):
     """Send a message. Returns the seconds to the first token and the lag, or None for too slow."""
     tag = next(_tags)
-    reply = paced(tag, tokens, per_second)
+    reply = paced(tag, tokens, per_second, shape)
     scripted.say(reply)
     first = None
     try:

@@ -1,4 +1,4 @@
-"""Made-up conversations for the history benchmark, with words as unevenly common as real ones."""
+"""Made-up conversations for a full home, with words as unevenly common as real ones."""
 
 import random
 import string
@@ -8,6 +8,7 @@ from itertools import accumulate, islice
 
 from duologue.domain.conversation import Conversation, Speaker
 from duologue.domain.message import Message
+from duologue.domain.parts import text_parts
 from duologue.domain.persona import Persona
 from duologue.domain.receipt import Receipt, Recipe, Usage
 from duologue.store import Store
@@ -35,7 +36,8 @@ def conversation(number: int, length: int = 10) -> Conversation:
             text = " ".join(chance.choices(WORDS, cum_weights=_ZIPF, k=62))
         if number < 5 and at == 0:
             text += f" {RARE}"
-        message = Message(parent=whole.tip, speaker="user", text=text, created=start + at / 100)
+        message = Message(parent=whole.tip, speaker="user", parts=text_parts(text))
+        message.created = start + at / 100
         if at % 2:
             recipe = Recipe(prompt="p", user_name="User", window=4096, budget=3000, tokens={})
             usage = Usage(input_tokens=min(100 * at, 3000), output_tokens=100)

@@ -11,6 +11,7 @@ from statistics import mean, median
 from benchmarks.rig import words
 from duologue.domain.conversation import Memory, Speaker
 from duologue.domain.message import Message
+from duologue.domain.parts import text_parts
 from duologue.domain.persona import Persona
 from duologue.engine.chat import ChatSession
 from duologue.library.workspace import Workspace
@@ -31,7 +32,13 @@ def first_tokens(model, memory, turns):
     speaker = Speaker(persona=persona, model=model, max_tokens=90, memory=memory)
     chat = ChatSession.new(Workspace.scratch(), speaker)
     for n in range(2 * FULL):
-        chat.add(Message(parent=chat.conversation.tip, speaker=("user", "a")[n % 2], text=text(n)))
+        chat.add(
+            Message(
+                parent=chat.conversation.tip,
+                speaker=("user", "a")[n % 2],
+                parts=text_parts(text(n)),
+            )
+        )
     receipts = []
     for n in range(turns + 1):
         reply = chat.ask(text(1000 + n))

@@ -22,6 +22,7 @@ from duologue.hosting.admission import Admission, is_loopback
 from duologue.hosting.guard import Guard
 from duologue.store.database import FILE_NAME, Database
 from duologue.ui import host
+from duologue.ui.compat import sockets
 
 
 def serve(address: str | None = None, port: int | None = None) -> None:
@@ -46,6 +47,7 @@ async def lifespan(_: st.App) -> AsyncIterator[None]:
     """Say where the app is and for whom, and open it, which Streamlit omits for an st.App."""
     # Python's default of 5 ms would let one thread that is importing hold up every file and token.
     sys.setswitchinterval(0.0005)
+    sockets.send_without_delay()
     if (paths.home() / FILE_NAME).exists() or os.environ.get("DUOLOGUE_DATABASE_URL"):
         with suppress(DuologueError):  # The first page will say what is wrong.
             await asyncio.to_thread(lambda: Database.open().tidy())

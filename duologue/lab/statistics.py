@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from statistics import fmean
+from statistics import fmean, stdev
 
 #: How often a difference may be claimed where there is none.
 RISK = 0.05
@@ -20,12 +20,12 @@ def share_interval(count: int, total: int, risk: float = RISK) -> Interval:
 
 def mean_interval(values: Sequence[float]) -> Interval | None:
     """Student's interval. Values with no spread have none."""
-    from scipy import stats
-
     if len(set(values)) < 2:
         return None
-    low, high = stats.t.interval(1 - RISK, len(values) - 1, fmean(values), stats.sem(values))
-    return float(low), float(high)
+    from scipy.special import stdtrit  # A fifth of the time that scipy.stats takes to load.
+
+    reach = float(stdtrit(len(values) - 1, 1 - RISK / 2)) * stdev(values) / math.sqrt(len(values))
+    return fmean(values) - reach, fmean(values) + reach
 
 
 def p_of_counts(table: Sequence[Sequence[int]]) -> float:

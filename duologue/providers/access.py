@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from pydantic import ValidationError
@@ -45,6 +46,17 @@ class Entry(NamedTuple):
     @property
     def host_pays(self) -> bool:
         return self.key_source in ("variable", "saved") or self.service.on_aws
+
+
+# Each call looks its connection up several times, and checking one is slow.
+@lru_cache(maxsize=64)
+def _connection(**fields: str) -> Connection:
+    return Connection.model_validate(fields)
+
+
+@lru_cache(maxsize=64)
+def _keyed(connection: Connection, key: str) -> Connection:
+    return connection.but(key=key)
 
 
 class Access:
@@ -93,13 +105,9 @@ class Access:
         kind, variables = service.kind, service.variables
         url = self._variable(variables.url)
         try:
-            connection = Connection.model_validate(
-                {
-                    "name": service.name,
-                    "kind": kind,
-                    "url": url or service.url,
-                    "models": self._variable(variables.models),
-                }
+            models = self._variable(variables.models)
+            connection = _connection(
+                name=service.name, kind=kind, url=url or service.url, models=models
             )
         except ValidationError as error:
             cause = f"is wrong: {explain(error).removeprefix('url: ')}" if url else "is not set"
@@ -121,7 +129,7 @@ class Access:
                 source, key = "variable", self._variable(variable)
                 if not key:
                     source, key = "saved", connection.key or config.saved_key(connection)
-            connection = connection.but(key=key) if key != connection.key else connection
+            connection = _keyed(connection, key) if key != connection.key else connection
         except FormatError as error:
             raise ProviderError("setup", str(error)) from None
         except ValidationError as error:

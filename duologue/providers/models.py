@@ -74,8 +74,7 @@ class Models:
         return True
 
     async def stream(self, model: str, request: Request) -> AsyncGenerator[Output, None]:
-        catalog, name = self._reach(model)
-        await self._fetch_if_absent(model)
+        catalog, name = await self._fetched(model)
         try:
             provider, info = await catalog.provider(), await catalog.prepare(name)
             outputs = adapting.stream(provider, model, request, info, partial(catalog.settle, name))
@@ -89,18 +88,17 @@ class Models:
 
     async def describe(self, model: str) -> ModelInfo:
         """Describe a model that is about to be used. A built-in one is downloaded if need be."""
-        catalog, name = self._reach(model)
-        await self._fetch_if_absent(model)
+        catalog, name = await self._fetched(model)
         return await catalog.prepare(name)
 
-    async def _fetch_if_absent(self, model: str) -> None:
+    async def _fetched(self, model: str) -> tuple[Catalog, str]:
         """The command line and the Python API have no button to ask for a download with."""
         catalog, name = self._reach(model)
-        if catalog.connection or folders.find(name):
-            return
-        size = (await (await catalog.provider()).describe(name)).download_bytes or 0
-        print(f"Downloading {name} ({megabytes(size)}) from Hugging Face…", file=sys.stderr)
-        await self.download(model).follow()
+        if not (catalog.connection or folders.find(name)):
+            size = (await (await catalog.provider()).describe(name)).download_bytes or 0
+            print(f"Downloading {name} ({megabytes(size)}) from Hugging Face…", file=sys.stderr)
+            await self.download(model).follow()
+        return catalog, name
 
     def known(self, model: str) -> ModelInfo:
         """What is known of a model so far.

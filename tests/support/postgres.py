@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -44,8 +45,8 @@ def _programs():
     return found[-1].resolve().parent
 
 
-@pytest.fixture(scope="session")
-def postgres():
+@contextmanager
+def postgres_server():
     programs = _programs()
     server = Postgres(free_port(), secrets.token_hex(8))
     # PostgreSQL refuses to run as root, and another user cannot enter pytest's own folders.
@@ -70,6 +71,12 @@ def postgres():
         finally:
             process.send_signal(signal.SIGINT)
             process.wait()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with postgres_server() as server:
+        yield server
 
 
 @pytest.fixture

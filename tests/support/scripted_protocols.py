@@ -261,7 +261,7 @@ class OpenAI(Protocol):
 
     def whole(self, text, finish):
         choice = {"message": {"role": "assistant", "content": text}, "finish_reason": finish}
-        return {"choices": [choice], "usage": self.usage()}
+        return {"model": self.received.model, "choices": [choice], "usage": self.usage()}
 
     @staticmethod
     def look_up(handler, received):
