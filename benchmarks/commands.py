@@ -115,16 +115,19 @@ def turns(rig):
     table("Speakers", "Turn", "CPU ms a turn", heading=True)
     with mock.patch.dict(os.environ, rig.env, clear=True):
         workspace = Workspace.local()
-        for cast, turn in ((2, 10), (8, 1000)):
-            scenario = casting.among([workspace.personas.get("terse")] * cast)
-            scenario = casting.with_models(
-                workspace, scenario.altered(turns=1000, nudge=False), MODEL
-            )
-            samples = []
-            for _ in range(8 if turn == 10 else 1):
-                scene = SceneSession.new(workspace, scenario)
-                samples += [_cpu_of_turn(scene) for _ in range(turn)][-min(turn // 2, 40) :]
-            table(cast, f"{turn:,}", 1000 * median(samples))
+
+        def scene(cast, played):
+            among = casting.among([workspace.personas.get("terse")] * cast)
+            scenario = casting.with_models(workspace, among.altered(turns=1000, nudge=False), MODEL)
+            session = SceneSession.new(workspace, scenario)
+            session.play(played)
+            session.job.result()
+            return session
+
+        long = scene(8, 960)
+        pairs = [(_cpu_of_turn(scene(2, 9)), _cpu_of_turn(long)) for _ in range(40)]
+    for case, times in zip(((2, 10), (8, "1,000")), zip(*pairs, strict=True), strict=True):
+        table(*case, 1000 * median(times))
 
 
 def _cpu_of_turn(scene):

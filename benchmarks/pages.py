@@ -102,7 +102,9 @@ def huge(rig, browser):
             with screen.tab(browser) as page:
                 rig.scripted.say(reply)
                 page.goto(url)
-                page.locator(screen.BOX).evaluate(screen.PASTE, text)
+                page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+                page.evaluate("text => navigator.clipboard.writeText(text)", text)
+                page.locator(screen.BOX).press("Control+V")
                 screen.rest(page)
                 page.locator(screen.BOX).press("Enter")
                 page.locator('article.reply:not(.live) [data-action="copy"]').wait_for()

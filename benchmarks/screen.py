@@ -27,11 +27,6 @@ new MutationObserver((changes) => {
         }
 }).observe(document, { childList: true, characterData: true, subtree: true });
 """
-#: Playwright's own `fill` takes minutes over a megabyte.
-PASTE = """(box, text) => {
-  Object.getOwnPropertyDescriptor(HTMLTextAreaElement.prototype, "value").set.call(box, text);
-  box.dispatchEvent(new Event("input", { bubbles: true }));
-}"""
 _tags = count()
 
 

@@ -184,9 +184,8 @@ class ScenePolicy(Policy):
         now, models = self.progress(conversation, message.parent), turn.caller.workspace.models
         message.audience = now.audience  # The room may have changed during a round of tool calls.
         others = [other for key, other in conversation.speakers.items() if key != message.speaker]
-        windows = [
-            fit.window_of(other, models.known(other.model)) for other in others if other.model
-        ]
+        known = {model: models.known(model) for model in {other.model for other in others} if model}
+        windows = [fit.window_of(other, known[other.model]) for other in others if other.model]
         labels = LabelFilter(turn.live, turn.speaker.persona, [other.persona for other in others])
         try:
             call = await turn.take(labels, min(windows, default=None))

@@ -27,6 +27,7 @@ from duologue.server.view import View
 UNKNOWN_TICKET, SIGNED_OUT = 4404, 4403
 
 _FRAME_SECONDS = 0.04  # Text is sent no more often than this.
+_REST = 8  # On a busy server, it rests this many times as long as sending took.
 _CHECK_SECONDS = 2  # An idle socket asks this often whether its person is still signed in.
 _HELLO_SECONDS = 10
 
@@ -68,6 +69,7 @@ class FeedRequest(BaseModel):
     at: int | None = Field(default=None, ge=0)
     unfold: str = Field(default="", max_length=200)
     blob: str = Field(default="", max_length=64)
+    preview: str = Field(default="", max_length=200)  # The page is about to open this chat.
     refresh: bool = False  # The tab has come back into view.
 
 
@@ -99,7 +101,7 @@ class _FeedSocket:
     def __init__(self, socket: WebSocket, feed: Feed, window: Window) -> None:
         self._socket, self._feed, self._window = socket, feed, window
         self._loop = asyncio.get_running_loop()
-        self._due = asyncio.Event()
+        self._due, self._urgent = asyncio.Event(), asyncio.Event()
         self._events: deque[Event] = deque()
         self._requests: asyncio.Queue[FeedRequest] = asyncio.Queue(100)
         self._stale = False
@@ -121,6 +123,8 @@ class _FeedSocket:
         if not isinstance(event, Started) or event.message is session.live:
             self._events.append(event)
             self._wake()
+        if isinstance(event, Finished):
+            self._loop.call_soon_threadsafe(self._urgent.set)
 
     async def _listen(self) -> None:
         while True:
@@ -145,8 +149,14 @@ class _FeedSocket:
                 shown = view
                 while not self._requests.empty():
                     await self._answer(view, self._requests.get_nowait())
+                if view is not self._feed.view:
+                    continue
+                self._urgent.clear()
+                began = self._loop.time()
                 if await self._send_news(view):
-                    await asyncio.sleep(_FRAME_SECONDS)
+                    rest = max(_FRAME_SECONDS, _REST * (self._loop.time() - began))
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(self._urgent.wait(), min(rest, 0.5))
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._due.wait(), _CHECK_SECONDS)
 
@@ -158,6 +168,9 @@ class _FeedSocket:
                 await self._socket.send_json({"missing": request.blob, "why": str(error)})
             else:
                 await self._socket.send_bytes(request.blob.encode() + data)
+        elif request.preview and view.preview:
+            with suppress(DuologueError):  # The page will say what is wrong.
+                self._feed.show(await asyncio.to_thread(view.preview, request.preview))
         elif request.refresh and view.session:
             await asyncio.to_thread(view.session.catch_up)
         elif request.unfold in view.conversation.messages:

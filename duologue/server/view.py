@@ -41,6 +41,8 @@ class View:
     target: str = ""  # The id of the message to open at.
     visit: int = 0  # When this changes, it opens again: at the target, or else at the end.
     search: Search | None = None
+    #: The owner's chat of this id, to be shown while the page around it is still being drawn.
+    preview: "Callable[[str], View] | None" = None
 
     @property
     def session(self) -> Session | None:

@@ -114,10 +114,16 @@ def test_a_search_opens_at_its_match_on_any_branch_and_steps_through_the_rest(ap
     assert seen == {("1 of 2", "A walrus."), ("2 of 2", "Walrus two.")}
 
 
-def test_a_very_long_message_is_folded(app, page):
+def test_a_very_long_message_is_folded_and_a_very_long_paste_is_attached(app, page):
     visit(page, app.url + stored_chat(app.workspace, ["A line.\n" * 100_000 + "Its end", "Mrow"]))
     assert len(lines(page).first.inner_text()) < 2000
     button(page, "Show all 800,007 characters").wait_for()
+
+    page.context.grant_permissions(["clipboard-write"])
+    page.evaluate("text => navigator.clipboard.writeText(text)", "é" + " " * 100_000 + "end")
+    box(page).press("Control+V")
+    expect(page.get_by_text("pasted.txt")).to_be_visible()
+    expect(box(page)).to_have_value("")
 
 
 def test_a_dropped_feed_catches_up_with_nothing_missing_or_doubled(app, page, scripted):

@@ -9,6 +9,7 @@ from starlette.applications import Starlette
 from starlette.testclient import TestClient
 from starlette.websockets import WebSocketDisconnect
 
+from duologue.engine.chat import ChatSession
 from duologue.library.workspace import Workspace
 from duologue.server import feed
 from duologue.server.feed import Feed
@@ -73,3 +74,20 @@ def test_ten_tabs_each_get_the_reply_that_is_being_written(client, chat, scripte
             while "Once" not in json.dumps(updates[-1]):
                 updates.append(socket.receive_json())
             assert len(updates[0]["messages"]["order"]) == 4
+
+
+def test_a_preview_shows_only_the_owners_own_chats(client, chat, new_chat):
+    def view_of(id):
+        return View(chat.workspace, ChatSession.open(chat.workspace, id), preview=view_of)
+
+    say(chat, "First")
+    say(own := new_chat(), "Second")
+    theirs = ChatSession.new(Workspace.scratch(), chat.speaker)
+    theirs.save()
+    shown = Feed(view_of(chat.conversation.id), lambda: True)
+    with client.websocket_connect("/feed") as socket:
+        socket.send_json({"ticket": shown.ticket})
+        socket.receive_json()
+        socket.send_json({"preview": theirs.conversation.id})
+        socket.send_json({"preview": own.conversation.id})
+        assert socket.receive_json()["messages"]["opened"].startswith(own.conversation.id)

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from markdown_it.token import Token
 
+from duologue.formats.html.code import MAX_HIGHLIGHTED
 from duologue.formats.html.parser import PARSER
 
 #: A block that is open at the end is settled in parts once it is this long.
 LONG_BLOCK = 1500
 
 _NEWLINE = re.compile(r"\r\n?")
+_LANGUAGE = re.compile(r"\A( *(?:`{3,}|~{3,})).*")
 #: How many of a block's first lines its later lines need before them, to be read the same way.
 _HEADS = {"table_open": 2, "fence": 1}
 
@@ -29,6 +31,7 @@ class MarkdownStream:
     def __init__(self) -> None:
         self._open = ""
         self._continues = False
+        self._block_length = 0  # What has settled of the block that is open.
 
     def write(self, text: str) -> tuple[list[Piece], Piece]:
         """The pieces that this text has settled, and the open end as it now stands."""
@@ -38,6 +41,9 @@ class MarkdownStream:
             head, self._open, within_block = split
             settled.append(Piece(PARSER.render(head), self._continues))
             self._continues = within_block
+            self._block_length = self._block_length + len(head) if within_block else 0
+            if self._block_length > MAX_HIGHLIGHTED:
+                self._open = _LANGUAGE.sub(r"\1", self._open)
         return settled, Piece(PARSER.render(self._open), self._continues)
 
 

@@ -1,9 +1,10 @@
-// What st.chat_input lacks: a draft for each conversation, and an Enter that respects an IME.
+// What st.chat_input lacks: a draft for each conversation, long pastes, and an Enter that respects an IME.
 (() => {
   if (window.duologueMessageBox) return;
   window.duologueMessageBox = true;
 
   const BOX = '[data-testid="stChatInputTextArea"]';
+  const LONG_PASTE = 100_000; // It is attached as a file. A text box takes 230 MB for a megabyte.
   const STORED = "duologue-drafts";
   // Drafts outlast a reload. Any other load starts without them, as it may be someone else's sign-in.
   const reloaded = performance.getEntriesByType("navigation")[0]?.type === "reload";
@@ -47,6 +48,16 @@
   const listen = (type, handler) => addEventListener(type, handler, true);
   listen("input", ({ target }) => target.matches(BOX) && keep(target, target.value));
   listen("click", ({ target }) => target.closest('[data-testid="stChatInputSubmitButton"]') && sent());
+  listen("paste", (event) => {
+    const text = event.clipboardData.getData("text/plain");
+    const picker = event.target.closest(".stChatInput")?.querySelector('input[type="file"]');
+    if (!picker || text.length < LONG_PASTE) return;
+    event.preventDefault();
+    const files = new DataTransfer();
+    files.items.add(new File([text], "pasted.txt", { type: "text/plain" }));
+    picker.files = files.files;
+    picker.dispatchEvent(new Event("change", { bubbles: true }));
+  });
   listen("keydown", (event) => {
     if (event.key !== "Enter" || !event.target.matches(BOX)) return;
     // Safari ends a composition before the Enter that ended it, which only this code then tells of.

@@ -15,7 +15,11 @@ from duologue.ui.widgets import dialogs, models
 
 
 def draw(chat: ChatSession, plans: Mapping[SpeakerId, Plan]) -> None:
-    Transcript(chat, plans, partial(_actions, chat)).draw()
+    def other(id: str) -> Transcript:
+        opened = ChatSession.open(chat.workspace, id)
+        return Transcript(opened, actions=partial(_actions, opened))
+
+    Transcript(chat, plans, partial(_actions, chat), other=other).draw()
 
 
 def reply_actions(chat: ChatSession, message: Message) -> Iterator[Action]:

@@ -43,11 +43,20 @@ function press(root, event) {
     boxOf(row).click();
   } else if (row) {
     row.querySelector("details").open = false;
-    if (name === "open") document.dispatchEvent(new Event("duologue:opening"));
-    root.send(name, [row]);
+    if (name === "open") open(root, row);
+    else root.send(name, [row]);
   } else if (chosen(root).length || !event.target.closest(".history-actions")) {
     root.send(name, chosen(root));
   }
+}
+
+// A transcript may take up the event, and show the chat before the page sets to work.
+async function open(root, row) {
+  const detail = { ...row.dataset, shown: null };
+  document.dispatchEvent(new CustomEvent("duologue:opening", { detail }));
+  root.opening = row;
+  await detail.shown;
+  if (root.opening === row) root.send("open", [row]);
 }
 
 function toggleSelecting(root) {

@@ -11,6 +11,7 @@ from streamlit.components.v2.types import ComponentRenderer
 from duologue.domain.conversation import Conversation
 from duologue.domain.message import Message, SpeakerId
 from duologue.engine.session import Session
+from duologue.library.workspace import Workspace
 from duologue.request.fit import Plan
 from duologue.server.feed import Feed
 from duologue.server.view import Action, View
@@ -39,6 +40,7 @@ class Transcript:
     at: str = ""  # The id of a message to open at.
     height: int | None = None  # In pixels, for one that scrolls by itself and not with the page.
     key: str = "transcript"
+    other: "Callable[[str], Transcript] | None" = None  # The page's own for another id.
 
     def draw(self) -> None:
         view, name = self._view(), f"feed-{self.key}"
@@ -49,7 +51,7 @@ class Transcript:
             feed = st.session_state[name] = Feed(view, visitor.admission())
         _component()(
             key=self.key,
-            data={"ticket": feed.ticket, "height": self.height},
+            data={"ticket": feed.ticket, "height": self.height, "previews": bool(self.other)},
             on_action_change=problems.reported(partial(_act, self.key, feed)),
             on_stale_change=lambda: None,
         )
@@ -57,9 +59,13 @@ class Transcript:
     def _view(self) -> View:
         source = self.source
         workspace = source.workspace if isinstance(source, Session) else state.workspace()
+        visit = finding.visit_to(source) if isinstance(source, Session) else finding.Visit()
+        return self._view_of(workspace, visit)
+
+    def _view_of(self, workspace: Workspace, visit: finding.Visit) -> View:
+        source, other = self.source, self.other
         conversation = source.conversation if isinstance(source, Session) else source
         marks, counts = Marks(conversation, self.plans), standard.counts_shown(workspace)
-        visit = finding.visit_to(source) if isinstance(source, Session) else finding.Visit()
         return View(
             workspace,
             source,
@@ -71,6 +77,7 @@ class Transcript:
             target=visit.target or self.at,
             visit=visit.number,
             search=visit.search,
+            preview=(lambda id: other(id)._view_of(workspace, finding.Visit())) if other else None,
         )
 
 

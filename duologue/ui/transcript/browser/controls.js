@@ -121,6 +121,9 @@ function attachControls(transcript, signal) {
     const own = root.querySelectorAll(':is(.own, [data-label="user"]) [data-action="edit"]');
     own[own.length - 1]?.click();
   });
+  on(document, "duologue:opening", ({ detail }) => {
+    if (root.dataset.previews && detail.kind === "chat" && !detail.match) detail.shown = transcript.preview(detail.id);
+  });
   on(document, "duologue:sent", () => scrolling.follow(true));
   on(document, "visibilitychange", () => document.hidden || feed.send({ refresh: true }));
 }

@@ -1,6 +1,7 @@
 // The transcript component. Python decides what is shown; this only puts it on the page.
 
 const RERUN_DELAY = 300; // Milliseconds, in a run. The first words go ahead of the page around them.
+const PREVIEW_PATIENCE = 150;
 // A rerun would close these, replace half-typed text, or cut short the handling of a click.
 const IN_USE = `[data-testid="stDialog"], [role="listbox"], [role="menu"]:not([popover]),
   [data-unsent],
@@ -10,6 +11,7 @@ class Transcript {
   #holders = new Map(); // By message id.
   #opened = "";
   #rerun = null;
+  #previewed = null;
   #pressed = null; // The control that had the focus when its action was sent.
 
   constructor(root, ticket, signal) {
@@ -29,6 +31,15 @@ class Transcript {
   act(action, holder, value) {
     this.#pressed = holder && { place: holder.place, label: document.activeElement.ariaLabel };
     this.trigger("action", [action, holder?.key ?? "", value]);
+  }
+
+  // Resolves once another chat has been painted, or has had its chance.
+  preview(id) {
+    this.feed.send({ preview: id });
+    return new Promise((resolve) => {
+      this.#previewed = () => requestAnimationFrame(() => setTimeout(resolve));
+      setTimeout(resolve, PREVIEW_PATIENCE);
+    });
   }
 
   warn(text, milliseconds) {
@@ -59,6 +70,7 @@ class Transcript {
     this.root.ariaBusy = String(busy);
     this.root.dataset.shown = "";
     this.#refocus();
+    if (open) this.#previewed?.();
   }
 
   #holder(key, place, fresh) {
@@ -121,7 +133,7 @@ class Transcript {
 }
 
 // Streamlit calls this again when the data or the theme changes, and the result on removal.
-export default function ({ parentElement, data: { ticket, height }, setTriggerValue }) {
+export default function ({ parentElement, data: { ticket, height, previews }, setTriggerValue }) {
   const root = parentElement.querySelector(".transcript");
   if (root.ticket !== ticket || root.mounted.signal.aborted) {
     root.mounted?.abort();
@@ -129,6 +141,7 @@ export default function ({ parentElement, data: { ticket, height }, setTriggerVa
     if (height) Object.assign(root.style, { height: `${height}px`, overflowY: "auto" });
     root.transcript = new Transcript(root, ticket, root.mounted.signal);
   }
+  root.dataset.previews = previews ? "yes" : "";
   root.transcript.trigger = setTriggerValue;
   return () => root.mounted.abort();
 }
