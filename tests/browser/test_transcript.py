@@ -8,6 +8,7 @@ from duologue.domain.message import Message
 from duologue.domain.parts import text_parts
 from duologue.engine.chat import ChatSession
 from tests.browser.chatting import (
+    box,
     button,
     finished,
     lines,

@@ -46,7 +46,11 @@ function arrange(parent, children) {
 // Adds a piece of Markdown (see formats/html/stream.py), and returns the nodes that it added.
 function append(text, [html, continues]) {
   const blocks = [...parse(html).children], added = [];
-  if (continues && blocks.length && text.lastElementChild) {
+  // A table is laid out whole for each new row, so a long one is written as several.
+  if (continues && text.lastElementChild?.querySelector("tbody")?.rows.length > 100) {
+    blocks[0]?.querySelector("thead")?.remove();
+    blocks[0]?.classList.add("more");
+  } else if (continues && blocks.length && text.lastElementChild) {
     const inside = (block) =>
       block.matches(".table, .code") ? block.querySelector("tbody, code") : block;
     const more = inside(blocks.shift()), target = inside(text.lastElementChild);
