@@ -24,6 +24,8 @@ from duologue.request import tokens
 
 #: A server that never stops talking is cut off here.
 MAX_REPLY_CHARACTERS = 2_000_000
+
+_priced: set[str] = set()  # Models.
 #: And one that stops, without hanging up, is given this long from its last token.
 SILENCE_SECONDS = 600
 
@@ -93,7 +95,7 @@ class ModelCall:
             finally:
                 self._close(stream)
                 if receipt.usage:
-                    receipt.cost = await asyncio.shield(asyncio.to_thread(price, receipt.usage))
+                    receipt.cost = await _cost(receipt.model, partial(price, receipt.usage))
         if stream.end == End("length") and request.max_tokens != self._request.max_tokens:
             receipt.notices.append(f"The budget left room for only {request.max_tokens:,} tokens.")
         self._judge(stream.end)
@@ -198,6 +200,13 @@ class _Stream:
             self._receipt.usage = Usage(
                 input_tokens=self._size, output_tokens=self._tokens, estimated=True
             )
+
+
+async def _cost(model: str, price: Callable[[], float | None]) -> float | None:
+    """The first may load the price tables, so it has a thread. Later, that would cost the most."""
+    cost = price() if model in _priced else await asyncio.shield(asyncio.to_thread(price))
+    _priced.add(model)
+    return cost
 
 
 def _mender() -> Callable[[str], str]:
