@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
+from os.path import commonprefix
 from typing import Literal
 
 Rut = Literal["blanks", "farewells", "repeats"]
 
 #: How many turns in a row it takes. Two farewells are a goodbye; three are a loop.
 RUN = 3
-#: How many earlier turns a line is compared with.
+#: How many earlier turns a line's repetition is measured against.
 LOOK_BACK = 4
 
-_REPEAT_SHARE = 0.8
+_REPEAT_SHARE = 0.6
+_SPEECH = 10  # Words. A shorter line, such as a "no", may fairly be said again and again.
 _LONGEST = 4000  # Characters of a line that are looked at, from each end.
 
 # Chinese and Japanese have no spaces, so each of their characters stands as a word.
@@ -31,14 +34,22 @@ _GOODBYE = re.compile(
     |(?:until|till)\ (?:next\ time|we\ meet|then(?=[,.!]))|talk\ (?:to\ you\ )?(?:soon|later)
     |have\ a\ (?:great|good|nice|wonderful|lovely|fantastic)\ (?:day|night|evening|one|rest)
     |signing\ off|adi[oó]s|adieu|au\ revoir|auf\ wiedersehen|tschüss|ciao|arrivederci|hasta\ luego
-    |safe\ travels)\b|再见|再見|さようなら)""",
+    |safe\ travels|hasta\ (?:pronto|mañana|la\ próxima)|nos\ vemos|cuídate|buenas\ noches
+    |à\ (?:bientôt|demain|la\ prochaine)|bonne\ (?:journée|soirée|nuit)|tschüs|leb\ wohl|gute\ nacht
+    |bis\ (?:bald|später|morgen|zum\ nächsten\ mal)|a\ presto|addio|buonanotte|tchau|adeus
+    |até\ (?:logo|breve|amanhã|a\ próxima)|tot\ ziens|doei|hej\ då|do\ widzenia|do\ zobaczenia
+    |до\ (?:свидания|встречи|скорого|завтра)|пока(?=[.!])|прощай(?:те)?|всего\ (?:доброго|хорошего)
+    |до\ побачення|görüşürüz|hoşça\ kal|sampai\ jumpa|tạm\ biệt|مع\ السلامة|إلى\ اللقاء|להתראות)\b
+    |再见|再見|拜拜|晚安|さようなら|またね|おやすみ|안녕히|잘\ 가|अलविदा|फिर\ मिलेंगे)""",
     re.VERBOSE,
 )
 _COURTESY = re.compile(
     r"""\b(?:thanks?|you(?:['’]re|\ are)\ (?:\w+\ )?welcome|pleasure|likewise|you\ too|same\ to\ you
     |cheers|good\ game|well\ played|all\ the\ best|best\ (?:wishes|regards|of\ luck)|good\ luck
     |(?:was|been)\ (?:\w+\ )?(?:fun|great|lovely|nice|wonderful)|enjoyed|glad|appreciate
-    |look(?:ing)?\ forward|feel\ free|any\ ?time|merci|gracias|danke)\b|谢谢|ありがとう""",
+    |look(?:ing)?\ forward|feel\ free|any\ ?time|merci|gracias|danke|grazie|obrigad[oa]
+    |de\ nada|de\ rien|igualmente|gleichfalls|bedankt|dziękuję|спасибо|взаимно|дякую|teşekkürler
+    |شكرا)\b|谢谢|謝謝|不客气|ありがとう|감사합니다|고마워|धन्यवाद""",
     re.VERBOSE,
 )
 
@@ -47,15 +58,25 @@ def diagnose(turns: Sequence[str], voices: int = 2) -> Rut | None:
     """What the latest turns are stuck in, if anything."""
     if len(turns) < RUN:
         return None
-    texts = [_plain(text) for text in turns[-RUN - LOOK_BACK :]]
+    reach = LOOK_BACK * max(voices, 2)
+    texts = [_plain(text) for text in turns[-2 * reach :]]
     latest = range(len(texts) - RUN, len(texts))
     blank = [not _WORD.search(texts[at]) and not _MOVE.search(texts[at]) for at in latest]
     if blank[0] and blank[-1]:  # One silent side is enough.
         return "blanks"
+
+    @cache
+    def repeated(at: int) -> bool:
+        return _is_repeat(texts[at], texts[max(at - reach, 0) : at])
+
     parting = [_is_farewell(texts[at]) for at in latest]
-    repeated = [_is_repeat(texts[at], texts[max(at - LOOK_BACK, 0) : at]) for at in latest]
-    if all(map(any, zip(blank, parting, repeated, strict=True))):
+    if all(blank[n] or parting[n] or repeated(at) for n, at in enumerate(latest)):
         return "farewells" if sum(parting) > 1 else "repeats"
+    # One speaker can be stuck while the others go on.
+    rounds = range(len(texts))[-RUN * voices :]
+    speeches = [at for at in rounds if len(_WORD.findall(texts[at])) >= _SPEECH]
+    if latest[-1] in speeches and repeated(latest[-1]) and sum(map(repeated, speeches)) >= RUN:
+        return "repeats"
     return None
 
 
@@ -80,11 +101,19 @@ def _share(own: set[tuple[str, ...]], earlier: list[set[tuple[str, ...]]]) -> fl
 
 def _is_repeat(text: str, earlier: list[str]) -> bool:
     """Overlap is not enough: a game's turns are alike, but each brings a new move or word."""
-    return (
-        _share(_runs(text), [_runs(line) for line in earlier]) >= _REPEAT_SHARE
-        and _MOVE.findall(text) in map(_MOVE.findall, earlier)
-        and set(_WORD.findall(text)) <= set(_WORD.findall(" ".join(earlier)))
-    )
+    if _share(_runs(text), [_runs(line) for line in earlier]) < _REPEAT_SHARE:
+        return False
+    words, before = _WORD.findall(text), [_WORD.findall(line) for line in earlier]
+    fresh = set(words).difference(*before)
+    if fresh and (len(words) < _SPEECH or any(_one_swap(words, line) for line in before)):
+        return False
+    return _MOVE.findall(text) in map(_MOVE.findall, earlier)
+
+
+def _one_swap(words: list[str], other: list[str]) -> bool:
+    """Whether two lines differ in one short phrase alone, as a word game's patter does."""
+    same = len(commonprefix([words, other])) + len(commonprefix([words[::-1], other[::-1]]))
+    return len(words) - same <= 3
 
 
 def _is_farewell(text: str) -> bool:

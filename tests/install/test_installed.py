@@ -12,8 +12,10 @@ import pytest
 from playwright.sync_api import expect
 
 from duologue import paths
+from tests.providers.test_real_models import STORY
 from tests.support import PATIENCE, until
 from tests.support.browser import settle
+from tests.support.scripted import Reply
 
 ROOT = paths.APP
 UV = (sys.executable, "-m", "uv", "--quiet")
@@ -71,7 +73,7 @@ def test_the_wheel_has_the_whole_app_and_neither_archive_has_secrets(dist):
 
 
 def test_the_installed_command_serves_the_whole_app(
-    small_model, environment, start_app, page, tmp_path
+    small_model, environment, start_app, page, scripted, tmp_path
 ):
     (package,) = environment.glob("lib/*/site-packages/duologue")
     before = files_in(package)
@@ -108,4 +110,23 @@ def test_the_installed_command_serves_the_whole_app(
         settle(page)
         if name == "personas":
             expect(page.get_by_text("Yoda", exact=True).first).to_be_visible()
+
+    command, model = environment / "bin" / "duologue", ("--model", "openai:scripted")
+
+    def output(*arguments):
+        return subprocess.check_output([command, *arguments], cwd=tmp_path, text=True)
+
+    scripted.say(Reply(calls=[("find_booking", {"name": "Anna"})]), "You have none.")
+    assert output("ask", "Is Anna booked?", "--persona", "host", *model) == "You have none.\n"
+    assert "fish fingers" in scripted.requests[0].messages[0]["content"].lower()
+    assert "create_booking" in scripted.requests[0].tools
+    assert "Tomas" in output("duet", "panel", "--turns", "4", *model)
+    scripted.respond = lambda messages: "DEAL at 200."
+    assert "200" in output("experiment", "negotiation", "--runs", "2", *model)
+    answer = page.request.post(
+        f"{app.url}/v1/chat/completions",
+        headers={"Authorization": f"Bearer {output('token').strip()}"},
+        data={"model": "yoda", "messages": STORY, "max_tokens": 2},
+    )
+    assert answer.json()["usage"]["completion_tokens"] == 2
     assert files_in(package) == before

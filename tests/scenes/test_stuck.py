@@ -20,6 +20,8 @@ def notes(duet, label):
         (["Goodbye, old friend.", "Take care, and safe travels!", "Until next time."], "farewells"),
         (["Thank you for the game!", "You're welcome. It was fun.", "Likewise!"], "farewells"),
         (["再见！", "再见，朋友。"], "farewells"),
+        (["До свидания, друг!", "Всего доброго.", "Спасибо! До встречи."], "farewells"),
+        (["Bonne soirée !", "Bis bald, mein Freund.", "Até logo!"], "farewells"),
         (["The sea is wide and deep.", "Yes, it is very wide indeed."], "repeats"),
         (["What do you think about that?"], "repeats"),
         ([""], "blanks"),
@@ -49,6 +51,16 @@ def test_a_talk_that_recovers_is_not_ended_by_later_ruts(run, scripted):
         scripted.say(*["Bye!"] * 3, *(f"Topic {spell}.{n}" for n in range(6)))
     duet = run(turns=27)
     assert len(notes(duet, "nudge")) == 3 and duet.progress.turn == 27
+
+
+def test_one_speaker_is_stuck_alone_or_in_a_loop_of_many_lines():
+    speech = "Just sit back, relax, and enjoy the day at the fish market."
+    alone = [line for n in range(4) for line in (f"Question {n}?", speech)]
+    assert [stuck.diagnose(alone[:end]) for end in (6, 7, 8)] == [None, None, "repeats"]
+    ring = [
+        f"We went to the {place} again." for place in ["mill", "inn", "bay", "zoo", "lab", "spa"]
+    ]
+    assert (stuck.diagnose(ring), stuck.diagnose(ring + ring[:3])) == (None, "repeats")
 
 
 def game(draw):
