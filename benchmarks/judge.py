@@ -34,7 +34,10 @@ async def agreement(model):
 
 
 def main(name):
-    with ollama_server(name) as ollama, tempfile.TemporaryDirectory() as home:
+    with (
+        ollama_server(name, parameters={"num_thread": 1}) as ollama,
+        tempfile.TemporaryDirectory() as home,
+    ):
         env = isolated(Path(home), ollama.env)
         os.environ.clear()
         os.environ.update(env)

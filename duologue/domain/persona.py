@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from typing import Literal
 
 from pydantic import (
     Field,
@@ -17,7 +18,6 @@ from duologue.domain.base import Frozen, Name, ReplyLimit, Temperature
 from duologue.domain.check import Check
 from duologue.domain.lorebook import Lorebook
 from duologue.domain.parts import File
-from duologue.domain.sampling import Sampling
 from duologue.domain.tool import MockTool
 
 
@@ -26,6 +26,20 @@ class Example(Frozen):
 
     user: str
     assistant: str
+
+
+class Sampling(Frozen):
+    """How a model picks its tokens, besides the temperature. None leaves a setting to it."""
+
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    top_k: int | None = Field(default=None, ge=1)
+    min_p: float | None = Field(default=None, ge=0, le=1)
+    presence_penalty: float | None = Field(default=None, ge=-2, le=2)
+    frequency_penalty: float | None = Field(default=None, ge=-2, le=2)
+    repeat_penalty: float | None = Field(default=None, gt=0, le=10)
+    stop: tuple[str, ...] = Field(default=(), max_length=16)
+    seed: int | None = Field(default=None, ge=0, lt=2**31)
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh"] | None = None
 
 
 class Persona(Frozen):

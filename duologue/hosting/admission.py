@@ -13,7 +13,7 @@ from typing import Literal
 from starlette.datastructures import Headers
 from starlette.types import Scope
 
-from duologue.hosting.policy import Policy
+from duologue.hosting.policy import HostPolicy
 
 Verdict = Literal["owner", "visitor", "refused"]
 
@@ -22,7 +22,7 @@ _PROXY_HEADERS = ("forwarded", "x-forwarded-", "x-real-ip", "via")
 
 @dataclass(frozen=True)
 class Admission:
-    policy: Policy
+    policy: HostPolicy
     address: str  # Where the server listens.
 
     def verdict(self, scope: Scope) -> Verdict:

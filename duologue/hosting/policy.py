@@ -48,7 +48,7 @@ class SignIn(BaseModel):
         return [None, *named] if "client_id" in rest or not named else [*named]
 
 
-class Policy(BaseModel):
+class HostPolicy(BaseModel):
     """Once any of these is set the app is hosted, and nobody is its owner."""
 
     model_config = ConfigDict(frozen=True)

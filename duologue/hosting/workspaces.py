@@ -15,7 +15,7 @@ from duologue.errors import ProviderError
 from duologue.hosting.allowance import Allowance
 from duologue.hosting.capacity import MAX_TABS
 from duologue.hosting.login import Login
-from duologue.hosting.policy import Policy
+from duologue.hosting.policy import HostPolicy
 from duologue.library.workspace import OWNER, Workspace
 from duologue.providers import Models
 from duologue.providers.base import Request
@@ -34,7 +34,7 @@ GUEST_SECONDS = DAY
 class Workspaces:
     """What a process's visitors share: the host's keys, its allowances and its turns to reply."""
 
-    def __init__(self, policy: Policy, keys: Mapping[str, str]) -> None:
+    def __init__(self, policy: HostPolicy, keys: Mapping[str, str]) -> None:
         self._policy, self._keys = policy, keys
         self._turns = asyncio.Semaphore(policy.replies)
         self._own_turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()

@@ -7,7 +7,7 @@ from datetime import datetime, tzinfo
 import pandas as pd
 
 from duologue.formats.text import spreadsheet
-from duologue.store import Call, Totals
+from duologue.store import LedgerRow, Totals
 from duologue.store.ledger import LAST_SECOND, Ledger
 
 #: What a call's tokens are split into, in the order that a chart stacks them.
@@ -37,9 +37,9 @@ _SHEET = {
 }
 
 
-def table(calls: Iterable[Call], zone: tzinfo) -> pd.DataFrame:
+def table(calls: Iterable[LedgerRow], zone: tzinfo) -> pd.DataFrame:
     """A row for each call, with its `time` in the given zone."""
-    frame = pd.DataFrame(calls, columns=Call._fields).astype(_TYPES)
+    frame = pd.DataFrame(calls, columns=LedgerRow._fields).astype(_TYPES)
     seconds = frame["created"].clip(0, LAST_SECOND).astype("int64")
     time = pd.to_datetime(seconds, unit="s", utc=True).dt.tz_convert(zone)
     return frame.assign(time=time)

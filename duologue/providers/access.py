@@ -21,7 +21,7 @@ KeySource = Literal["typed", "variable", "saved", "none"]
 STANDARD = {service.name: service for service in specs.SERVICES if service.variables}
 
 
-class Entry(NamedTuple):
+class ConnectionEntry(NamedTuple):
     """A connection as one person has it."""
 
     connection: Connection  # With the key that this person's requests carry.
@@ -65,7 +65,7 @@ class Access:
         self._paid = paid
         self._typed: dict[tuple[str, str], str] = {}  # By name and address.
 
-    def entries(self) -> tuple[list[Entry], list[str]]:
+    def entries(self) -> tuple[list[ConnectionEntry], list[str]]:
         """Every connection that can be read, and what is wrong with the others."""
         added, problems = config.connections()
         entries = []
@@ -77,7 +77,7 @@ class Access:
                 problems.append(str(error))
         return entries, list(dict.fromkeys(problems))
 
-    def entry(self, name: str) -> Entry:
+    def entry(self, name: str) -> ConnectionEntry:
         return self._entry(name, *config.connections())
 
     def set_key(self, connection: Connection, key: str) -> None:
@@ -86,7 +86,9 @@ class Access:
         except ValidationError as error:
             raise FormatError(f"That cannot be used as a {explain(error)}.") from None
 
-    def _entry(self, name: str, added: dict[str, Connection], problems: list[str]) -> Entry:
+    def _entry(
+        self, name: str, added: dict[str, Connection], problems: list[str]
+    ) -> ConnectionEntry:
         if name in added:
             return self.with_key(specs.with_address(added[name]))
         if broken := [problem for problem in problems if f"“{name}”" in problem.lower()]:
@@ -100,7 +102,7 @@ class Access:
         named = service.variables and self._variable(service.variables.url)
         return bool(named or service.url or service.on_aws)
 
-    def _standard(self, service: specs.Service) -> Entry:
+    def _standard(self, service: specs.Service) -> ConnectionEntry:
         assert service.variables
         kind, variables = service.kind, service.variables
         url = self._variable(variables.url)
@@ -119,7 +121,7 @@ class Access:
         in_use = kind == "ollama" or bool(entry.connection.key or url)
         return entry._replace(added=False, in_use=in_use)
 
-    def with_key(self, connection: Connection, variable: str = "") -> Entry:
+    def with_key(self, connection: Connection, variable: str = "") -> ConnectionEntry:
         """A typed key comes first, then one in a variable, then a saved one."""
         variable = variable or connection.key_env
         source: KeySource = "typed"
@@ -134,7 +136,7 @@ class Access:
             raise ProviderError("setup", str(error)) from None
         except ValidationError as error:
             raise ProviderError("key", f"“{connection.name}” has a bad {explain(error)}.") from None
-        return Entry(connection, True, source if key else "none", variable, True)
+        return ConnectionEntry(connection, True, source if key else "none", variable, True)
 
     def _variable(self, name: str) -> str:
         return name and str(os.environ.get(name) or self._secrets.get(name) or "").strip()

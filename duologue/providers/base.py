@@ -9,8 +9,8 @@ from pydantic import JsonValue
 
 from duologue.domain.connection import Connection
 from duologue.domain.parts import Part, Text, Thinking, ToolCall
+from duologue.domain.persona import Sampling
 from duologue.domain.receipt import Source, Usage
-from duologue.domain.sampling import Sampling
 from duologue.domain.tool import Tool
 from duologue.errors import ProviderError
 

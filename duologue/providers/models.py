@@ -12,7 +12,7 @@ from functools import partial
 from duologue.domain.receipt import Usage
 from duologue.errors import LimitError, ProviderError
 from duologue.providers import adapting, prices
-from duologue.providers.access import Access, Entry
+from duologue.providers.access import Access, ConnectionEntry
 from duologue.providers.base import ModelInfo, Output, Request
 from duologue.providers.builtin import folders
 from duologue.providers.catalog import Catalog, Download, Lookup, catalog_of, megabytes
@@ -207,11 +207,11 @@ class Models:
         for catalog in [catalog_of(None, False), *map(self._catalog, self.access.entries()[0])]:
             catalog.refresh()
 
-    def offered(self, entry: Entry) -> Lookup[list[str]]:
+    def offered(self, entry: ConnectionEntry) -> Lookup[list[str]]:
         """The last list of models that a connection gave."""
         return self._catalog(entry).listing
 
-    async def test(self, entry: Entry) -> str:
+    async def test(self, entry: ConnectionEntry) -> str:
         """Say what a connection can do, or raise what is wrong with it."""
         if not self.trusted:
             raise LimitError("Only the host can test connections.")
@@ -221,7 +221,7 @@ class Models:
         catalog.listing = Lookup(catalog.list_models)
         return await probe(await catalog.provider(), entry.connection)
 
-    def _entry(self, model: str) -> tuple[Entry | None, str]:
+    def _entry(self, model: str) -> tuple[ConnectionEntry | None, str]:
         connection, name = self.split(model)
         return None if connection == "builtin" else self.access.entry(connection), name
 
@@ -242,7 +242,7 @@ class Models:
             raise _no_key(entry, entry.key_variable if self.trusted else "")
         return self._catalog(entry), name
 
-    def _in_the_cloud(self, entry: Entry, name: str) -> bool:
+    def _in_the_cloud(self, entry: ConnectionEntry, name: str) -> bool:
         """Whether Ollama passes this model's requests on to a paid account at ollama.com."""
         if entry.connection.kind != "ollama":
             return False
@@ -250,12 +250,12 @@ class Models:
         named = re.search(r":(.*-)?cloud$", name, re.I) or entry.connection.host == "ollama.com"
         return bool(named or (provider and provider.passes_on(name)))
 
-    def _catalog(self, entry: Entry) -> Catalog:
+    def _catalog(self, entry: ConnectionEntry) -> Catalog:
         own = self.trusted or entry.host_pays
         ambient = entry.connection.kind in ("openai", "anthropic") and not entry.added and own
         return catalog_of(entry.connection, ambient)
 
 
-def _no_key(entry: Entry, variable: str) -> ProviderError:
+def _no_key(entry: ConnectionEntry, variable: str) -> ProviderError:
     advice = "Enter one in Settings" + (f", or set {variable}." if variable else ".")
     return ProviderError("key", f"“{entry.connection.name}” needs a key. {advice}")

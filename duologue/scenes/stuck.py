@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 from functools import cache
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 from typing import Literal
 
 Rut = Literal["blanks", "farewells", "repeats"]
@@ -73,7 +74,7 @@ def diagnose(turns: Sequence[str], voices: int = 2) -> Rut | None:
     if all(blank[n] or parting[n] or repeated(at) for n, at in enumerate(latest)):
         return "farewells" if sum(parting) > 1 else "repeats"
     # One speaker can be stuck while the others go on.
-    rounds = range(len(texts))[-RUN * voices :]
+    rounds = range(len(texts))[-reach:]
     speeches = [at for at in rounds if len(_WORD.findall(texts[at])) >= _SPEECH]
     if latest[-1] in speeches and repeated(latest[-1]) and sum(map(repeated, speeches)) >= RUN:
         return "repeats"
@@ -112,7 +113,7 @@ def _is_repeat(text: str, earlier: list[str]) -> bool:
 
 def _one_swap(words: list[str], other: list[str]) -> bool:
     """Whether two lines differ in one short phrase alone, as a word game's patter does."""
-    same = len(commonprefix([words, other])) + len(commonprefix([words[::-1], other[::-1]]))
+    same = sum(sum(takewhile(bool, map(eq, words[::way], other[::way]))) for way in (1, -1))
     return len(words) - same <= 3
 
 

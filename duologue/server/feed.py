@@ -21,7 +21,7 @@ from duologue.engine.events import Delta, Event, Finished, Started, Updated, Wai
 from duologue.engine.session import Session
 from duologue.errors import DuologueError
 from duologue.server.updates import Update, Window
-from duologue.server.view import View
+from duologue.server.view import TranscriptView
 
 #: Codes for closing. Another process may know the ticket, so after the first a tab tries again.
 UNKNOWN_TICKET, SIGNED_OUT = 4404, 4403
@@ -36,14 +36,14 @@ _feeds: "weakref.WeakValueDictionary[str, Feed]" = weakref.WeakValueDictionary()
 
 
 class Feed:
-    def __init__(self, view: View, admitted: Callable[[], bool]) -> None:
+    def __init__(self, view: TranscriptView, admitted: Callable[[], bool]) -> None:
         self.ticket = secrets.token_urlsafe()
         self.admitted = admitted
         self.wake: Callable[[], object] = lambda: None  # Set by the latest socket.
         self.show(view)
         _feeds[self.ticket] = self
 
-    def show(self, view: View) -> None:
+    def show(self, view: TranscriptView) -> None:
         self.view, self._drawn = view, _state(view.session)
         self.wake()
 
@@ -132,7 +132,7 @@ class _FeedSocket:
             self._due.set()
 
     async def _keep_up(self) -> None:
-        shown: View | None = None
+        shown: TranscriptView | None = None
         with ExitStack() as subscription:
             while self._feed.wake == self._wake and self._feed.admitted():
                 self._due.clear()
@@ -160,7 +160,7 @@ class _FeedSocket:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._due.wait(), _CHECK_SECONDS)
 
-    async def _answer(self, view: View, request: FeedRequest) -> None:
+    async def _answer(self, view: TranscriptView, request: FeedRequest) -> None:
         if request.blob:
             try:
                 data = await asyncio.to_thread(view.workspace.store.blobs.get, request.blob)
@@ -180,7 +180,7 @@ class _FeedSocket:
             self._window.at = request.at
             self._events.append(Updated())
 
-    async def _send_news(self, view: View) -> bool:
+    async def _send_news(self, view: TranscriptView) -> bool:
         """Returns whether there was nothing but more text."""
         events = [self._events.popleft() for _ in range(len(self._events))]
         # The last words go ahead of the finished message, which takes longer if it is long.
@@ -193,7 +193,7 @@ class _FeedSocket:
             await self._socket.send_json({"stale": stale})
         return bool(events) and not _moved(events)
 
-    def _update(self, view: View, events: list[Event]) -> Update:
+    def _update(self, view: TranscriptView, events: list[Event]) -> Update:
         for event in events:
             self._window.note(event)
         messages = self._window.messages(view) if _moved(events) else {}

@@ -10,7 +10,7 @@ from duologue.domain.conversation import Conversation
 from duologue.domain.message import USER, Message
 from duologue.domain.parts import ToolResult
 from duologue.formats.html import markdown, speakers, templates
-from duologue.server.view import View
+from duologue.server.view import TranscriptView
 
 #: Past this many characters, what was typed or pasted is folded, and so is a reply.
 FOLD_TYPED, FOLD_REPLY = 2500, 30_000
@@ -28,7 +28,7 @@ class MessageRenderer:
     def keep_only(self, ids: set[str]) -> None:
         self._bodies = {key: body for key, body in self._bodies.items() if key in ids}
 
-    def render(self, view: View, message: Message, *, live: bool) -> str:
+    def render(self, view: TranscriptView, message: Message, *, live: bool) -> str:
         """A live message is left empty, for its stream to fill."""
         conversation, receipt = view.conversation, message.receipt
         speaker = conversation.speakers.get(message.speaker)

@@ -12,7 +12,7 @@ from duologue.domain.message import Message
 from duologue.domain.parts import Text, Thinking
 from duologue.engine.events import Delta, Event, Finished, Replaced, Started
 from duologue.server.messages import MessageRenderer
-from duologue.server.view import View
+from duologue.server.view import TranscriptView
 
 if TYPE_CHECKING:
     from duologue.formats.html.stream import MarkdownStream
@@ -61,7 +61,7 @@ class Window:
             case Finished(message) if live and message is live.message:
                 self._live = None
 
-    def messages(self, view: View) -> Update:
+    def messages(self, view: TranscriptView) -> Update:
         """The window's messages and all around them, or nothing if the browser has it so."""
         branch = view.conversation.branch()
         opening = self._open(view, branch)
@@ -94,7 +94,7 @@ class Window:
         self._outline = outline
         return {"messages": outline | opening | {"changed": changed}}
 
-    def stream(self, view: View) -> Update:
+    def stream(self, view: TranscriptView) -> Update:
         """What has been written since the last update, if its message is in the window."""
         live = self._live
         if not (live and view.session and live.message.id in self._sent):
@@ -110,7 +110,7 @@ class Window:
         more = {"settled": settled, "open": open_end, "thinking": thinking, "restart": restart}
         return {"stream": {"id": live.message.id, "waiting": view.session.waiting, **more}}
 
-    def _open(self, view: View, branch: list[Message]) -> Update:
+    def _open(self, view: TranscriptView, branch: list[Message]) -> Update:
         """Move to where the view opens, if it is a view of something else or asks to."""
         opened = f"{view.conversation.id} {view.visit} {view.target}"
         if opened == self.opened:
@@ -121,7 +121,7 @@ class Window:
             self.at = next((at for at, m in enumerate(branch) if m.id == view.target), self.at)
         return {"open": {"at": self.at, "target": view.target}}
 
-    def _places(self, view: View, branch: list[Message]) -> tuple[list[int], bool, bool]:
+    def _places(self, view: TranscriptView, branch: list[Message]) -> tuple[list[int], bool, bool]:
         """The window's places in the branch, and whether there is more before it and after it."""
         at, reach = (len(branch), AT_END) if self.at is None else (self.at, AROUND)
 

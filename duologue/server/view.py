@@ -28,7 +28,7 @@ class Search:
 
 
 @dataclass(frozen=True)
-class View:
+class TranscriptView:
     """Its functions are called on other threads, also for messages newer than the page."""
 
     workspace: Workspace
@@ -42,7 +42,7 @@ class View:
     visit: int = 0  # When this changes, it opens again: at the target, or else at the end.
     search: Search | None = None
     #: The owner's chat of this id, to be shown while the page around it is still being drawn.
-    preview: "Callable[[str], View] | None" = None
+    preview: "Callable[[str], TranscriptView] | None" = None
 
     @property
     def session(self) -> Session | None:

@@ -2,7 +2,7 @@
 
 from duologue.store.database import Database, Store
 from duologue.store.documents import Document, Summary
-from duologue.store.ledger import Call, Totals
+from duologue.store.ledger import LedgerRow, Totals
 from duologue.store.search import Listing
 
-__all__ = ["Call", "Database", "Document", "Listing", "Store", "Summary", "Totals"]
+__all__ = ["Database", "Document", "LedgerRow", "Listing", "Store", "Summary", "Totals"]

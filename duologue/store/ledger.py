@@ -24,7 +24,7 @@ class Totals(NamedTuple):
     replies: int = 0
 
 
-class Call(NamedTuple):
+class LedgerRow(NamedTuple):
     conversation: str | None  # None for a call outside any, or if it has been deleted.
     title: str | None
     created: float
@@ -75,10 +75,10 @@ class Ledger(OwnerTables):
         with self._backend.read() as db:
             return _totals(db.execute(_TOTALS, {"owner": self._owner, "id": conversation_id}).one())
 
-    def rows(self, conversation_id: str | None = None, *, since: float = 0) -> list[Call]:
+    def rows(self, conversation_id: str | None = None, *, since: float = 0) -> list[LedgerRow]:
         """The calls of one conversation, or all of them, oldest first."""
         query = (
-            sa.select(conversations.c.id, conversations.c.title, *ledger.c[Call._fields[2:]])
+            sa.select(conversations.c.id, conversations.c.title, *ledger.c[LedgerRow._fields[2:]])
             .outerjoin_from(ledger, conversations)
             .order_by(ledger.c.created)
         )
@@ -90,7 +90,7 @@ class Ledger(OwnerTables):
         if since:
             query = query.where(ledger.c.created >= since)
         with self._backend.read() as db:
-            return [Call(*row) for row in db.execute(query)]
+            return [LedgerRow(*row) for row in db.execute(query)]
 
     def sums(self, by: str, *, since: float = 0) -> dict[Any, Totals]:
         """What was spent here, for each "model", "name", "kind" or "time".

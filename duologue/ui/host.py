@@ -8,7 +8,7 @@ import streamlit as st
 from streamlit.errors import StreamlitSecretNotFoundError
 
 from duologue.errors import FormatError
-from duologue.hosting.policy import Policy
+from duologue.hosting.policy import HostPolicy
 from duologue.hosting.workspaces import Workspaces
 
 
@@ -24,8 +24,8 @@ def secrets() -> dict[str, Any]:
 
 
 @cache
-def policy() -> Policy:
-    return Policy.read({**os.environ, **secrets()}, st.get_option("server.port"))
+def policy() -> HostPolicy:
+    return HostPolicy.read({**os.environ, **secrets()}, st.get_option("server.port"))
 
 
 @cache

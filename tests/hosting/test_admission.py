@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from duologue.hosting.admission import Admission
-from duologue.hosting.policy import Policy
+from duologue.hosting.policy import HostPolicy
 from tests.support import missing
 
 PUBLIC = {"DUOLOGUE_PUBLIC_URL": "https://chat.example.org/duologue"}
@@ -30,7 +30,7 @@ def verdict(
         "server": (bound, own_port),
         "headers": [(k.replace("_", "-").encode(), v.encode()) for k, v in headers.items() if v],
     }
-    return Admission(Policy.read(settings or {}), bound).verdict(scope)
+    return Admission(HostPolicy.read(settings or {}), bound).verdict(scope)
 
 
 @pytest.mark.parametrize(

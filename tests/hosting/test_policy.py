@@ -5,33 +5,33 @@ import pytest
 
 from duologue import paths
 from duologue.errors import FormatError
-from duologue.hosting.policy import Policy
+from duologue.hosting.policy import HostPolicy
 
 AUTH = {"redirect_uri": "https://chat.example.org:443/oauth2callback", "cookie_secret": "hush"}
 
 
 def admits(allow, email, verified=True):
-    policy = Policy.read({"auth": AUTH, "DUOLOGUE_ALLOW": allow})
+    policy = HostPolicy.read({"auth": AUTH, "DUOLOGUE_ALLOW": allow})
     return policy.admits({"email": email, "email_verified": verified})
 
 
 def test_unrelated_and_blank_settings_leave_the_app_private():
     settings = {"OPENAI_API_KEY": "key", "DUOLOGUE_PUBLIC_URL": "", "replies": "3"}
-    assert not Policy.read(settings).hosted
+    assert not HostPolicy.read(settings).hosted
 
 
 def test_origins_are_written_as_a_browser_writes_them():
     urls = "HTTP://Lab.Example:8501/app/, https://bücher.example"
-    assert Policy.read({"DUOLOGUE_PUBLIC_URL": urls}).origins == {
+    assert HostPolicy.read({"DUOLOGUE_PUBLIC_URL": urls}).origins == {
         "http://lab.example:8501",
         "https://xn--bcher-kva.example",
     }
-    assert Policy.read({"auth": AUTH}).origins == {"https://chat.example.org"}
+    assert HostPolicy.read({"auth": AUTH}).origins == {"https://chat.example.org"}
 
 
 def test_streamlits_port_is_filled_in():
     auth = AUTH | {"redirect_uri": "http://localhost:{port}/oauth2callback"}
-    assert Policy.read({"auth": auth}, port=8600).origins == {"http://localhost:8600"}
+    assert HostPolicy.read({"auth": auth}, port=8600).origins == {"http://localhost:8600"}
 
 
 @pytest.mark.parametrize(
@@ -52,10 +52,13 @@ def test_sign_in_is_closed_until_the_host_opens_it():
 
 
 def test_named_providers_are_found():
-    assert Policy.read({"auth": AUTH}).sign_in.providers == [None]
+    assert HostPolicy.read({"auth": AUTH}).sign_in.providers == [None]
     named = AUTH | {"google": {"client_id": "id"}, "client_kwargs": {"prompt": "login"}}
-    assert Policy.read({"auth": named}).sign_in.providers == ["google"]
-    assert Policy.read({"auth": named | {"client_id": "id"}}).sign_in.providers == [None, "google"]
+    assert HostPolicy.read({"auth": named}).sign_in.providers == ["google"]
+    assert HostPolicy.read({"auth": named | {"client_id": "id"}}).sign_in.providers == [
+        None,
+        "google",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -74,7 +77,7 @@ def test_named_providers_are_found():
 )
 def test_a_wrong_setting_is_named_and_no_secret_is_echoed(settings, cause):
     with pytest.raises(FormatError, match=cause) as raised:
-        Policy.read(settings)
+        HostPolicy.read(settings)
     assert "hush" not in str(raised.value)
 
 
@@ -82,4 +85,4 @@ def test_the_example_secrets_work_once_filled_in():
     example = (paths.APP / ".streamlit" / "secrets.toml.example").read_text(encoding="utf-8")
     assert tomllib.loads(example) == {}
     filled = re.sub(r"(?m)^# (?=\w+ = |\[)", "", example).replace('""', '"filled"')
-    assert Policy.read(tomllib.loads(filled)).model_fields_set == set(Policy.model_fields)
+    assert HostPolicy.read(tomllib.loads(filled)).model_fields_set == set(HostPolicy.model_fields)

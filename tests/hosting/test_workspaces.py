@@ -14,7 +14,7 @@ from duologue.errors import LimitError, NotFoundError, ProviderError, StoreError
 from duologue.hosting import login
 from duologue.hosting import workspaces as hosting
 from duologue.hosting.allowance import DEFAULT_REPLY_TOKENS, AllowanceError
-from duologue.hosting.policy import Policy
+from duologue.hosting.policy import HostPolicy
 from duologue.hosting.workspaces import GUEST_BYTES, REPLIES_EACH, Workspaces
 from tests.support import until
 from tests.support.scripted import Reply
@@ -24,7 +24,9 @@ FIRST, SECOND = ({"iss": "https://id.example", "sub": sub} for sub in "12")
 
 
 def workspaces(**settings):
-    return Workspaces(Policy.read({f"DUOLOGUE_{k.upper()}": v for k, v in settings.items()}), {})
+    return Workspaces(
+        HostPolicy.read({f"DUOLOGUE_{k.upper()}": v for k, v in settings.items()}), {}
+    )
 
 
 def start(workspace, model=PAID, text="Hello", **settings):

@@ -6,10 +6,12 @@ from zoneinfo import ZoneInfo
 
 from duologue.domain.receipt import Receipt, Usage
 from duologue.library import usage
-from duologue.store import Call, Totals
+from duologue.store import LedgerRow, Totals
 
 EVENING = datetime(2026, 3, 1, 20, tzinfo=UTC).timestamp()
-CALL = Call("c", "Title", EVENING, "reply", "Cat", "openai:small", 100, 10, 0, 0, False, 0.5, False)
+CALL = LedgerRow(
+    "c", "Title", EVENING, "reply", "Cat", "openai:small", 100, 10, 0, 0, False, 0.5, False
+)
 
 
 def table(*changes, zone=UTC):

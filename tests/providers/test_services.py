@@ -8,8 +8,8 @@ import pytest
 from duologue import paths
 from duologue.domain.connection import OPENAI_URL, Connection
 from duologue.domain.parts import Text
+from duologue.domain.persona import Sampling
 from duologue.domain.receipt import Usage
-from duologue.domain.sampling import Sampling
 from duologue.providers import prices, specs
 from duologue.providers.base import End, ModelInfo, Notice, Provider, Sent
 from duologue.providers.builtin import folders

@@ -13,7 +13,7 @@ from duologue.engine.chat import ChatSession
 from duologue.library.workspace import Workspace
 from duologue.server import feed
 from duologue.server.feed import Feed
-from duologue.server.view import View
+from duologue.server.view import TranscriptView
 from tests.support.chats import say
 from tests.support.scripted import Reply
 
@@ -36,7 +36,7 @@ def test_only_a_ticket_opens_a_feed_and_it_reaches_only_its_owners_files(client,
         chat.workspace.store.blobs.put(b"mine"),
         Workspace.scratch().store.blobs.put(b"theirs"),
     )
-    shown = Feed(View(chat.workspace, chat), lambda: True)
+    shown = Feed(TranscriptView(chat.workspace, chat), lambda: True)
     with client.websocket_connect("/feed") as socket:
         socket.send_json({"ticket": "guess"})
         assert closing_code(socket) == feed.UNKNOWN_TICKET
@@ -51,7 +51,7 @@ def test_only_a_ticket_opens_a_feed_and_it_reaches_only_its_owners_files(client,
 
 def test_signing_out_closes_it(client, chat):
     signed_in = [True]
-    shown = Feed(View(chat.workspace, chat), lambda: signed_in[0])
+    shown = Feed(TranscriptView(chat.workspace, chat), lambda: signed_in[0])
     with client.websocket_connect("/feed") as socket:
         socket.send_json({"ticket": shown.ticket})
         socket.receive_json()
@@ -64,7 +64,7 @@ def test_ten_tabs_each_get_the_reply_that_is_being_written(client, chat, scripte
     say(chat, "Hello")
     scripted.say(Reply("Once upon", hold=threading.Event()))
     chat.send("A story")
-    feeds = [Feed(View(chat.workspace, chat), lambda: True) for _ in range(10)]
+    feeds = [Feed(TranscriptView(chat.workspace, chat), lambda: True) for _ in range(10)]
     with ExitStack() as tabs:
         sockets = [tabs.enter_context(client.websocket_connect("/feed")) for _ in feeds]
         for socket, shown in zip(sockets, feeds, strict=True):
@@ -78,7 +78,7 @@ def test_ten_tabs_each_get_the_reply_that_is_being_written(client, chat, scripte
 
 def test_a_preview_shows_only_the_owners_own_chats(client, chat, new_chat):
     def view_of(id):
-        return View(chat.workspace, ChatSession.open(chat.workspace, id), preview=view_of)
+        return TranscriptView(chat.workspace, ChatSession.open(chat.workspace, id), preview=view_of)
 
     say(chat, "First")
     say(own := new_chat(), "Second")

@@ -14,9 +14,8 @@ from duologue.domain.captions import clip
 from duologue.domain.conversation import ASSISTANT, Conversation, Speaker
 from duologue.domain.message import NARRATOR, USER, Message, SpeakerId, Status
 from duologue.domain.parts import text_parts
-from duologue.domain.persona import Persona
+from duologue.domain.persona import Persona, Sampling
 from duologue.domain.receipt import Receipt, Usage
-from duologue.domain.sampling import Sampling
 from duologue.errors import FormatError, explain
 from duologue.formats import limits
 from duologue.formats.found import Item, Record, Upload

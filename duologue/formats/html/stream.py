@@ -17,7 +17,7 @@ _LANGUAGE = re.compile(r"\A( *(?:`{3,}|~{3,})).*")
 _HEADS = {"table_open": 2, "fence": 1}
 
 
-class Piece(NamedTuple):
+class HtmlPiece(NamedTuple):
     html: str
     continues: bool  # Its first block is more of the last one: more rows, lines, items or words.
 
@@ -33,18 +33,18 @@ class MarkdownStream:
         self._continues = False
         self._block_length = 0  # What has settled of the block that is open.
 
-    def write(self, text: str) -> tuple[list[Piece], Piece]:
+    def write(self, text: str) -> tuple[list[HtmlPiece], HtmlPiece]:
         """The pieces that this text has settled, and the open end as it now stands."""
         self._open = _NEWLINE.sub("\n", self._open + text)
         settled = []
         while split := _split(self._open):
             head, self._open, within_block = split
-            settled.append(Piece(PARSER.render(head), self._continues))
+            settled.append(HtmlPiece(PARSER.render(head), self._continues))
             self._continues = within_block
             self._block_length = self._block_length + len(head) if within_block else 0
             if self._block_length > MAX_HIGHLIGHTED:
                 self._open = _LANGUAGE.sub(r"\1", self._open)
-        return settled, Piece(PARSER.render(self._open), self._continues)
+        return settled, HtmlPiece(PARSER.render(self._open), self._continues)
 
 
 def _split(text: str) -> tuple[str, str, bool] | None:

@@ -177,7 +177,7 @@ def _lore(entry: _Entry) -> tuple[LoreEntry | None, list[str]]:
     never = decorated.pop("never", False) and "constant" not in decorated
     if entry.enabled is False or entry.disable or never or not content.strip():
         return None, []
-    position = entry.position.strip().lower()
+    position = entry.position.strip().lower().removesuffix(".0")
     if position not in ("", "0", "1", "before_char", "after_char"):
         unused.append("places inside the history")
     flags = (key.lower().replace("_", "") for key, value in entry.unknown.items() if value)

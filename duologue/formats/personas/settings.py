@@ -5,8 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from duologue.domain.persona import Persona
-from duologue.domain.sampling import Sampling
+from duologue.domain.persona import Persona, Sampling
 
 _SPELLINGS = {
     "temperature": "temperature temp",

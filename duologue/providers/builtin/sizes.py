@@ -16,8 +16,8 @@ class Size(NamedTuple):
 _FAMILY = "HuggingFaceTB/SmolLM2"
 #: Smallest first.
 SIZES = (
-    Size(f"{_FAMILY}-135M-Instruct", 271_169_865, 700_000_000, "Quickest, and often incoherent"),
-    Size(f"{_FAMILY}-360M-Instruct", 725_784_210, 1_500_000_000, "Often loses its persona"),
+    Size(f"{_FAMILY}-135M-Instruct", 271_169_865, 650_000_000, "Quickest, and often incoherent"),
+    Size(f"{_FAMILY}-360M-Instruct", 725_784_210, 1_400_000_000, "Often loses its persona"),
     Size(
         f"{_FAMILY}-1.7B-Instruct",
         3_424_887_312,

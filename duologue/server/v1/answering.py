@@ -17,7 +17,7 @@ from duologue.engine.turn import Turn
 from duologue.errors import DuologueError
 from duologue.jobs import Job
 from duologue.server.v1 import errors
-from duologue.server.v1.clients import Client
+from duologue.server.v1.clients import TokenHolder
 from duologue.server.v1.completion import Completion
 
 
@@ -34,8 +34,8 @@ class _Policy(ChatPolicy):
             turn.caller.workspace.thinkers[turn.receipt.model] = True
 
 
-class Answer:
-    def __init__(self, client: Client, asked: Completion, chat: Conversation) -> None:
+class ServedReply:
+    def __init__(self, client: TokenHolder, asked: Completion, chat: Conversation) -> None:
         self._client, self._asked, self._chat = client, asked, chat
         self._rounds: list[Message] = []
         self._pieces: asyncio.Queue[str | errors.ApiError | None] = asyncio.Queue()

@@ -22,7 +22,7 @@ from duologue.store.access import Token
 
 
 @dataclass(frozen=True)
-class Client:
+class TokenHolder:
     token: Token
     workspace: Workspace
 
@@ -58,7 +58,7 @@ class Clients:
         self._workspaces = workspaces
         self._client = lru_cache(maxsize=256)(self._open)
 
-    def admit(self, authorization: str) -> Client:
+    def admit(self, authorization: str) -> TokenHolder:
         """Look the token up afresh, so that revoking it holds at once in every process."""
         scheme, _, secret = authorization.partition(" ")
         found = scheme.lower() == "bearer" and Database.open().find_token(secret.strip())
@@ -73,11 +73,11 @@ class Clients:
             raise ApiError(429, "rate_limit_exceeded", str(error), wait=wait) from None
         return client
 
-    def _open(self, owner: str, token: Token) -> Client | None:
+    def _open(self, owner: str, token: Token) -> TokenHolder | None:
         if not (usual := self._workspaces().for_token(owner, token)):
             return None
         if not token.daily_tokens:
-            return Client(token, usual)
+            return TokenHolder(token, usual)
         spent = usual.store.tokens.spent_today(token)
         allowance = Allowance(spent, token.daily_tokens, "budget for this token")
 
@@ -91,4 +91,4 @@ class Clients:
 
         workspace = copy.copy(usual)
         workspace.gate = gate
-        return Client(token, workspace)
+        return TokenHolder(token, workspace)

@@ -9,7 +9,7 @@ from duologue.domain.base import ReplyLimit, Temperature
 from duologue.domain.conversation import ASSISTANT, Conversation, Speaker
 from duologue.domain.message import NARRATOR, USER, Message
 from duologue.domain.parts import text_parts
-from duologue.domain.sampling import Sampling
+from duologue.domain.persona import Sampling
 from duologue.engine.chat import title_of
 from duologue.engine.session import MAX_TEXT
 from duologue.errors import explain

@@ -15,15 +15,15 @@ from duologue.domain.conversation import Conversation
 from duologue.errors import DuologueError
 from duologue.hosting.workspaces import Workspaces
 from duologue.server.v1 import errors
-from duologue.server.v1.answering import Answer
-from duologue.server.v1.clients import Client, Clients
+from duologue.server.v1.answering import ServedReply
+from duologue.server.v1.clients import Clients, TokenHolder
 from duologue.server.v1.completion import Completion
 from duologue.server.v1.errors import ApiError
 
 MAX_BODY_BYTES = 10_000_000
 
 _UNBUFFERED = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-_Handler = Callable[[Request, Client], Awaitable[Response]]
+_Handler = Callable[[Request, TokenHolder], Awaitable[Response]]
 
 
 def routes(workspaces: Callable[[], Workspaces], base_path: str = "") -> list[Route]:
@@ -49,12 +49,12 @@ def routes(workspaces: Callable[[], Workspaces], base_path: str = "") -> list[Ro
     ]
 
 
-async def _unknown(request: Request, client: Client) -> Response:
+async def _unknown(request: Request, client: TokenHolder) -> Response:
     advice = "Duologue answers GET /v1/models and POST /v1/chat/completions."
     raise ApiError(404, "unknown_url", f"There is no such address. {advice}")
 
 
-async def _models(request: Request, client: Client) -> Response:
+async def _models(request: Request, client: TokenHolder) -> Response:
     listed = [
         {
             "id": e.id,
@@ -68,9 +68,9 @@ async def _models(request: Request, client: Client) -> Response:
     return JSONResponse({"object": "list", "data": listed})
 
 
-async def _complete(request: Request, client: Client) -> Response:
+async def _complete(request: Request, client: TokenHolder) -> Response:
     asked, chat = await asyncio.to_thread(_prepare, client, await _body(request))
-    answer = Answer(client, asked, chat)
+    answer = ServedReply(client, asked, chat)
     leaving = asyncio.ensure_future(request.receive())  # All that is left to receive is that.
     leaving.add_done_callback(lambda _: answer.stop())
     head = {"id": f"chatcmpl-{chat.id}", "created": int(time.time()), "model": asked.model}
@@ -101,13 +101,18 @@ async def _body(request: Request) -> bytes:
     raise ApiError(413, "request_too_large", advice)
 
 
-def _prepare(client: Client, body: bytes) -> tuple[Completion, Conversation]:
+def _prepare(client: TokenHolder, body: bytes) -> tuple[Completion, Conversation]:
     asked = Completion.read(body)
     return asked, asked.as_chat(client.speaker(asked.model))
 
 
 async def _events(
-    head: dict[str, Any], first: str, rest: AsyncIterator[str], answer: Answer, *, with_usage: bool
+    head: dict[str, Any],
+    first: str,
+    rest: AsyncIterator[str],
+    answer: ServedReply,
+    *,
+    with_usage: bool,
 ) -> AsyncIterator[str]:
     def event(**fields: object) -> str:
         return f"data: {json.dumps({**head, 'object': 'chat.completion.chunk', **fields})}\n\n"

@@ -7,7 +7,7 @@ from duologue import config, jobs
 from duologue.domain.connection import Connection
 from duologue.errors import FormatError, explain
 from duologue.providers import specs
-from duologue.providers.access import Entry
+from duologue.providers.access import ConnectionEntry
 from duologue.ui import state
 from duologue.ui.widgets import dialogs, problems
 from duologue.ui.widgets.key_form import SAVE_HELP, SAVE_LABEL
@@ -22,13 +22,13 @@ def add() -> None:
 
 
 @dialogs.dialog("Edit connection")
-def edit(entry: Entry) -> None:
+def edit(entry: ConnectionEntry) -> None:
     connection = entry.connection
     fields = {**connection.model_dump(exclude={"key"}), "models": ", ".join(connection.models)}
     _form(entry.service, fields, entry, connection.name)
 
 
-def test(entry: Entry) -> None:
+def test(entry: ConnectionEntry) -> None:
     """Try a connection, and say how it went."""
     with problems.shown():
         with st.spinner("Trying it…"):
@@ -36,7 +36,9 @@ def test(entry: Entry) -> None:
         st.success(plain(verdict), icon=":material/check_circle:")
 
 
-def _form(service: specs.Service, start: dict[str, str], old: Entry | None, key: str) -> None:
+def _form(
+    service: specs.Service, start: dict[str, str], old: ConnectionEntry | None, key: str
+) -> None:
     fields: dict[str, str] = {"kind": service.kind}
 
     def ask(field: str, label: str, hint: str = "", tip: str | None = None) -> None:
@@ -86,7 +88,7 @@ def _form(service: specs.Service, start: dict[str, str], old: Entry | None, key:
         _save(draft, old, save_key=save_key)
 
 
-def _save(draft: Connection, old: Entry | None, *, save_key: bool) -> None:
+def _save(draft: Connection, old: ConnectionEntry | None, *, save_key: bool) -> None:
     models = state.workspace().models
     if not old and draft.name in config.connections()[0]:
         raise FormatError(f"There is a connection called “{draft.name}”. Choose another name.")
@@ -112,11 +114,11 @@ def _checked(fields: dict[str, str]) -> Connection:
         raise FormatError(f"{said[0].upper()}{said[1:]}.") from None
 
 
-def _has_key(entry: Entry) -> bool:
+def _has_key(entry: ConnectionEntry) -> bool:
     return bool(entry.connection.key or entry.connection.key_env)
 
 
-def _address(entry: Entry, typed: str) -> str:
+def _address(entry: ConnectionEntry, typed: str) -> str:
     try:
         return entry.connection.but(url=typed).url
     except ValidationError:

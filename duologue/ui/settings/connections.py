@@ -5,7 +5,7 @@ import streamlit as st
 from duologue import config
 from duologue.domain.captions import plural
 from duologue.providers import Models
-from duologue.providers.access import Entry
+from duologue.providers.access import ConnectionEntry
 from duologue.ui import state
 from duologue.ui.settings import connection_form
 from duologue.ui.widgets import dialogs, key_form, problems
@@ -45,7 +45,7 @@ def draw() -> None:
         rerun_after(lambda: models.listing().pending)
 
 
-def _card(models: Models, entry: Entry) -> None:
+def _card(models: Models, entry: ConnectionEntry) -> None:
     connection = entry.connection
     name = connection.name
     badge, trouble = _standing(models, entry)
@@ -80,7 +80,7 @@ def _action(label: str, icon: str, name: str) -> bool:
     return st.button(label, f"{label}-{name}", icon=f":material/{icon}:", type="tertiary")
 
 
-def _standing(models: Models, entry: Entry) -> tuple[str, str]:
+def _standing(models: Models, entry: ConnectionEntry) -> tuple[str, str]:
     """A badge, and what is wrong if anything is."""
     if entry.lacks_key:
         return ":orange-badge[Needs a key]", ""
@@ -99,7 +99,7 @@ def _count(models: int) -> str:
     return f":green-badge[{plural(models, 'model')}]" if models else ":gray-badge[No models]"
 
 
-def _details(entry: Entry) -> str:
+def _details(entry: ConnectionEntry) -> str:
     connection = entry.connection
     key = {
         "typed": "key for this session",
@@ -111,12 +111,12 @@ def _details(entry: Entry) -> str:
     return " · ".join(filter(None, [place, key[entry.key_source]]))
 
 
-def _whose_key(entry: Entry) -> str:
+def _whose_key(entry: ConnectionEntry) -> str:
     return "Using your own key." if entry.key_source == "typed" else ""
 
 
 @dialogs.dialog("API key")
-def _key(entry: Entry) -> None:
+def _key(entry: ConnectionEntry) -> None:
     if key_form.key_form(entry, "settings"):
         dialogs.close()
     models = state.workspace().models
@@ -126,7 +126,7 @@ def _key(entry: Entry) -> None:
 
 
 @dialogs.dialog("Remove connection")
-def _remove(entry: Entry) -> None:
+def _remove(entry: ConnectionEntry) -> None:
     st.markdown(f"Remove **{plain(entry.connection.name)}** and its key? Its conversations stay.")
     if st.button("Remove", type="primary"):
         state.workspace().models.access.set_key(entry.connection, "")

@@ -14,7 +14,7 @@ from duologue.engine.session import Session
 from duologue.library.workspace import Workspace
 from duologue.request.fit import Plan
 from duologue.server.feed import Feed
-from duologue.server.view import Action, View
+from duologue.server.view import Action, TranscriptView
 from duologue.ui import state, visitor
 from duologue.ui.transcript import actions as standard
 from duologue.ui.transcript import finding
@@ -56,17 +56,17 @@ class Transcript:
             on_stale_change=lambda: None,
         )
 
-    def _view(self) -> View:
+    def _view(self) -> TranscriptView:
         source = self.source
         workspace = source.workspace if isinstance(source, Session) else state.workspace()
         visit = finding.visit_to(source) if isinstance(source, Session) else finding.Visit()
         return self._view_of(workspace, visit)
 
-    def _view_of(self, workspace: Workspace, visit: finding.Visit) -> View:
+    def _view_of(self, workspace: Workspace, visit: finding.Visit) -> TranscriptView:
         source, other = self.source, self.other
         conversation = source.conversation if isinstance(source, Session) else source
         marks, counts = Marks(conversation, self.plans), standard.counts_shown(workspace)
-        return View(
+        return TranscriptView(
             workspace,
             source,
             actions=lambda m: [*self.actions(m), *standard.usual(workspace, source, m, counts)],

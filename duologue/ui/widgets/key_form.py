@@ -4,7 +4,7 @@ import streamlit as st
 
 from duologue import config
 from duologue.errors import FormatError
-from duologue.providers.access import Entry
+from duologue.providers.access import ConnectionEntry
 from duologue.ui import state
 from duologue.ui.widgets import problems
 from duologue.ui.widgets.text import plain
@@ -13,7 +13,7 @@ SAVE_LABEL = "Save the key on this machine"
 SAVE_HELP = "It goes in keys.toml, which only you can read. Otherwise it lasts for this session."
 
 
-def key_form(entry: Entry, key: str) -> bool:
+def key_form(entry: ConnectionEntry, key: str) -> bool:
     """Draw a password field. Returns whether a key has just been taken."""
     models, connection = state.workspace().models, entry.connection
     with st.form(f"{key}-key-form", border=False):
