@@ -7,7 +7,7 @@ import pytest
 from duologue import config, jobs, paths
 from duologue.domain.connection import Connection
 from duologue.errors import FormatError, LimitError
-from duologue.providers import BUILTIN_MODEL, Models
+from duologue.providers import BUILTIN_MODEL, Models, faults
 from tests.providers.calls import AGENT, call, failure
 from tests.support.scripted import Scripted
 
@@ -164,3 +164,7 @@ def test_a_proxy_is_not_used_for_this_machine(models, scripted, model):
         models.listing(30)
 
         assert proxy.requests + proxy.lookups == []
+
+
+def test_a_short_key_that_a_server_echoes_is_hidden_too():
+    assert faults.quotable("Bad key: hunter2.", "hunter2") == "Bad key: [key]."
