@@ -143,7 +143,7 @@ def test_a_run_is_directed_through_every_control(page, app, scripted):
     press(page, "Run again")
     expect(line(page, "It reached its token budget")).to_be_visible()
 
-    expect(page.get_by_role("button", name="Raise the budget")).to_be_visible()
+    expect(page.get_by_role("button", name="Add budget")).to_be_visible()
     page.get_by_test_id("stSidebarCollapseButton").locator("button").dispatch_event("click")
     page.set_viewport_size({"width": 390, "height": 844})
     for control in page.locator(".st-key-desk button:visible, .st-key-direction").all():

@@ -119,7 +119,7 @@ def test_several_are_pinned_downloaded_and_deleted_at_once(app, page, workspace)
     with zipfile.ZipFile(arriving.value.path()) as archive:
         titles = [json.loads(archive.read(name))["title"] for name in archive.namelist()]
     assert titles == ["Cedar", "Birch"]
-    page.keyboard.press("Escape")
+    button(page.get_by_role("dialog"), "Close").click()
 
     button(listed, "Delete").click()
     expect(page.get_by_role("dialog")).to_contain_text("2 conversations will be erased")
@@ -132,6 +132,7 @@ def test_back_forward_shortcuts_and_the_tabs_title(app, page, workspace, scripte
     workspace.store.preferences.set("titles", "local")
     page.goto(f"{app.url}/personas?p=cat")
     expect(page).to_have_title("Cat · Duologue")
+    settle(page)
     link = page.get_by_test_id("stTopNavLink").filter(has_text="Personas")
     place = link.bounding_box()["x"]
     link.click()

@@ -216,6 +216,7 @@ def test_every_part_of_a_new_persona_is_written_in_haste_and_kept(app, page):
     page.reload()
     expect(field("System prompt")).to_have_value("You tend a lighthouse.")
     press(page, "Add another greeting")
+    field("Other greeting 1").click()
     field("Other greeting 1").fill("Mind the step.")
 
     tab("Lore")

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from duologue import jobs
 from duologue.domain.receipt import Receipt, Usage
 from duologue.engine.budget import Budget
 from duologue.errors import BudgetError
@@ -20,5 +21,5 @@ def test_calls_that_start_together_and_use_all_that_they_may_stay_under_it():
     async def together():
         return await asyncio.gather(*(call() for _ in range(16)), return_exceptions=True)
 
-    assert {type(end) for end in asyncio.run(together())} == {type(None), BudgetError}
+    assert {type(end) for end in jobs.run(together())} == {type(None), BudgetError}
     assert 900 <= budget.tokens_used <= 1000

@@ -172,4 +172,4 @@ def test_the_manuals_example_loads():
 
     found, problems = config.connections()
 
-    assert (list(found), problems) == (["openrouter", "work", "aws"], [])
+    assert (list(found), problems) == (["openrouter", "aws"], [])

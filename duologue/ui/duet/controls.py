@@ -97,7 +97,7 @@ def _transport(duet: SceneSession, now: Progress, *, ready: bool) -> None:
     elif duet.error and not duet.running:
         label, icon, action = "Retry", "refresh", duet.play
     elif now.short_of_budget:
-        label, icon, action = "Raise the budget", "paid", partial(sidebar.scene_dialog, duet)
+        label, icon, action = "Add budget", "paid", partial(sidebar.scene_dialog, duet)
     elif over and (duet.running or not unsummed):
         label, icon, action = "Run again", "replay", partial(_again, duet)
     elif duet.waits_for_user:

@@ -26,6 +26,8 @@ def dialog(
     def decorate(body: Callable[P, None]) -> Callable[P, None]:
         @wraps(body)
         def contents(*args: P.args, **kwargs: P.kwargs) -> None:
+            if not is_open():  # Its dismissal came with an edit, and so reran only the dialog.
+                st.rerun()
             outside = inside.set(True)
             try:
                 with problems.shown():

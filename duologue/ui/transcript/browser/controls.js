@@ -12,17 +12,16 @@ async function copy(button, text) {
   setTimeout(() => button.classList.remove("done"), 1500);
 }
 
-function openMenu(button) {
+function toggleMenu(button, _, click) {
   const menu = button.nextElementSibling, { left, top, bottom } = button.getBoundingClientRect();
-  button.popoverTargetElement = menu; // So a second click closes it, and Escape comes back here.
-  menu.ontoggle = ({ newState }) => {
-    if (newState === "closed") return menu.classList.remove("placed");
-    const { offsetWidth: width, offsetHeight: height } = menu;
-    menu.style.left = `${Math.max(8, Math.min(left, innerWidth - width - 8))}px`;
-    menu.style.top = `${bottom + height + 8 < innerHeight ? bottom + 4 : Math.max(8, top - height - 4)}px`;
-    menu.classList.add("placed");
-    menu.firstElementChild.focus({ preventScroll: true });
-  };
+  button.popoverTargetElement = menu; // So that pressing the button is not a click outside it.
+  click.preventDefault(); // The browser's own opening would tell of it too late for the next key.
+  if (!menu.togglePopover()) return;
+  const { offsetWidth: width, offsetHeight: height } = menu;
+  menu.style.left = `${Math.max(8, Math.min(left, innerWidth - width - 8))}px`;
+  menu.style.top = `${bottom + height + 8 < innerHeight ? bottom + 4 : Math.max(8, top - height - 4)}px`;
+  menu.classList.add("placed");
+  menu.firstElementChild.focus({ preventScroll: true });
 }
 
 function keyInMenu(event, menu) {
@@ -78,7 +77,7 @@ function attachControls(transcript, signal) {
   const local = {
     copy: (button, holder) => copy(button, holder.text),
     "copy-code": (button) => copy(button, button.nextSibling.textContent.replace(/\n$/, "")),
-    menu: openMenu,
+    menu: toggleMenu,
     edit(_, holder) {
       scrolling.follow(false);
       openEditor(root, holder);
@@ -101,14 +100,15 @@ function attachControls(transcript, signal) {
   };
   const on = (target, type, handler, capture) => target.addEventListener(type, handler, { signal, capture });
 
-  on(root, "click", ({ target, detail }) => {
+  on(root, "click", (click) => {
+    const { target, detail } = click;
     // What unfolds under the pointer must not be pushed out of view.
     if (target.closest("summary")) scrolling.follow(false);
     const button = target.closest("[data-action]");
     if (!button) return;
     const { action, value } = button.dataset, holder = button.closest(".holder");
     button.closest(".menu")?.hidePopover();
-    if (action in local) local[action](button, holder);
+    if (action in local) local[action](button, holder, click);
     else if (detail < 2 || ["show", "find"].includes(action)) transcript.act(action, holder, value);
   });
   on(root, "keydown", (event) => {
