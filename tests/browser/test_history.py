@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from tests.browser.chatting import box, button, lines, type_and_send
 from tests.store.samples import chat, receipt, reply, stored
 from tests.support import until
+from tests.support.browser import settle
 from tests.support.scripted import Reply
 
 AWKWARD = "Café ![x](x.png) :red[$5] and $10"

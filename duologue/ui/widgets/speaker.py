@@ -52,9 +52,12 @@ def controls(
     @problems.reported
     def rewrite() -> None:
         mine, theirs = st.session_state[prompt_key], current().persona.system
+        if dialogs.is_open() and st.session_state.get("prompt-in-conflict") == mine:
+            return  # A message that was already on its way has brought the same edit again.
         if theirs in (speaker.persona.system, mine):
             write(mine)
         else:
+            st.session_state["prompt-in-conflict"] = mine
             _conflict_dialog(mine, theirs, write)
 
     st.text_area(
