@@ -45,7 +45,7 @@ def _clicks(page):
         began = time.perf_counter()
         search.fill(query)
         search.press("Enter")
-        page.wait_for_function("document.querySelector('.history-title')", polling=10)
+        page.wait_for_function("() => document.querySelector('.history-title')", polling=10)
         yield f"Search for {name}", time.perf_counter() - began
 
 
