@@ -102,7 +102,7 @@ def test_a_run_is_directed_through_every_control(page, app, scripted):
     scripted.say("A long speech. " * 40)
     press(page, "Retry")
     status(page, "Turn 3 of 14 · Inspector Vale is next")
-    press(page, "Pause")
+    page.get_by_role("button", name="Pause").press("Enter")  # A click would be a double one.
     status(page, "Turn 3 of 14 · Paused")
 
     menu(page, "A long speech", "Regenerate")

@@ -29,7 +29,7 @@ def chromium():
     """The Chromium on PATH, or else Playwright's own, which it fetches once."""
     from playwright.sync_api import Error, expect, sync_playwright
 
-    expect.set_options(timeout=PATIENCE * 500)
+    expect.set_options(timeout=PATIENCE * 300)
     with sync_playwright() as playwright:
         program = next(filter(None, map(shutil.which, _NAMES)), playwright.chromium.executable_path)
         if not Path(program).exists():
