@@ -116,6 +116,9 @@ class Models:
 
     def listing(self, wait: float = 0.0) -> Listing:
         """The models on offer, from the connections that answer within `wait` seconds."""
+        # They are asked together, and OpenAI's library fails if it finds this half imported.
+        import httpx  # noqa: F401
+
         entries, problems = self.access.entries()
         entries = [e for e in entries if e.in_use and not e.lacks_key]
         entries = [e for e in entries if self.paid or not e.host_pays]
