@@ -119,24 +119,10 @@ def start_chat(persona_id: str) -> NoReturn:
     open_chat(ChatSession.new(workspace(), speaker))
 
 
-def bind(key: str, value: object) -> str:
-    """Keep a widget on the stored value, without disturbing half-typed text. Returns the key.
-
-    Give the widget that value as its default too. A browser that is slow to draw it can miss the
-    one run that sets it, and would then report the default as the user's own change.
-    """
-    unsent: set[str] = st.session_state.setdefault("unsent", set())
-    if st.session_state.setdefault(key, value) != value or key in unsent:
-        st.session_state[key] = value
-        unsent.add(key)
-    return key
-
-
 def page_begun(title: str) -> None:
     st.session_state.update({"tab-title": title, "shown": ""})
 
 
 def page_sent() -> None:
-    """Call at the end of a run. One that is cut short may never give the browser its values."""
-    st.session_state.pop("unsent", None)
+    """Call at the end of a run. One that is cut short may never give the browser its address."""
     st.session_state.pop("moving", None)

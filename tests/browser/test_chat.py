@@ -24,7 +24,7 @@ from tests.browser.chatting import (
 )
 from tests.formats.files import png
 from tests.support import until
-from tests.support.browser import settle
+from tests.support.browser import SlowLine, settle
 from tests.support.real_models import SMALL, model_folder
 from tests.support.scripted import Reply
 
@@ -286,14 +286,17 @@ def test_a_first_run_offers_sizes_and_shows_the_download_with_cancel(
         "HF_HOME": str(tmp_path),
         "HF_ENDPOINT": scripted.url,
     }
+    line = SlowLine(page)
     visit(page, start_app(hub).url)
     expect(page.get_by_text("3.4 GB to download · needs 5.2 GB of memory")).to_be_visible()
     expect(page.get_by_text("Recommended")).to_have_count(1)
-    page.get_by_text("SmolLM2-135M", exact=True).click()
-    expect(button(page, "Download it (271 MB)")).to_be_visible()
-
-    type_and_send(page, "Hello")
+    with line:  # The message leaves a page whose sidebar still shows the old model.
+        page.get_by_text("SmolLM2-135M", exact=True).click()
+        line.wait_for_run()
+        type_and_send(page, "Hello")
+        line.wait_for_run()
     expect(page.get_by_text("MB of 271 MB")).to_be_visible()
     button(page, "Cancel").click()
 
     expect(lines(page).last).to_contain_text("The download was cancelled")
+    expect(page.get_by_role("combobox", name="Model")).to_have_value(small_model)

@@ -8,8 +8,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
-from tests.support import PATIENCE, missing
+from tests.support import PATIENCE, missing, until
 
 _QUIET = [
     "--disable-gpu",
@@ -69,6 +70,39 @@ def settle(page):
     """Wait until the script has run and nothing on the page is left over from an earlier run."""
     page.locator('[data-testid="stApp"][data-test-script-state="notRunning"]').wait_for()
     page.locator('[data-stale="true"], [data-testid="stSkeleton"]').first.wait_for(state="hidden")
+
+
+class SlowLine:
+    """Make one before the page loads. Inside `with`, nothing that Streamlit sends arrives."""
+
+    def __init__(self, page):
+        self._page, self._held = page, None
+        page.route_web_socket("**/_stcore/stream", self._connect)
+
+    def __enter__(self):
+        self._held = []
+
+    def __exit__(self, *_):
+        while self._held:
+            self._socket.send(self._held.pop(0))
+        self._held = None
+
+    def wait_for_run(self):
+        """Wait until the app has finished one more run, which the page knows nothing of."""
+        seen = len(self._held)
+
+        def finished():
+            self._page.evaluate("0")  # Messages cross only while Playwright is being called.
+            messages = map(ForwardMsg.FromString, self._held[seen:])
+            return any(each.HasField("script_finished") for each in messages)
+
+        until(finished, "a run to end")
+
+    def _connect(self, socket):
+        self._socket = socket
+        socket.connect_to_server().on_message(
+            lambda message: (socket.send if self._held is None else self._held.append)(message)
+        )
 
 
 @pytest.fixture(scope="session")

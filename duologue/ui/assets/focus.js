@@ -13,10 +13,17 @@
     if (document.activeElement.matches(DIALOG) && !document.activeElement.dataset.entered) enter();
     if (box?.isConnected && focused?.isConnected !== false) return;
     box = document.querySelector('[data-testid="stChatInputTextArea"]');
-    const next = (focused?.closest(LEAD) && document.querySelector(`${LEAD} button`)) || box;
+    const next = successor(focused) || box;
     focused = null;
     const free = document.activeElement.matches("body, header a");
     if (free && !document.querySelector(DIALOG)) next?.focus({ preventScroll: true });
+  }
+
+  // A widget that is made anew keeps its key, but for the number at the end: see fields.bound.
+  function successor(gone) {
+    if (gone?.closest(LEAD)) return document.querySelector(`${LEAD} button`);
+    const name = gone?.closest(".stElementContainer")?.className.match(/st-key-\S+--(?=\d+)/)?.[0];
+    return name && document.querySelector(`[class*="${name}"] :is(input, textarea)`);
   }
 
   function enter() {

@@ -15,7 +15,7 @@ from duologue.library.profiles import Profile
 from duologue.library.shelf import Entry
 from duologue.ui import state
 from duologue.ui.settings import profiles
-from duologue.ui.widgets import dialogs, downloads, forms, labels, problems, speaker, undo
+from duologue.ui.widgets import dialogs, downloads, fields, forms, labels, problems, speaker, undo
 from duologue.ui.widgets.text import plain
 
 
@@ -63,23 +63,20 @@ def _persona_picker(chat: ChatSession, entries: dict[str, Entry[Persona]]) -> No
     # The chat's own persona may have come from an import, or have left the library since.
     own = Entry.of(now.persona_id, now.persona)
     named = labels.personas([*entries.values(), *([] if own.id in entries else [own])])
-    key = state.bind(f"persona-{chat.conversation.id}", now.persona_id)
 
-    @problems.reported
-    def pick() -> None:
-        if st.session_state[key] != now.persona_id:
-            _start(state.speaker_for(st.session_state[key], chat.speaker))
+    def pick(persona_id: str) -> None:
+        if persona_id != now.persona_id:
+            _start(state.speaker_for(persona_id, chat.speaker))
             if _has_own_prompt(chat, entries):
                 news = f"Your prompt for {now.persona.name} is kept in its chat."
                 undo.offer(news, partial(state.hold, ChatSession, chat))
 
-    st.selectbox(
+    fields.choice(
         "Persona",
-        list(named),
-        list(named).index(now.persona_id),
-        format_func=named.__getitem__,
-        key=key,
-        on_change=pick,
+        named,
+        now.persona_id,
+        f"persona-{chat.conversation.id}",
+        pick,
         help="Another persona starts a new chat. This one stays under Recent.",
     )
 

@@ -52,17 +52,14 @@ def temperature_field(choice: VariantChoice, key: str = "") -> None:
 
 
 def draw(draft: CheckSetup) -> None:
-    key = state.bind("check-contrast", draft.contrast)
+    compare = partial(draft.compare, workspace=state.workspace())
     st.segmented_control(
         "Compare",
         get_args(Contrast),
         default=draft.contrast,
         required=True,
         wrap=True,
-        key=key,
-        on_change=problems.reported(
-            lambda: draft.compare(st.session_state[key], state.workspace())
-        ),
+        **fields.bound("check-contrast", draft.contrast, compare),
         help="Put the same questions to two to four variants, side by side.",
     )
     if len(draft.choices) < 2:
@@ -111,12 +108,12 @@ def _card(draft: CheckSetup, at: int, versions: dict[PersonaVersion, str]) -> No
     with main if first == "reminder" else rest:
         own = choice.version.entry(state.workspace().personas).value.reminder
         reminder = own if choice.reminder is None else choice.reminder
-        key = state.bind(f"check-reminder-{at}", reminder)
-        st.text_area(
+        fields.text(
             "Reminder",
             reminder,
-            key=key,
-            on_change=lambda: setattr(choice, "reminder", st.session_state[key]),
+            f"check-reminder-{at}",
+            partial(setattr, choice, "reminder"),
+            area=True,
             placeholder="None",
             height=80,
             help="A short note sent after the history in every request, where it is not forgotten.",

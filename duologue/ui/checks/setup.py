@@ -18,8 +18,7 @@ from duologue.ui.checks import ask, comparison
 from duologue.ui.checks.comparison import field, model_field
 from duologue.ui.checks.form import edit_check_dialog
 from duologue.ui.checks.runs import RUNS
-from duologue.ui.widgets import forms, models, problems, undo
-from duologue.ui.widgets.fields import optional_number
+from duologue.ui.widgets import fields, forms, models, problems, undo
 from duologue.ui.widgets.labels import distinct, personas
 from duologue.ui.widgets.text import plain
 
@@ -36,15 +35,7 @@ def draw() -> None:
     entry = entries[draft.persona_id]
     labels = personas(entries.values())
     with st.grid(2, min_column_width=260):
-        key = state.bind("check-persona", draft.persona_id)
-        st.selectbox(
-            "Persona",
-            list(labels),
-            list(labels).index(draft.persona_id),
-            format_func=labels.__getitem__,
-            key=key,
-            on_change=problems.reported(lambda: _pick(st.session_state[key])),
-        )
+        fields.choice("Persona", labels, draft.persona_id, "check-persona", _pick)
         if draft.model and draft.contrast != "Models":
             with st.container():
                 model_field("Model", draft, "model")
@@ -178,10 +169,9 @@ def _chat_picker(draft: CheckSetup) -> None:
     chats = {c.id: c.title for c in workspace.store.conversations.recent(_CHATS, kind="chat")}
     chats |= {script.id: script.title} if script else {}
     titles = distinct({key: title or "Untitled" for key, title in chats.items()})
-    key = state.bind("check-chat", script.id if script else None)
 
-    def pick() -> None:
-        if chosen := st.session_state[key]:
+    def pick(chosen: str | None) -> None:
+        if chosen:
             draft.use_chat(workspace, chosen)
 
     st.selectbox(
@@ -190,8 +180,7 @@ def _chat_picker(draft: CheckSetup) -> None:
         list(titles).index(script.id) if script else None,
         format_func=titles.__getitem__,
         placeholder="Choose a chat" if titles else "No chats yet",
-        key=key,
-        on_change=problems.reported(pick),
+        **fields.bound("check-chat", script.id if script else None, pick),
     )
 
 
@@ -204,7 +193,7 @@ def _options(draft: CheckSetup, entry: Entry[Persona]) -> None:
         advice = "How many times to do it all. More samples give a narrower interval."
         st.number_input("Samples", 1, MAX_SAMPLES, help=advice, **field(draft, "samples"))
         limit = partial(setattr, draft, "max_tokens")
-        optional_number(
+        fields.optional_number(
             "Reply limit", draft.max_tokens, "check-limit", limit, placeholder="The persona's own"
         )
         batches.budget_fields(draft.limits, "check-budget", partial(setattr, draft, "limits"))

@@ -75,7 +75,8 @@ class Rows(Generic[T]):
 
     def _insert(self, at: int, item: T) -> None:
         self.draft.reload()
-        self.draft.refill(**self.as_fields((*self.items[:at], item, *self.items[at:])))
+        write = self.draft.change if at >= len(self.items) else self.draft.refill  # If rows move.
+        write(**self.as_fields((*self.items[:at], item, *self.items[at:])))
         st.session_state[self._page_key] = at // _PAGE + 1
 
     def _remove(self, at: int) -> None:

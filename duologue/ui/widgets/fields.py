@@ -1,13 +1,13 @@
 """Fields that show a stored value, and hand each edit to a function that stores it."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import streamlit as st
 
 from duologue.errors import FormatError
-from duologue.ui import state
 from duologue.ui.widgets import problems
 from duologue.ui.widgets.text import plain
 
@@ -19,10 +19,26 @@ _WHOLE = re.compile(r"-?(\d{1,10}|\d{1,3}(,\d{3}){1,3})")
 _DECIMAL = re.compile(r"-?(\d{1,10}[.,]?\d*|[.,]\d+)")
 
 
-def bound(key: str, value: object, change: Callable[[Any], object]) -> dict[str, Any]:
-    """The `key` and `on_change` for any widget. Give it `value` as its default too."""
-    on_change = problems.reported(lambda: change(st.session_state[key]))
-    return {"key": state.bind(key, value), "on_change": on_change}
+def bound(name: str, value: object, change: Callable[[Any], object]) -> dict[str, Any]:
+    """The `key` and `on_change` for any widget. Give it `value` as its default too.
+
+    When the stored value has changed under a widget, a new widget takes its place. Every message
+    from the browser repeats what its widgets hold, so if the old one were set instead, a message
+    already on its way would pass for the user changing it back.
+    """
+    if st.session_state.get(_key(name), value) != value:
+        _remade()[name] += 1
+    key = _key(name)
+    return {"key": key, "on_change": problems.reported(lambda: change(st.session_state[key]))}
+
+
+def _key(name: str) -> str:
+    return f"{name}--{_remade()[name]}"  # focus.js knows this ending.
+
+
+def _remade() -> Counter[str]:
+    counts: Counter[str] = st.session_state.setdefault("remade", Counter())
+    return counts
 
 
 def text(
@@ -37,22 +53,19 @@ def text(
     """If `change` raises FormatError, the text stays with the cause under it, and holds up Save."""
     refusal = f"refusal-{key}"
 
-    @problems.reported
-    def changed() -> None:
+    def changed(typed: str) -> None:
         st.session_state.pop(refusal, None)
         try:
-            change(st.session_state[key])
+            change(typed)
         except FormatError as error:  # Beneath the field, its name goes without saying.
-            st.session_state[refusal] = st.session_state[key], str(error).rpartition(": ")[2]
+            st.session_state[refusal] = typed, str(error).rpartition(": ")[2]
 
     refused, cause = st.session_state.get(refusal, (None, ""))
-    if refused != st.session_state.get(key):
+    if refused != st.session_state.get(_key(key)):
         cause = ""
     widget: Callable[..., object] = st.text_area if area else st.text_input
     with st.container(gap="xxsmall", width=options.pop("width", "stretch")):
-        widget(
-            label, value, key=key if cause else state.bind(key, value), on_change=changed, **options
-        )
+        widget(label, value, **bound(key, refused if cause else value, changed), **options)
         if cause:
             with st.container(key=f"refused-{key}"):
                 st.markdown(f":red[:small[{plain(cause.removesuffix('.'))}.]]")

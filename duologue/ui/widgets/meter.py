@@ -10,9 +10,7 @@ from duologue.engine.session import Session
 from duologue.formats.html import templates
 from duologue.request import fit, tokens
 from duologue.request.fit import Plan
-from duologue.ui import state
-from duologue.ui.widgets import problems
-from duologue.ui.widgets.fields import optional_number
+from duologue.ui.widgets import fields
 from duologue.ui.widgets.text import plain
 
 _COLOURS = {
@@ -81,24 +79,21 @@ def _settings(session: Session, side: SpeakerId) -> None:
             ("budget", "Token budget", "None"),
         ):
             value, key = getattr(memory, name), f"{name}-{suffix}"
-            optional_number(label, value, key, partial(change, name), placeholder=unset, width=130)
+            fields.optional_number(
+                label, value, key, partial(change, name), placeholder=unset, width=130
+            )
     if (window := fit.window_of(speaker, info)) < (speaker.memory.window or 0):
         st.caption(f"This model takes at most {window:,} tokens.")
-    switch = state.bind(f"summarise-{suffix}", memory.summarise)
-    st.toggle(
-        "Summarise what falls out",
-        memory.summarise,
-        key=switch,
-        on_change=problems.reported(lambda: change("summarise", st.session_state[switch])),
-    )
+    switch = fields.bound(f"summarise-{suffix}", memory.summarise, partial(change, "summarise"))
+    st.toggle("Summarise what falls out", memory.summarise, **switch)
 
 
 def _summary(session: Session, summary: Message) -> None:
-    key = state.bind(f"summary-{summary.id}", summary.text)
-    st.text_area(
+    fields.text(
         f"Summary · about {tokens.count(summary.text):,} tokens",
         summary.text,
-        key=key,
+        f"summary-{summary.id}",
+        partial(session.edit, summary.id),
+        area=True,
         height=140,
-        on_change=problems.reported(lambda: session.edit(summary.id, st.session_state[key])),
     )

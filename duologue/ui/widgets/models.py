@@ -25,10 +25,8 @@ def model_picker(label: str, current: str, key: str, on_pick: Callable[[str], No
     models = state.workspace().models
     listing = models.listing()
 
-    @problems.reported
-    def picked() -> None:
-        typed = (st.session_state[key] or "").strip()
-        if typed and typed != current:
+    def picked(choice: str | None) -> None:
+        if (typed := (choice or "").strip()) and typed != current:
             on_pick(models.full_name(typed))
 
     options = list(dict.fromkeys([*listing.models, current] if current else listing.models))
@@ -36,8 +34,7 @@ def model_picker(label: str, current: str, key: str, on_pick: Callable[[str], No
         label,
         options,
         index=options.index(current) if current else None,
-        key=state.bind(key, current or None),
-        on_change=picked,
+        **fields.bound(key, current or None, picked),
         accept_new_options=True,
         placeholder="Choose, or type provider:name",
         help="Choose one, or type any name, such as `ollama:llama3.2`. Add providers in Settings.",

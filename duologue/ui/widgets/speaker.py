@@ -8,8 +8,7 @@ from duologue.domain.conversation import Speaker
 from duologue.domain.lorebook import Lorebook
 from duologue.providers.base import ModelInfo
 from duologue.ui import state
-from duologue.ui.widgets import dialogs, forms, models, problems, undo
-from duologue.ui.widgets.fields import optional_number
+from duologue.ui.widgets import dialogs, fields, forms, models, problems, undo
 
 #: Takes the fields of a Speaker that the user has changed.
 Change = Callable[..., None]
@@ -32,7 +31,6 @@ def controls(
     workspace, current = state.workspace(), latest or (lambda: speaker)
     info = workspace.models.known(speaker.model)
 
-    @problems.reported
     def pick(model: str) -> None:
         change(model=model)
         workspace.choose_model(model)
@@ -42,30 +40,22 @@ def controls(
     with st.container(horizontal=True, wrap=False):
         _limits(speaker, info, key, change)
 
-    prompt_key = state.bind(f"system-{key}", speaker.persona.system)
-
     def write(text: str) -> None:
         nonlocal speaker
         change(persona=current().persona.model_copy(update={"system": text}))
         speaker = current()
 
-    @problems.reported
-    def rewrite() -> None:
-        mine, theirs = st.session_state[prompt_key], current().persona.system
-        if dialogs.is_open() and st.session_state.get("prompt-in-conflict") == mine:
-            return  # A message that was already on its way has brought the same edit again.
-        if theirs in (speaker.persona.system, mine):
+    def rewrite(mine: str) -> None:
+        if (theirs := current().persona.system) in (speaker.persona.system, mine):
             write(mine)
         else:
-            st.session_state["prompt-in-conflict"] = mine
             _conflict_dialog(mine, theirs, write)
 
     st.text_area(
         _label("System prompt", info.takes_system),
         speaker.persona.system,
-        key=prompt_key,
+        **fields.bound(f"system-{key}", speaker.persona.system, rewrite),
         height=prompt_height,
-        on_change=rewrite,
         help="The instructions sent before every message. An edit applies from the next turn.",
     )
     _also_sent(current, speaker, key, change)
@@ -74,20 +64,18 @@ def controls(
 def _limits(speaker: Speaker, info: ModelInfo, key: str, change: Change) -> None:
     unset = " · not set" if speaker.temperature is None else ""
     shown = state.TEMPERATURE if speaker.temperature is None else speaker.temperature
-    slider = state.bind(f"temperature-{key}", float(shown))
     st.slider(
         _label("Temperature" + unset, info.takes_temperature),
         0.0,
         max(info.max_temperature, shown),
         float(shown),
         step=0.05,
-        key=slider,
-        on_change=problems.reported(lambda: change(temperature=st.session_state[slider])),
+        **fields.bound(f"temperature-{key}", float(shown), lambda new: change(temperature=new)),
         disabled=not info.takes_temperature,
         help="Low is steady and repeatable. High is surprising.",
     )
 
-    optional_number(
+    fields.optional_number(
         _label("Reply limit", info.takes_max_tokens),
         speaker.max_tokens,
         f"max_tokens-{key}",
