@@ -77,7 +77,7 @@ def test_a_persona_is_picked_edited_talked_to_saved_and_reset(app, page, scripte
     expect(lines(page)).to_have_count(6)
     button(page, "New chat").click()
     expect(lines(page)).to_have_count(0)
-    assert "c=" not in page.url
+    expect(page).to_have_url(f"{app.url}/")
 
 
 def test_a_reply_survives_a_click_a_page_change_and_a_reload_and_typing_goes_on(
@@ -260,6 +260,7 @@ def test_a_picture_and_a_file_are_sent_and_a_bad_one_keeps_the_text(app, page, s
     def attach(name, data):
         file = {"name": name, "mimeType": "application/octet-stream", "buffer": data}
         page.get_by_test_id("stChatInput").locator("input[type=file]").set_input_files(file)
+        expect(page.get_by_test_id("stChatInput")).to_contain_text(name)
         expect(page.get_by_test_id("stChatInputSubmitButton")).to_be_enabled()
 
     visit(page, app.url + stored_chat(app.workspace, ["Hi", "Mrow"]))
@@ -286,8 +287,8 @@ def test_a_first_run_offers_sizes_and_shows_the_download_with_cancel(
         "HF_HOME": str(tmp_path),
         "HF_ENDPOINT": scripted.url,
     }
-    line = SlowLine(page)
-    visit(page, start_app(hub).url)
+    app, line = start_app(hub), SlowLine(page)
+    visit(page, app.url)
     expect(page.get_by_text("3.4 GB to download · needs 5.2 GB of memory")).to_be_visible()
     expect(page.get_by_text("Recommended")).to_have_count(1)
     with line:  # The message leaves a page whose sidebar still shows the old model.
@@ -295,6 +296,7 @@ def test_a_first_run_offers_sizes_and_shows_the_download_with_cancel(
         line.wait_for_run()
         type_and_send(page, "Hello")
         line.wait_for_run()
+        assert app.workspace.default_model() == small_model
     expect(page.get_by_text("MB of 271 MB")).to_be_visible()
     button(page, "Cancel").click()
 

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from tests.browser.chatting import button, stored_chat, visit
 from tests.support import until
+from tests.support.browser import SlowLine
 
 
 def prompt(page):
@@ -37,6 +38,17 @@ def test_the_sidebars_buttons_take_a_prompt_that_was_typed_a_moment_before(app, 
     button(page, "New chat").click()
     expect(page).to_have_url(f"{app.url}/")
     expect(prompt(page)).to_have_value("You are a rook.")
+
+
+def test_a_download_that_is_pressed_as_the_page_reruns_arrives(app, page):
+    line = SlowLine(page)
+    visit(page, app.url + stored_chat(app.workspace, ["Hi", "Mrow"]))
+    with page.expect_download() as arriving, line:
+        page.get_by_text("Don't remember this").click()
+        line.wait_for_run()
+        button(page, "Download").click()
+        page.get_by_role("button", name="Markdown", exact=True).click()
+    assert "Mrow" in arriving.value.path().read_text()
 
 
 def test_a_prompt_and_settings_survive_a_reload_and_another_persona(app, page):

@@ -30,12 +30,12 @@ def castable() -> Scenario:
             persona_of(state.workspace().personas, role)
         except NotFoundError as error:
             st.warning(plain(f"{error} The assistant stands in for now."))
-            refill(who, persona="assistant")
+            alter(who, persona="assistant")
     return scenario_draft.current().scenario
 
 
-def refill(who: SpeakerId, **changes: object) -> None:
-    scenario_draft.refill(scenario_draft.current().scenario.recast(who, **changes))
+def alter(who: SpeakerId, **changes: object) -> None:
+    scenario_draft.change(scenario_draft.current().scenario.recast(who, **changes))
 
 
 def draw(form: Form, speakers: Mapping[SpeakerId, Speaker]) -> None:
@@ -86,6 +86,9 @@ def _card(
 
     def change(**changes: object) -> None:
         """A pick becomes the default model, which the others must not follow."""
+        now = scenario_draft.current().scenario.roles[who]
+        if "persona" in changes and now.persona != role.persona:
+            return  # The edit is to a persona that has just been replaced.
         for other in form.players if "model" in changes else ():
             form.change(other, model=speakers[other].model)
         form.change(who, **changes)
@@ -100,7 +103,7 @@ def _recast(who: SpeakerId, picked: str) -> None:
     if picked == _WRITTEN:
         return
     persona = NO_PERSONA if picked == _USER else picked
-    refill(who, persona=persona, user=picked == _USER, name=None, temperature=None, max_tokens=None)
+    alter(who, persona=persona, user=picked == _USER, name=None, temperature=None, max_tokens=None)
     if before.roles[who].persona != NO_PERSONA and not isinstance(before.roles[who].persona, str):
         undo.offer(
             "Replaced a persona that was in this scene alone.",
@@ -113,7 +116,7 @@ def _add(speakers: Mapping[SpeakerId, Speaker]) -> None:
     ids = (entry.id for entry in state.workspace().personas.all())
     role = Role(persona=next((id for id in ("cat", *ids) if id not in used), "assistant"))
     roles = scenario.roles | {casting.free_id(scenario.roles): role}
-    scenario_draft.refill(scenario.with_roles(roles))
+    scenario_draft.change(scenario.with_roles(roles))
 
 
 def _remove(who: SpeakerId, name: str) -> None:

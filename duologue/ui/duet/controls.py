@@ -24,7 +24,9 @@ def draw(duet: SceneSession, *, ready: bool) -> None:
         with st.container():
             status.saving(duet)
         _track(duet, now)
-        with st.container(key="desk", horizontal=True, gap="xsmall", wrap=False):
+        desk = st.container(key="desk", horizontal=True, gap="xsmall", wrap=False)
+        stepping_in.box(duet)  # First, or its arrival would move the buttons from under a click.
+        with desk:
             _transport(duet, now, ready=ready)
             st.space("stretch")
             directing.menu(duet)
@@ -32,7 +34,6 @@ def draw(duet: SceneSession, *, ready: bool) -> None:
                 _turns(duet, now)
                 _pace(duet)
                 _item("Chart", "show_chart", partial(chart.dialog, duet), off=not now.turn)
-        stepping_in.box(duet)
 
 
 def _track(duet: SceneSession, now: Progress) -> None:

@@ -42,10 +42,7 @@ def current() -> ScenarioDraft:
 
 
 def key() -> str:
-    """The start of a field's key. It changes when the fields are filled from elsewhere.
-
-    Otherwise a browser that has yet to be told sends the old values back, as if they were edits.
-    """
+    """The start of a field's key. It changes when all the fields are filled anew."""
     return f"draft-{st.session_state.get('draft-fillings', 0)}"
 
 
@@ -72,16 +69,20 @@ def editor() -> Callable[[Callable[[Scenario], Scenario]], None]:
     """What the fields being drawn now call with an edit. It is deaf once they are replaced."""
     drawn = key()
 
-    def edit(change: Callable[[Scenario], Scenario]) -> None:
+    def edit(alter: Callable[[Scenario], Scenario]) -> None:
         if key() == drawn:
-            _keep(scenario=change(current().scenario), edited=True)
+            change(alter(current().scenario))
 
     return edit
 
 
-def refill(scenario: Scenario) -> None:
-    """Change it from outside the fields that show it."""
+def change(scenario: Scenario) -> None:
     _keep(scenario=scenario, edited=True)
+
+
+def refill(scenario: Scenario) -> None:
+    """Change it in a way that moves rows, so that their fields have to be made anew."""
+    change(scenario)
     _renew_fields()
 
 

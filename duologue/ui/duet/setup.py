@@ -39,7 +39,7 @@ def draw() -> None:
     form.opening()
     _depth(form)
     with st.container():
-        ready = readiness.draw(speakers, cast.refill)
+        ready = readiness.draw(speakers, cast.alter)
     if scenario.title == scenario_draft.UNTITLED:
         scenario = scenario.altered(title=listed([*names.values()])[:200])
     with st.bottom:
