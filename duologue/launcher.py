@@ -9,7 +9,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 import click
-import httpx  # noqa: F401 - Now, as OpenAI's library fails in a call if it finds this half imported.
 import streamlit as st
 from starlette.middleware import Middleware
 from streamlit import runtime

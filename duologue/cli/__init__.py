@@ -47,7 +47,7 @@ class _Commands(click.Group):
                     errors="surrogateescape" if reading else "replace",
                 )
         # Collecting during imports, and at exit, would take a quarter of a short command's time.
-        gc.set_threshold(30_000)
+        gc.set_threshold(30_000, 50)
         atexit.register(gc.freeze)
         return super().main(*args, **kwargs)
 

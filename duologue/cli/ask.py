@@ -15,7 +15,6 @@ from duologue.domain.receipt import Receipt
 from duologue.engine.chat import ChatSession, cast
 from duologue.errors import DuologueError
 from duologue.library.workspace import Workspace
-from duologue.request import vocabulary
 
 
 @click.command("ask")
@@ -49,7 +48,6 @@ def command(
     as_json: bool,
 ) -> None:
     """Send one message, stream the reply, and save both. Give - to read standard input."""
-    vocabulary.spare()
     workspace = Workspace.local()
     chat = _chat(workspace, resume, persona, system)
     given = {"model": model, "temperature": temperature, "max_tokens": max_tokens}

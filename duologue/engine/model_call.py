@@ -25,7 +25,6 @@ from duologue.request import tokens
 #: A server that never stops talking is cut off here.
 MAX_REPLY_CHARACTERS = 2_000_000
 
-_priced: set[str] = set()  # Models.
 #: And one that stops, without hanging up, is given this long from its last token.
 SILENCE_SECONDS = 600
 
@@ -95,7 +94,7 @@ class ModelCall:
             finally:
                 self._close(stream)
                 if receipt.usage:
-                    receipt.cost = await _cost(receipt.model, partial(price, receipt.usage))
+                    receipt.cost = await workspace.models.price(receipt.model, receipt.usage)
         if stream.end == End("length") and request.max_tokens != self._request.max_tokens:
             receipt.notices.append(f"The budget left room for only {request.max_tokens:,} tokens.")
         self._judge(stream.end)
@@ -123,6 +122,7 @@ class _Stream:
         self.end: End | None = None
         self.thinking = ThinkingFilter(sink, expected=receipt.thinks_untagged)
         self._receipt, self._size = receipt, size
+        self._burst: list[str] = []
         self._raw: list[str] = []
         self._uncounted: list[str] = []
         self._characters = self._tokens = 0
@@ -150,6 +150,7 @@ class _Stream:
     def close(self) -> str:
         """Settle the receipt, and return the text as the model wrote it."""
         receipt, task = self._receipt, asyncio.current_task()
+        self._pass_burst()
         whole = self.end == End("complete")
         self.thinking.finish(whole=whole)
         if self.thinking.marked or whole:
@@ -161,14 +162,21 @@ class _Stream:
 
     def _take(self, output: Output) -> None:
         receipt = self._receipt
+        if type(output) is Text:
+            # What came in one burst goes through the filters as one, as soon as reading pauses.
+            if not self._burst:
+                asyncio.get_running_loop().call_soon(self._pass_burst)
+            self._burst.append(output.text)
+            self._characters += len(output.text)
+            return
+        self._pass_burst()
         match output:
-            case Text():
-                self._raw.append(text := self._whole_text(output.text))
-                self._write(Text(text), text)
             case Thinking():
                 text = self._whole_thought(output.thinking)
+                self._characters += len(text)
                 self._write(Thinking(text, output.opaque), text)
             case ToolCall():
+                self._characters += len(output.arguments)
                 self._write(output, output.arguments)
             case Sent():
                 receipt.protocol, receipt.settings = output.protocol, output.settings
@@ -182,13 +190,18 @@ class _Stream:
             case End():
                 self.end = output
 
+    def _pass_burst(self) -> None:
+        if burst := self._burst:
+            self._burst = []
+            self._raw.append(text := self._whole_text("".join(burst)))
+            self._write(Text(text), text)
+
     def _write(self, part: Text | Thinking | ToolCall, text: str) -> None:
         now = time.monotonic()
         if self._receipt.first_token_seconds is None:
             self._receipt.first_token_seconds = round(now - self._started, 3)
         self.thinking.write(part)
         self._uncounted.append(text)
-        self._characters += len(text)
         if not self._receipt.usage or now - self._counted > 1:  # So that a crash leaves counts.
             self._estimate()
 
@@ -200,13 +213,6 @@ class _Stream:
             self._receipt.usage = Usage(
                 input_tokens=self._size, output_tokens=self._tokens, estimated=True
             )
-
-
-async def _cost(model: str, price: Callable[[], float | None]) -> float | None:
-    """The first may load the price tables, so it has a thread. Later, that would cost the most."""
-    cost = price() if model in _priced else await asyncio.shield(asyncio.to_thread(price))
-    _priced.add(model)
-    return cost
 
 
 def _mender() -> Callable[[str], str]:

@@ -23,9 +23,6 @@ T = TypeVar("T")
 _FRESH_SECONDS, _RETRY_SECONDS = 60, 10
 _MAX_MODELS = 500
 
-#: One at a time, as OpenAI's library fails if it finds another thread halfway through httpx.
-_building = threading.Lock()
-
 
 class Lookup(Generic[T]):
     """The last answer to a question, which is asked again in the background once it is old."""
@@ -99,6 +96,7 @@ class Catalog:
         self.connection = connection
         self._ambient = ambient
         self.built: Provider | None = None
+        self._building = threading.Lock()
         self.listing = Lookup(self.list_models)
         self.answered = threading.Event()  # Set once Ollama has shown that it is there.
         self.knocked = False
@@ -116,7 +114,7 @@ class Catalog:
         return self.built or await asyncio.to_thread(self._build)
 
     def _build(self) -> Provider:
-        with _building:
+        with self._building:
             self.built = self.built or _provider(self.connection, self._ambient)
             return self.built
 

@@ -1,13 +1,16 @@
 """The models within one person's reach, each named "provider:name"."""
 
+import asyncio
+import copy
 import re
 import sys
 import threading
 import time
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
+from typing import TypeVar
 
 from duologue.domain.receipt import Usage
 from duologue.errors import LimitError, ProviderError
@@ -18,9 +21,12 @@ from duologue.providers.builtin import folders
 from duologue.providers.catalog import Catalog, Download, Lookup, catalog_of, megabytes
 from duologue.providers.probe import probe
 
+T = TypeVar("T")
+
 _MAX_NAME = 2048  # Bedrock's limit for an ARN.
 _KNOCK_SECONDS, _LIST_SECONDS = 0.3, 5
 _starting = threading.Lock()
+_priced: set[str] = set()
 
 
 @dataclass
@@ -43,6 +49,12 @@ class Models:
         self.trusted = trusted
         self.paid = paid
         self.access = Access(secrets or {}, paid=paid)
+
+    def for_batch(self) -> "Models":
+        """The same models, but the settings are read once a second, and not four times a call."""
+        quick = copy.copy(self)
+        quick._entry = _for_a_second(self._entry)  # type: ignore[method-assign, assignment]
+        return quick
 
     @staticmethod
     def split(model: str) -> tuple[str, str]:
@@ -116,9 +128,6 @@ class Models:
 
     def listing(self, wait: float = 0.0) -> Listing:
         """The models on offer, from the connections that answer within `wait` seconds."""
-        # They are asked together, and OpenAI's library fails if it finds this half imported.
-        import httpx  # noqa: F401
-
         entries, problems = self.access.entries()
         entries = [e for e in entries if e.in_use and not e.lacks_key]
         entries = [e for e in entries if self.paid or not e.host_pays]
@@ -176,6 +185,14 @@ class Models:
             return None if self._in_the_cloud(entry, name) else 0.0
         provider = self._catalog(entry).built
         return prices.cost(entry.connection, provider.priced_as(name) if provider else name, usage)
+
+    async def price(self, model: str, usage: Usage) -> float | None:
+        """`cost`, for the event loop. A model's first may load the tables, so it has a thread."""
+        if model in _priced:
+            return self.cost(model, usage)
+        cost = await asyncio.shield(asyncio.to_thread(self.cost, model, usage))
+        _priced.add(model)
+        return cost
 
     def uses_host_key(self, model: str) -> bool:
         """Whether a call would be billed to an account of the host's."""
@@ -257,6 +274,11 @@ class Models:
         own = self.trusted or entry.host_pays
         ambient = entry.connection.kind in ("openai", "anthropic") and not entry.added and own
         return catalog_of(entry.connection, ambient)
+
+
+def _for_a_second(find: Callable[[str], T]) -> Callable[[str], T]:
+    remembered = lru_cache(maxsize=64)(lambda model, second: find(model))
+    return lambda model: remembered(model, int(time.monotonic()))
 
 
 def _no_key(entry: ConnectionEntry, variable: str) -> ProviderError:

@@ -28,6 +28,12 @@ def shown(proxy: str) -> str:
     return f"{scheme}://{place.rpartition('@')[2]}"
 
 
+def verification(connection: Connection) -> ssl.SSLContext | bool:
+    """Loading the certificates takes 50 ms. Without them, no redirect to HTTPS is trusted."""
+    plain = connection.on_this_machine and connection.url.startswith("http:")
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else True
+
+
 def transport(http: Any, connection: Connection) -> Any:
     """A transport of `http`, which is httpx or httpx2.
 
@@ -35,11 +41,8 @@ def transport(http: Any, connection: Connection) -> Any:
     """
     proxy = proxy_for(connection)
     limits = http.Limits(max_connections=None, max_keepalive_connections=100)
-    # Loading the certificates takes 50 ms. Without them, no redirect to HTTPS is trusted.
-    plain = connection.on_this_machine and connection.url.startswith("http:")
-    verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else True
     try:
-        return http.AsyncHTTPTransport(proxy=proxy, limits=limits, verify=verify)
+        return http.AsyncHTTPTransport(proxy=proxy, limits=limits, verify=verification(connection))
     except (ValueError, http.InvalidURL):
         cause = f"“{connection.name}” cannot be reached through the proxy {shown(proxy or '')}."
         advice = "Set ALL_PROXY or HTTPS_PROXY to an http:// or socks5:// address, or unset it."

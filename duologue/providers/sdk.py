@@ -4,22 +4,30 @@ Bodies go through them as they are, and answers come back as plain JSON. Their t
 every message and build a model for every token, which costs more than all else in a call.
 """
 
+import asyncio
+import atexit
 import json
 import os
 import re
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import contextmanager
+from contextlib import AsyncExitStack, aclosing, contextmanager
+from functools import partial
 from typing import Any
 
 import httpx2
 
 from duologue.domain.connection import Connection
 from duologue.errors import ProviderError
+from duologue.jobs import Job
 from duologue.providers import faults, proxies
 
 #: Yielded in place of an event, for the line that ends a stream of Chat Completions.
 DONE: dict[str, Any] = {"done": True}
 
+#: A connection is busy when a call joins this many others.
+BUSY = 3
+
+_CUTS = {"RemoteProtocolError", "ReadError", "ServerDisconnectedError", "ClientOSError"}
 _NO_ROUTE = re.compile(r"^\W*(404\W+)?(\w+ )?not found\W*$|\bURL\b|\broute\b|not allowed", re.I)
 
 
@@ -36,15 +44,19 @@ class Client:
     ) -> None:
         """`make` is the class of the library's asynchronous client."""
         self._connection, self._library = connection, library
-        transport = proxies.transport(httpx2, connection)
-        self._client = make(
+        self._make = partial(
+            make,
             base_url=url,
             api_key=connection.key or "none",
             default_headers=headers,
             max_retries=0,  # It would retry a billing fault, and wait minutes without a word.
             timeout=httpx2.Timeout(faults.REPLY_SECONDS, connect=faults.CONNECT_SECONDS),
-            http_client=httpx2.AsyncClient(transport=transport, follow_redirects=True),
         )
+        transport = proxies.transport(httpx2, connection)
+        usual = httpx2.AsyncClient(transport=transport, follow_redirects=True)
+        self._client = self._make(http_client=usual)
+        self._calls = 0  # Under way.
+        self._moving: asyncio.Future[None] | None = None
 
     async def get(self, path: str) -> Any:
         """Call this within `faults`, as `events` too."""
@@ -55,15 +67,32 @@ class Client:
         self, path: str, body: dict[str, Any], model: str
     ) -> AsyncGenerator[dict[str, Any], None]:
         """The events of a stream. A server that sends one whole answer instead gives one event."""
-        response = await self._client.post(path, body=body, cast_to=httpx2.Response, stream=True)
-        try:
+        if self._calls >= BUSY and not self._moving:
+            self._moving = asyncio.ensure_future(asyncio.to_thread(self._move_to_aiohttp))
+        async with AsyncExitStack() as call:
+            self._calls += 1
+            call.callback(self._ended)
+            post = self._client.post(path, body=body, cast_to=httpx2.Response, stream=True)
+            response = await call.enter_async_context(aclosing(await post))
             async for data in self._data(response):
                 event = DONE if data.startswith("[DONE]") else json.loads(data)
                 if event.get("error"):
                     raise faults.reported(self._connection, 0, event, model, response.headers)
                 yield event
-        finally:
-            await response.aclose()
+
+    def _ended(self) -> None:
+        self._calls -= 1
+
+    def _move_to_aiohttp(self) -> None:
+        """It costs a fifth less for each call, but is slow to import and speaks no SOCKS."""
+        if not proxies.proxy_for(self._connection):
+            quicker = self._library.DefaultAioHttpClient(
+                verify=proxies.verification(self._connection),
+                limits=httpx2.Limits(max_connections=0),  # To aiohttp, that is no limit.
+                trust_env=False,
+            )
+            atexit.register(lambda: Job(quicker.aclose()).wait(1))  # Or it would complain.
+            self._client = self._make(http_client=quicker)
 
     async def _data(self, response: httpx2.Response) -> AsyncGenerator[str, None]:
         if re.search("json|html", response.headers.get("content-type", "")):
@@ -94,20 +123,25 @@ class Client:
                 if not (model and said) or _NO_ROUTE.search(str(said)):
                     raise self._not_a_model_server() from None
             raise found from None
-        except (library.APITimeoutError, httpx2.TimeoutException):
-            raise faults.failure(connection, "unreachable", "It timed out.") from None
-        except library.APIConnectionError as error:
-            cause = error.__cause__
-            if isinstance(cause, httpx2.RemoteProtocolError | httpx2.ReadError):
-                raise faults.failure(connection, "cut") from None
-            said = "Its certificate was not accepted." if "CERTIFICATE" in str(cause) else ""
-            raise faults.failure(connection, "unreachable", said) from None
-        except httpx2.HTTPError:
-            raise faults.failure(connection, "cut") from None
+        except (library.APIConnectionError, httpx2.HTTPError) as error:
+            raise self._lost(error) from None
         except faults.MALFORMED:
             if not model:
                 raise self._not_a_model_server() from None
             raise faults.failure(connection, "server", "Its answer was garbled.") from None
+
+    def _lost(self, error: BaseException) -> ProviderError:
+        """It goes by the causes, since aiohttp's faults are all passed on as timeouts."""
+        failure, causes = partial(faults.failure, self._connection), [error]
+        while cause := causes[-1].__cause__:
+            causes.append(cause)
+        kinds = {kind.__name__ for cause in causes for kind in type(cause).__mro__}
+        if "CERTIFICATE" in str(causes):
+            return failure("unreachable", "Its certificate was not accepted.")
+        if "TimeoutError" in kinds:
+            return failure("unreachable", "It timed out.")
+        began = isinstance(error, httpx2.HTTPError) or kinds & _CUTS
+        return failure("cut" if began and "ClientConnectorError" not in kinds else "unreachable")
 
     def _not_a_model_server(self) -> ProviderError:
         hint = " Most end in /v1." if self._connection.kind == "openai" else ""

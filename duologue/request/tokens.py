@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from duologue.domain.parts import File, Part, Thinking, ToolCall, ToolResult
-from duologue.request import vocabulary
+from duologue.request.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from duologue.providers.base import WireMessage
@@ -17,13 +17,12 @@ _SLICE = 10_000  # tiktoken's pattern gives up on very long unbroken runs.
 
 _REMEMBERED = 200_000  # Messages: more than a window of a million tokens holds.
 
+_vocabulary = Vocabulary()
 _sizes: dict[tuple[int, int], int] = {}
 
 
 def count(text: str) -> int:
-    encoding = vocabulary.encoding_for(text)
-    slices = range(0, len(text), _SLICE)
-    return sum(len(encoding.encode_ordinary(text[at : at + _SLICE])) for at in slices)
+    return sum(_vocabulary.count(text[at : at + _SLICE]) for at in range(0, len(text), _SLICE))
 
 
 def count_message(text: str) -> int:

@@ -1,4 +1,8 @@
-"""tiktoken's o200k_base encoding, from the copy in `data/`."""
+"""Counting by tiktoken's o200k_base encoding, from the copy in `data/`.
+
+Loading all of it takes a third of a second and 50 MB. So at first only what a text needs is looked
+up, which gives the same count, and the rest is loaded once that has cost about as much.
+"""
 
 import functools
 import sqlite3
@@ -17,28 +21,38 @@ _FILE = Path(__file__).parent / "data" / "o200k_base.sqlite"
 PATTERN = _FILE.with_suffix(".pattern").read_text("utf-8")
 
 _MOST_LOOKUPS = 10_000  # For one text. It is under SQLite's limit on variables.
-
-_loading = threading.Lock()
-_sparing = 0
-
-
-def spare(texts: int = 12) -> None:
-    """For a short-lived process: look up what its first texts need, and do not load all the rest.
-
-    The counts are the same, and it saves a fifth of a second.
-    """
-    global _sparing
-    _sparing = texts
+_MOST_TEXTS = 100
+_HALF_CHARACTER = regex.compile(r"\p{Cs}")
 
 
-def encoding_for(text: str) -> "Encoding":
-    global _sparing
-    with _loading:
-        if _sparing and (needed := _possible_tokens(text)) is not None:
-            _sparing -= 1
-            return _encoding(ranks(needed))
-        _sparing = 0
-        return _whole()
+class Vocabulary:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._whole: Encoding | None = None
+        self._sizes: dict[str, int] = {}  # By the pattern's pieces, which no token crosses.
+        self._texts = 0
+
+    def count(self, text: str) -> int:
+        with self._lock:
+            if not self._whole:
+                pieces = _pattern().findall(text)
+                if not _HALF_CHARACTER.search(text) and self._look_up(pieces):
+                    return sum(map(self._sizes.__getitem__, pieces))
+                self._whole, self._sizes = _encoding(PATTERN, ranks()), {}
+        return len(self._whole.encode_ordinary(text))
+
+    def _look_up(self, pieces: list[str]) -> bool:
+        """Learn the size of each new piece, unless that is too much work."""
+        if not (new := {piece for piece in pieces if piece not in self._sizes}):
+            return True
+        self._texts += 1
+        encoded = [piece.encode() for piece in new]
+        if self._texts > _MOST_TEXTS or sum(len(each) ** 2 for each in encoded) > _MOST_LOOKUPS:
+            return False
+        runs = {p[at:end] for p in encoded for end in range(len(p) + 1) for at in range(end)}
+        encoding = _encoding("(?s).+", ranks(runs))
+        self._sizes |= {piece: len(encoding.encode_ordinary(piece)) for piece in new}
+        return True
 
 
 def ranks(only: Iterable[bytes] | None = None) -> dict[bytes, int]:
@@ -48,25 +62,14 @@ def ranks(only: Iterable[bytes] | None = None) -> dict[bytes, int]:
         return dict(table.execute(f"SELECT token, rank FROM ranks {where}", wanted))
 
 
-def _possible_tokens(text: str) -> set[bytes] | None:
-    """A token never crosses the pattern's pieces. None if there are too many to look up."""
-    if len(text) > _MOST_LOOKUPS or regex.search(r"\p{Cs}", text):
-        return None
-    pieces = {piece.encode() for piece in regex.findall(PATTERN, text)}
-    if sum(len(piece) ** 2 for piece in pieces) > _MOST_LOOKUPS:
-        return None
-    runs = {p[at:end] for p in pieces for end in range(len(p) + 1) for at in range(end)}
-    return runs | {bytes([byte]) for byte in range(256)}
-
-
 @functools.cache
-def _whole() -> "Encoding":
-    return _encoding(ranks())
+def _pattern() -> regex.Pattern[str]:
+    return regex.compile(PATTERN)
 
 
-def _encoding(merges: dict[bytes, int]) -> "Encoding":
+def _encoding(pattern: str, merges: dict[bytes, int]) -> "Encoding":
     from tiktoken import Encoding
 
-    encoding = Encoding("o200k_base", pat_str=PATTERN, mergeable_ranks=merges, special_tokens={})
+    encoding = Encoding("o200k_base", pat_str=pattern, mergeable_ranks=merges, special_tokens={})
     merges.clear()  # The encoder has a copy of its own, and the whole of this one is 20 MB.
     return encoding

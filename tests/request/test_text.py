@@ -22,13 +22,25 @@ def test_the_vocabulary_and_pattern_are_tiktokens_own(tmp_path, monkeypatch):
     assert theirs["pat_str"] == vocabulary.PATTERN
 
 
+@pytest.fixture(scope="module")
+def whole():
+    loaded = vocabulary.Vocabulary()
+    loaded.count("x" * 999)
+    return loaded
+
+
 @pytest.mark.parametrize(
-    "text", ["", "Isn't it 12345?\n\n  Yes.", "北京的天气 😀 مرحبا", "x" * 999, "half \ud83d"]
+    "text",
+    [
+        "",
+        "Isn't it 12345?\n\n  Yes.",
+        "北京的天气 😀 مرحبا",
+        "<|endoftext|> unpronounceably\r\n",
+        "\ud83d",
+    ],
 )
-def test_a_short_lived_process_counts_the_same(text):
-    whole = tokens.count(text)
-    vocabulary.spare(1)
-    assert tokens.count(text) == whole
+def test_looking_up_a_few_tokens_counts_as_loading_them_all_does(text, whole):
+    assert vocabulary.Vocabulary().count(text) == whole.count(text)
 
 
 def test_counting_needs_no_network_and_no_temporary_folder():

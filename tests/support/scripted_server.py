@@ -41,7 +41,7 @@ class Reply:
     retry_after: float | str | None = None  # The header that goes with the error.
     invalid: str = ""  # The words of a 400.
     raw: tuple | None = None  # A status and a body, as they are: JSON, or a string for a web page.
-    cut: bool | str = False  # True drops the connection; "clean" just omits the end marker.
+    cut: bool | str = False  # True or "at once" drops the connection; "clean" omits the end mark.
     events: list = field(default_factory=list)  # Sent first, in the protocol's own shape.
 
 
@@ -197,6 +197,9 @@ class Handler(BaseHTTPRequestHandler):
             return self.answer(*protocol.error("overflow"))
         reply = server.next_reply(received.messages)
         wait = {} if reply.retry_after is None else {"Retry-After": str(reply.retry_after)}
+        if reply.cut == "at once":
+            self.close_connection = True
+            return None
         if reply.raw:
             return self.answer(*reply.raw, wait)
         if reply.invalid:

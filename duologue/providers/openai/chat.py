@@ -1,6 +1,8 @@
 """OpenAI's Chat Completions protocol, which most services and model servers speak."""
 
 import asyncio
+import importlib
+import sys
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing, suppress
@@ -33,6 +35,7 @@ class ChatCompletions(Provider):
     def __init__(self, connection: Connection, *, ambient: bool = False) -> None:
         import openai
 
+        openai._httpx2._loaded_legacy_httpx = _httpx_once_imported
         super().__init__(connection)
         self._service = specs.service_of(connection)
         self._at_openai = self._service.name == "openai"
@@ -113,6 +116,11 @@ class ChatCompletions(Provider):
             self._connection, request, reason, reader.usage, reader.calls()
         ):
             yield output
+
+
+def _httpx_once_imported() -> Any:
+    """The library's own version fails a call while another thread is halfway through the import."""
+    return importlib.import_module("httpx") if "httpx" in sys.modules else None
 
 
 def named_schema(schema: dict[str, Any]) -> Settings:
