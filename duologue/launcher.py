@@ -1,6 +1,7 @@
 """Starts the web app, and gives app.py the parts that it is made of."""
 
 import asyncio
+import importlib
 import os
 import sys
 import threading
@@ -56,7 +57,14 @@ async def lifespan(_: st.App) -> AsyncIterator[None]:
     print(f"Duologue is running at {url} (Ctrl-C stops it). {_audience()}".strip(), flush=True)
     if not st.get_option("server.headless"):
         threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+    threading.Thread(target=_warm_up, daemon=True).start()
     yield
+
+
+def _warm_up() -> None:
+    """Load what the first page will need, while the browser is still loading its own scripts."""
+    for module in ("streamlit.emojis", "numpy", "PIL.Image", "jinja2"):
+        importlib.import_module(module)
 
 
 def _address() -> str:

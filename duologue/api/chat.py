@@ -48,7 +48,8 @@ class Chat:
         entry = saved_work().personas.find(persona) if persona else None
         if history is None:
             who = entry.value if entry else Persona(name="Assistant", system="")
-            session = ChatSession.new(workspace, cast(workspace, who, entry.id if entry else ""))
+            speaker = cast(workspace, who, entry.id if entry else "", model)
+            session = ChatSession.new(workspace, speaker)
         else:
             session = ChatSession(workspace, _conversation(workspace, history))
             if entry:

@@ -49,10 +49,11 @@ def command(
 ) -> None:
     """Send one message, stream the reply, and save both. Give - to read standard input."""
     workspace = Workspace.local()
-    chat = _chat(workspace, resume, persona, system)
-    given = {"model": model, "temperature": temperature, "max_tokens": max_tokens}
+    chat = _chat(workspace, resume, persona, system, model)
+    given = {"temperature": temperature, "max_tokens": max_tokens}
     changes = {name: value for name, value in given.items() if value is not None}
-    chat.recast(ASSISTANT, **{"model": chat.speaker.model or workspace.default_model()} | changes)
+    model = model or chat.speaker.model or workspace.default_model()
+    chat.recast(ASSISTANT, model=model, **changes)
 
     chat.can_ask = sys.stdin.isatty() and sys.stderr.isatty()
     files = chat.attach(attach, lambda warning: click.echo(printable(warning), err=True))
@@ -102,7 +103,11 @@ def _notes(message: Message) -> list[str]:
 
 
 def _chat(
-    workspace: Workspace, resume: str | None, persona: str | None, system: str | None
+    workspace: Workspace,
+    resume: str | None,
+    persona: str | None,
+    system: str | None,
+    model: str | None,
 ) -> ChatSession:
     entry = workspace.personas.find(persona) if persona else None
     if resume:
@@ -111,9 +116,10 @@ def _chat(
             chat.recast(ASSISTANT, persona=entry.value, persona_id=entry.id)
     elif entry or system is None:
         entry = entry or workspace.personas.find("assistant")
-        chat = ChatSession.new(workspace, cast(workspace, entry.value, entry.id))
+        chat = ChatSession.new(workspace, cast(workspace, entry.value, entry.id, model))
     else:
-        chat = ChatSession.new(workspace, cast(workspace, Persona(name="Assistant", system="")))
+        blank = Persona(name="Assistant", system="")
+        chat = ChatSession.new(workspace, cast(workspace, blank, model=model))
     if system is not None:
         chat.set_prompt(ASSISTANT, system)
     return chat

@@ -222,12 +222,14 @@ class ChatSession(Session):
             self.start()
 
 
-def cast(workspace: Workspace, persona: Persona, persona_id: str = "") -> Speaker:
-    """A persona with its own settings, on the model that a new conversation should start with."""
+def cast(
+    workspace: Workspace, persona: Persona, persona_id: str = "", model: str | None = None
+) -> Speaker:
+    """A persona with its own settings, on `model` or else the one that it should start with."""
     return Speaker(
         persona=persona,
         persona_id=persona_id,
-        model=workspace.model_for(persona),
+        model=model or workspace.model_for(persona),
         temperature=persona.temperature,
         max_tokens=persona.max_tokens,
     )

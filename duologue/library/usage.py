@@ -1,10 +1,9 @@
-"""The usage ledger as tables: totals, a conversation turn by turn, and a spreadsheet."""
+"""What the usage ledger adds up to: totals, a conversation turn by turn, and a spreadsheet."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, tzinfo
-
-import pandas as pd
+from typing import NamedTuple
 
 from duologue.formats.text import spreadsheet
 from duologue.store import LedgerRow, Totals
@@ -16,13 +15,7 @@ PARTS = ("Resent input", "New input", "Output")
 #: A longer conversation is charted with several turns to a bar.
 BARS = 120
 
-_TYPES = {
-    **dict.fromkeys(("input_tokens", "output_tokens", "reasoning_tokens"), "int64"),
-    **dict.fromkeys(("created", "cost"), "float64"),
-    **dict.fromkeys(("estimated", "imported"), "bool"),
-}
 _SHEET = {
-    "time": "time",
     "conversation": "conversation_id",
     "title": "title",
     "kind": "kind",
@@ -37,17 +30,24 @@ _SHEET = {
 }
 
 
-def table(calls: Iterable[LedgerRow], zone: tzinfo) -> pd.DataFrame:
-    """A row for each call, with its `time` in the given zone."""
-    frame = pd.DataFrame(calls, columns=LedgerRow._fields).astype(_TYPES)
-    seconds = frame["created"].clip(0, LAST_SECOND).astype("int64")
-    time = pd.to_datetime(seconds, unit="s", utc=True).dt.tz_convert(zone)
-    return frame.assign(time=time)
+class Turn(NamedTuple):
+    """A call's tokens, split into PARTS."""
+
+    resent: int
+    new: int
+    output: int
+    estimated: bool
 
 
-def spent(frame: pd.DataFrame) -> pd.DataFrame:
-    """The calls made by Duologue, without those that came in another app's file."""
-    return frame[~frame["imported"]]
+class Bar(NamedTuple):
+    """One of PARTS, for some turns up to `turn`."""
+
+    turn: int
+    part: str
+    order: int
+    tokens: int  # The mean for a turn.
+    total: int  # From the first turn on.
+    estimated: bool
 
 
 def totals(ledger: Ledger, by: str, zone: tzinfo, since: float = 0) -> dict[str, Totals]:
@@ -57,7 +57,7 @@ def totals(ledger: Ledger, by: str, zone: tzinfo, since: float = 0) -> dict[str,
         return dict(sorted(sums.items(), key=lambda item: -item[1].input_tokens))
     days = defaultdict(list)
     for start, part in sorted(ledger.sums("time", since=since).items(), reverse=True):
-        days[f"{datetime.fromtimestamp(max(start, 86_400), zone):%Y-%m-%d}"].append(part)
+        days[f"{_time(start, zone):%Y-%m-%d}"].append(part)
     return {day: combined(parts) for day, parts in days.items()}
 
 
@@ -66,38 +66,37 @@ def combined(parts: Iterable[Totals]) -> Totals:
     return whole._replace(estimated=bool(whole.estimated))
 
 
-def by_turn(frame: pd.DataFrame) -> pd.DataFrame:
-    """One conversation's calls, numbered as `turn`, with their tokens split into PARTS.
-
-    Input counts as resent up to the size of the same speaker's last request and its answer.
-    """
-    seen = frame["input_tokens"] + frame["output_tokens"] - frame["reasoning_tokens"]
-    before = seen.groupby([frame["name"], frame["kind"]]).shift(fill_value=0)
-    resent = before.clip(0, frame["input_tokens"])
-    parts = (resent, frame["input_tokens"] - resent, frame["output_tokens"])
-    return frame.assign(turn=range(1, len(frame) + 1), **dict(zip(PARTS, parts, strict=True)))
+def by_turn(calls: Iterable[LedgerRow]) -> Iterator[Turn]:
+    """Input counts as resent up to the size of the same speaker's last request and its answer."""
+    seen: dict[tuple[str, str], int] = {}
+    for call in calls:
+        sent, received = call.input_tokens, call.output_tokens
+        resent = min(seen.get((call.name, call.kind), 0), sent)
+        seen[call.name, call.kind] = max(sent + received - call.reasoning_tokens, 0)
+        yield Turn(resent, sent - resent, received, call.estimated)
 
 
-def bars(turns: pd.DataFrame) -> pd.DataFrame:
-    """At most BARS bars. A row has one `part`: its mean `tokens` a turn, and its `total` so far."""
+def bars(turns: Sequence[Turn]) -> Iterator[Bar]:
+    """At most BARS of each part."""
     step = -(-len(turns) // BARS)
-    groups = turns.groupby((turns["turn"].to_numpy() - 1) // step)
-    each = pd.DataFrame({"turn": groups["turn"].max(), "estimated": groups["estimated"].any()})
-    return pd.concat(
-        each.assign(
-            part=part,
-            order=order,
-            tokens=groups[part].mean().round(),
-            total=groups[part].sum().cumsum(),
-        )
-        for order, part in enumerate(PARTS)
-    )
+    for order, part in enumerate(PARTS):
+        total = 0
+        for start in range(0, len(turns), step):
+            group = turns[start : start + step]
+            total += (tokens := sum(turn[order] for turn in group))
+            mean, estimated = round(tokens / len(group)), any(turn.estimated for turn in group)
+            yield Bar(start + len(group), part, order, mean, total, estimated)
 
 
-def to_csv(frame: pd.DataFrame) -> bytes:
-    """A row for each call. An unknown price is a blank cell."""
-    sheet = frame.assign(time=frame["time"].map(pd.Timestamp.isoformat))[list(_SHEET)].astype(
-        object
+def to_csv(calls: Iterable[LedgerRow], zone: tzinfo) -> bytes:
+    """A row for each call that Duologue made. An unknown price is a blank cell."""
+    rows = (
+        [_time(call.created, zone).isoformat(), *(getattr(call, name) for name in _SHEET)]
+        for call in calls
+        if not call.imported
     )
-    rows = sheet.where(sheet.notna(), None).itertuples(index=False)
-    return spreadsheet.dumps(_SHEET.values(), rows)
+    return spreadsheet.dumps(["time", *_SHEET.values()], rows)
+
+
+def _time(seconds: float, zone: tzinfo) -> datetime:
+    return datetime.fromtimestamp(int(min(max(seconds, 86_400), LAST_SECOND)), zone)

@@ -69,6 +69,7 @@ def run() -> None:
 
 def _draw(page: st.Page) -> None:
     with st.sidebar:
+        st.empty()  # So that the sidebar opens now, and does not move the page under a click later.
         visitor.badge()
         if page.title.lower() not in state.PAGES:  # Those have a button of their own.
             icon = ":material/add:"

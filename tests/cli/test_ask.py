@@ -80,3 +80,8 @@ def test_attachments_are_sent_and_a_blind_model_gets_no_picture(cli, scripted, t
 
     assert "cannot see pictures" in cli(*attach, "ollama:scripted-blind").stderr
     assert len(scripted.requests) == 1
+
+
+def test_naming_a_model_spares_the_search_for_a_default(cli, scripted):
+    assert cli("ask", "Hi", "--model", "openai:scripted").stdout == "You said: Hi\n"
+    assert not [lookup.path for lookup in scripted.lookups if lookup.path.startswith("/api")]

@@ -14,8 +14,8 @@ CALL = LedgerRow(
 )
 
 
-def table(*changes, zone=UTC):
-    return usage.table([CALL._replace(**change) for change in changes], zone)
+def table(*changes):
+    return [CALL._replace(**change) for change in changes]
 
 
 def test_totals_mark_estimates_and_unknown_prices_and_go_by_the_viewers_days(workspace):
@@ -50,7 +50,7 @@ def test_each_speakers_input_is_split_into_resent_and_new():
         )
     )
 
-    assert turns[list(usage.PARTS)].to_numpy().tolist() == [
+    assert [[*turn[:3]] for turn in turns] == [
         [0, 100, 30],
         [0, 70, 10],
         [110, 15, 10],
@@ -59,17 +59,18 @@ def test_each_speakers_input_is_split_into_resent_and_new():
 
 
 def test_a_long_conversation_has_few_bars_which_still_add_up():
-    bars = usage.bars(usage.by_turn(table(*[{}] * 1001)))
+    bars = [*usage.bars([*usage.by_turn(table(*[{}] * 1001))])]
 
-    assert bars["turn"].nunique() <= usage.BARS
-    assert bars[bars["turn"] == 1001]["total"].sum() == 1001 * 110
-    assert set(bars.groupby("turn")["tokens"].sum()) == {110}
+    turns = {bar.turn for bar in bars}
+    assert len(turns) <= usage.BARS
+    assert sum(bar.total for bar in bars if bar.turn == 1001) == 1001 * 110
+    assert {sum(bar.tokens for bar in bars if bar.turn == turn) for turn in turns} == {110}
 
 
 def test_no_cell_of_the_spreadsheet_runs_as_a_formula():
     calls = table({"title": "=1+1", "name": "@cmd", "model": "+x", "cost": None}, {"title": None})
 
-    first, second = csv.DictReader(io.StringIO(usage.to_csv(calls).decode("utf-8-sig")))
+    first, second = csv.DictReader(io.StringIO(usage.to_csv(calls, UTC).decode("utf-8-sig")))
 
     assert (first["title"], first["persona"], first["model"]) == ("'=1+1", "'@cmd", "'+x")
     assert (first["estimated_cost_usd"], second["estimated_cost_usd"]) == ("", "0.5")

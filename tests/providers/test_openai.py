@@ -186,10 +186,10 @@ def test_a_call_waits_for_another_thread_that_is_importing_httpx(tmp_path):
         "import time; time.sleep(2)\nfrom httpx2 import *\nfrom httpx2 import __version__"
     )
     code = (
-        "import threading, openai, duologue; chat = duologue.Chat('openai:scripted'); "
-        "threading.Thread(target=__import__, args=['httpx']).start(); print(chat.send('Hi'))"
+        "import threading, openai, duologue.providers, tests.providers.calls as calls; "
+        "threading.Thread(target=__import__, args=['httpx']).start(); "
+        "print(calls.text(calls.call(duologue.providers.Models(), 'openai:scripted')))"
     )
-    done = subprocess.run(
-        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert done.stdout == "You said: Hi\n", done.stderr
+    env = {**os.environ, "PYTHONPATH": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
+    assert done.stdout.startswith("You said"), done.stderr

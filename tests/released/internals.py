@@ -162,4 +162,4 @@ def usage_calls():
 
 
 def usage_csv():
-    return usage.to_csv(usage.spent(usage.table(_store().usage.rows(), UTC)))
+    return usage.to_csv(_store().usage.rows(), UTC)

@@ -8,6 +8,7 @@ import streamlit as st
 
 from duologue.lab.checks import report, stats
 from duologue.lab.checks.results import CheckResults
+from duologue.ui.widgets import charts
 
 _ALT = "Pass rate by turn. The Turn control below gives the replies behind each point."
 _LEGEND = 32  # Characters that fit in a row on a phone.
@@ -21,7 +22,7 @@ def draw(
         return
     spec = _spec(results, points, turn)
     if pick is None:
-        st.vega_lite_chart(points, spec, height=360, width="stretch", alt=_ALT)
+        charts.draw(points, spec, height=360, alt=_ALT)
         return
     key = f"check-chart-{results.head.id}-{turn}"
 
@@ -29,9 +30,7 @@ def draw(
         for point in st.session_state[key]["selection"]["point"]:
             pick(int(point["turn"]))
 
-    st.vega_lite_chart(
-        points, spec, height=360, width="stretch", alt=_ALT, key=key, on_select=clicked
-    )
+    charts.draw(points, spec, height=360, alt=_ALT, key=key, on_select=clicked)
 
 
 def _points(results: CheckResults) -> list[dict[str, Any]]:

@@ -5,7 +5,7 @@ import streamlit as st
 from duologue.formats.html import speakers
 from duologue.scenes import metrics
 from duologue.scenes.session import SceneSession
-from duologue.ui.widgets import dialogs
+from duologue.ui.widgets import charts, dialogs
 
 _CHARTS = {
     "input_tokens": (
@@ -44,7 +44,6 @@ def dialog(duet: SceneSession) -> None:
         amount, form = {"field": field, "type": "quantitative"}, ".0%" if share else ",d"
         legend = {"orient": "top", "title": None} if field == "input_tokens" else None
         lines = {
-            "data": {"values": [point for point in points if point[field] is not None]},
             "mark": {"type": "line", "point": len(points) <= 100},
             "encoding": {
                 "x": across,
@@ -58,9 +57,9 @@ def dialog(duet: SceneSession) -> None:
             },
         }
         st.markdown(f"**{title}** :gray[{meaning}]")
-        st.vega_lite_chart(
-            spec={"layer": [lines, marks]},
+        charts.draw(
+            [point for point in points if point[field] is not None],
+            {"layer": [lines, marks]},
             height=180 if legend else 140,
-            width="stretch",
             alt=f"{title} by turn",
         )

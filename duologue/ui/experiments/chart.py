@@ -8,6 +8,7 @@ import streamlit as st
 
 from duologue.lab.experiments.analysis import OutcomeSummary, Sample
 from duologue.ui.experiments.page import address, in_words
+from duologue.ui.widgets import charts
 
 _ROW = 64  # Pixels for each variant.
 _ACCENT, _MUTED, _MARKER = "#7c6cf0", "#a9a9b8", "#e08a2e"
@@ -25,7 +26,7 @@ def draw(summary: OutcomeSummary, key: str, open_run: Callable[[str], None]) -> 
             open_run(mark["run"])
 
     alt = f"{summary.name} in each run, by variant. The list of runs below has the same values."
-    st.vega_lite_chart(rows, _spec(summary), width="stretch", alt=alt, key=key, on_select=clicked)
+    charts.draw(rows, _spec(summary), alt=alt, key=key, on_select=clicked)
     mark = "dot" if summary.kind == "number" else "slice"
     line = {"number": "mean", "yes_no": "share of yes"}.get(str(summary.kind))
     explained = f" The orange line is the 95% interval of the {line}." if line else ""

@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from datetime import datetime, time, timedelta
 from itertools import islice
-from typing import Any
 
-import pandas as pd
 import streamlit as st
 
 from duologue.domain import captions
+from duologue.formats.html import templates
 from duologue.library import usage
 from duologue.store import Totals
 from duologue.ui import state
@@ -33,7 +32,7 @@ def draw() -> None:
     sums = usage.totals(ledger, _GROUPS[label], zone, since)
     bar.download_button(
         "Download CSV",
-        lambda: usage.to_csv(usage.spent(usage.table(ledger.rows(since=since), zone))),
+        lambda: usage.to_csv(ledger.rows(since=since), zone),
         "usage.csv",
         "text/csv",
         icon=":material/download:",
@@ -75,8 +74,7 @@ def _table(sums: Mapping[str, Totals], label: str) -> None:
         {label: key or _UNNAMED[label], **_figures(part)}
         for key, part in islice(sums.items(), _MOST_ROWS)
     ]
-    height: Any = 400 if len(rows) > 10 else "content"
-    st.table(pd.DataFrame(rows).map(plain), border="horizontal", hide_index=True, height=height)
+    st.html(templates.render("ui/usage/table.html", rows=rows))
     if len(sums) > _MOST_ROWS:
         st.caption(f"These are the first {_MOST_ROWS}. The CSV has every call.")
 

@@ -1,15 +1,15 @@
 """The Usage page's charts of one conversation, turn by turn."""
 
 from datetime import tzinfo
+from typing import Any
 
-import pandas as pd
 import streamlit as st
 
 from duologue.domain import captions
 from duologue.library import usage
-from duologue.store import Listing
+from duologue.store import LedgerRow, Listing
 from duologue.ui import state
-from duologue.ui.widgets import clock, labels
+from duologue.ui.widgets import charts, clock, labels
 from duologue.ui.widgets.text import plain
 
 #: How many of the latest conversations are offered.
@@ -27,18 +27,17 @@ def draw(recent: list[Listing]) -> None:
     wanted = st.query_params.get("c") or state.last_open()
     start = ids.index(wanted) if wanted in ids else 0
     chosen = st.selectbox("Conversation", ids, start, names.__getitem__, key="usage-of")
-    calls = usage.table(state.workspace().store.usage.rows(chosen), zone)
-    if calls.empty:
+    if not (calls := state.workspace().store.usage.rows(chosen)):
         st.info("This conversation has no token counts yet.", icon=":material/bar_chart:")
         return
-    turns = usage.by_turn(calls)
-    st.markdown(_story(turns))
-    _charts(usage.bars(turns))
+    turns = [*usage.by_turn(calls)]
+    st.markdown(_story(calls, turns))
+    _charts([bar._asdict() for bar in usage.bars(turns)])
     notes = {
         "The split between resent and new is worked out from the counts.": True,
-        "Paler bars are estimates.": turns["estimated"].any(),
+        "Paler bars are estimates.": any(call.estimated for call in calls),
         "Each bar is the mean of several turns.": len(turns) > usage.BARS,
-        "Some of these counts came from another app.": turns["imported"].any(),
+        "Some of these counts came from another app.": any(call.imported for call in calls),
     }
     st.caption(" ".join(note for note, applies in notes.items() if applies))
 
@@ -48,19 +47,20 @@ def _label(listing: Listing, zone: tzinfo) -> str:
     return f"{labels.conversation(listing)[:80]} · {day.day} {day:%b %Y}"
 
 
-def _story(turns: pd.DataFrame) -> str:
-    sent, received = turns["input_tokens"].sum(), turns["output_tokens"].sum()
-    cost = captions.cost(None if turns["cost"].isna().any() else turns["cost"].sum())
-    tokens = captions.counts(sent, received, bool(turns["estimated"].any()))
+def _story(calls: list[LedgerRow], turns: list[usage.Turn]) -> str:
+    sent, received = sum(c.input_tokens for c in calls), sum(c.output_tokens for c in calls)
+    costs = [call.cost for call in calls if call.cost is not None]
+    cost = captions.cost(sum(costs) if len(costs) == len(calls) else None)
+    tokens = captions.counts(sent, received, any(call.estimated for call in calls))
     counts = plain(f"{tokens} · {cost}" if cost else tokens)
-    if resent := turns[usage.PARTS[0]].sum():
+    if resent := sum(turn.resent for turn in turns):
         return f"{counts}. About **{resent / sent:.0%}** of the input had been sent before."
     return f"{counts}. The input will grow with each turn."
 
 
-def _charts(bars: pd.DataFrame) -> None:
-    charts = {"Tokens in each turn": "tokens", "Tokens billed so far": "total"}
-    for column, (title, field) in zip(st.columns(2), charts.items(), strict=True):
+def _charts(bars: list[dict[str, Any]]) -> None:
+    titles = {"Tokens in each turn": "tokens", "Tokens billed so far": "total"}
+    for column, (title, field) in zip(st.columns(2), titles.items(), strict=True):
         amount = {"field": field, "type": "quantitative"}
         turn, part = {"field": "turn", "type": "ordinal"}, {"field": "part", "type": "nominal"}
         encoding: dict[str, object] = {
@@ -74,4 +74,5 @@ def _charts(bars: pd.DataFrame) -> None:
             pale = {"test": "datum.estimated", "value": 0.5}
             encoding["opacity"] = {"condition": pale, "value": 1}
         spec = {"title": title, "mark": "bar", "encoding": encoding}
-        column.vega_lite_chart(bars, spec, height=340, width="stretch", alt=title)
+        with column:
+            charts.draw(bars, spec, height=340, alt=title)
