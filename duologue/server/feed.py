@@ -30,6 +30,7 @@ _FRAME_SECONDS = 0.04  # Text is sent no more often than this.
 _REST = 8  # On a busy server, it rests this many times as long as sending took.
 _CHECK_SECONDS = 2  # An idle socket asks this often whether its person is still signed in.
 _HELLO_SECONDS = 10
+_FEW_WORDS = 200  # Characters.
 
 # A feed lasts as long as its tab's session state.
 _feeds: "weakref.WeakValueDictionary[str, Feed]" = weakref.WeakValueDictionary()
@@ -186,12 +187,19 @@ class _FeedSocket:
         # The last words go ahead of the finished message, which takes longer if it is long.
         ended = next((at for at, event in enumerate(events) if isinstance(event, Finished)), 0)
         for batch in (events[:ended], events[ended:]):
-            if batch and (update := await asyncio.to_thread(self._update, view, batch)):
+            if batch and (update := await self._render(view, batch)):
                 await self._socket.send_json(update)
         if self._stale != (stale := self._feed.page_is_stale) or (stale and _moved(events)):
             self._stale = stale
             await self._socket.send_json({"stale": stale})
         return bool(events) and not _moved(events)
+
+    async def _render(self, view: TranscriptView, events: list[Event]) -> Update:
+        """A few words take less time than handing them to a thread would."""
+        texts = (e.part.text for e in events if isinstance(e, Delta) and type(e.part) is Text)
+        if _moved(events) or sum(map(len, texts)) > _FEW_WORDS:
+            return await asyncio.to_thread(self._update, view, events)
+        return self._update(view, events)
 
     def _update(self, view: TranscriptView, events: list[Event]) -> Update:
         for event in events:
