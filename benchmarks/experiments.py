@@ -4,8 +4,9 @@ import itertools
 import time
 from statistics import median
 
+from benchmarks import screen
 from benchmarks.installing import PEERS, installed
-from benchmarks.rig import table, words
+from benchmarks.rig import paced, table, words
 from tests.support.app import COMMAND
 
 ANSWER_SECONDS = 0.05
@@ -47,4 +48,44 @@ def experiments(rig):
     table("Duologue", "1,000", *timed(commands["Duologue"], 1000))
 
 
-PARTS = (experiments,)
+def beside(rig, browser):
+    """A chat in one tab, before and while another runs 1,000 conversations."""
+    asked = itertools.count()
+
+    def respond(messages):
+        if messages[-1]["content"].isdigit():
+            return paced(messages[-1]["content"], 40, 200)
+        time.sleep(ANSWER_SECONDS)
+        return " ".join(words(20, next(asked)))
+
+    def first_token(tag):
+        chat.locator(screen.BOX).fill(str(tag))
+        screen.rest(chat)
+        chat.keyboard.press("Enter")
+        first = screen.shown(chat, f"FIRST{tag}x") - chat.evaluate("seen.enter") / 1000
+        screen.shown(chat, f"LAST{tag}x")
+        return first
+
+    rig.scripted.respond, rig.scripted.strict = respond, False
+    (shelf := rig.folder / "home" / "personas" / "scenarios").mkdir(parents=True)
+    (shelf / "talk.toml").write_text(SCENARIO)
+    with (
+        rig.serving("Duologue") as (url, _),
+        screen.tab(browser) as chat,
+        screen.tab(browser) as lab,
+    ):
+        chat.goto(url + rig.history(10))
+        alone = [*map(first_token, range(6))][1:]
+        lab.goto(f"{url}/experiments?scenario=talk")
+        lab.get_by_role("spinbutton", name="Runs").fill("1000")
+        lab.keyboard.press("Enter")
+        lab.get_by_role("button", name="Run 1,000 scenes").click()
+        lab.get_by_role("button", name="Stop").wait_for()
+        busy = [*map(first_token, range(6, 13))]
+        assert 100 < next(asked) < 10_000, "The experiment was not running throughout."
+    table("A chat's first token, s", "Median", "Worst", heading=True)
+    table("Alone", median(alone), max(alone))
+    table("Beside 1,000 runs", median(busy), max(busy))
+
+
+PARTS = (experiments, beside)

@@ -40,9 +40,9 @@ def conversation(chance: random.Random, words: list[str]) -> dict[str, object]:
     return {"id": parent, "title": title, "current_node": parent, "mapping": mapping}
 
 
-def write_export(path: Path, size: float) -> int:
+def write_export(path: Path, size: float, seed: str = "") -> int:
     """Returns the number of conversations."""
-    chance = random.Random(0)
+    chance = random.Random(seed)
     words = ["".join(chance.choices("etaoinshrdlu", k=chance.randint(2, 8))) for _ in range(20_000)]
     count = 0
     with path.open("w") as file:

@@ -109,15 +109,15 @@ class Rig:
         (self.folder / f"{size}.json").write_text(json.dumps(log))
         return f"/?c={chat.id}&size={size}"
 
-    def run(self, *command, **env):
+    def run(self, *command, status=0, **env):
         """Run a command to its end. Returns its seconds, CPU seconds and peak megabytes."""
         began, quiet = time.perf_counter(), subprocess.DEVNULL
         with (self.folder / "output").open("w+") as output:
             options = {"env": self.env | env, "cwd": self.folder, "stdin": quiet, "stdout": output}
             process = subprocess.Popen([*map(str, command)], stderr=output, **options)
-            _, status, used = os.wait4(process.pid, 0)
+            _, ended, used = os.wait4(process.pid, 0)
             output.seek(0)
-            assert not status, output.read()[-2000:]
+            assert os.waitstatus_to_exitcode(ended) == status, output.read()[-2000:]
         return time.perf_counter() - began, used.ru_utime + used.ru_stime, used.ru_maxrss / 1000
 
     def released_history(self, size):
