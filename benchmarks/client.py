@@ -11,6 +11,7 @@ from contextlib import asynccontextmanager
 
 from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
+from streamlit.web.server.starlette.starlette_app_utils import generate_xsrf_token_string
 from websockets.asyncio.client import connect
 
 _OPTIONS = {"max_size": None, "proxy": None, "open_timeout": 120, "ping_interval": None}
@@ -66,18 +67,20 @@ class Tab:
 
 
 @asynccontextmanager
-async def opened(url, path):
-    address = url.replace("http", "ws")
+async def opened(url, path, signed_in=""):
+    """`signed_in` is a member's cookie."""
+    address, xsrf = url.replace("http", "ws"), generate_xsrf_token_string()
+    cookies = f"_streamlit_user={signed_in}; _streamlit_xsrf={xsrf}" if signed_in else ""
+    options = _OPTIONS | {"origin": url, "additional_headers": {"Cookie": cookies}}
+    protocols = ["streamlit", xsrf] if signed_in else ["streamlit"]
     async with (
-        connect(
-            f"{address}/_stcore/stream", origin=url, subprotocols=["streamlit"], **_OPTIONS
-        ) as page,
+        connect(f"{address}/_stcore/stream", subprotocols=protocols, **options) as page,
         asyncio.TaskGroup() as tasks,
     ):
         tab = Tab(page, path.partition("?")[2])
         listening = tasks.create_task(tab.listen())
         await tab.draw()
-        async with connect(f"{address}/feed", origin=url, **_OPTIONS) as feed:
+        async with connect(f"{address}/feed", **options) as feed:
             reading = tasks.create_task(tab.read(feed))
             yield tab
             listening.cancel()

@@ -94,7 +94,7 @@ class Rig:
         self.old = {"DUOLOGUE_HOME": str(self.folder / "released")}
         self.store = Database.at(self.folder / "home" / FILE_NAME).store(OWNER)
 
-    def history(self, size, model=MODEL):
+    def history(self, size, model=MODEL, store=None):
         """Give every app a chat of this many 400-character messages. Returns its query string."""
         persona = Persona(name="Assistant", system="You are a helpful assistant.")
         speaker = Speaker(persona=persona, persona_id="assistant", model=model, temperature=0.7)
@@ -105,7 +105,7 @@ class Rig:
             fields = {"speaker": "a", "receipt": receipt} if n % 2 else {"speaker": "user"}
             chat.add(Message(parent=chat.tip, parts=text_parts(text), **fields))
             log.append({"role": ("user", "assistant")[n % 2], "content": text})
-        self.store.conversations.create(chat)
+        (store or self.store).conversations.create(chat)
         (self.folder / f"{size}.json").write_text(json.dumps(log))
         return f"/?c={chat.id}&size={size}"
 

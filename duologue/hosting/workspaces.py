@@ -48,12 +48,12 @@ class Workspaces:
         return Workspace(Database.open().store(OWNER), Models(self._keys))
 
     def member(self, claims: Mapping[str, object]) -> Workspace:
-        return self._member(_name_of(claims))
+        return self._member(name_of(claims))
 
     def login(self, claims: Mapping[str, object]) -> Login:
         id = Login.id_of(claims)
         with self._lock:
-            login = self._logins.get(id) or Login(Database.open().store(_name_of(claims)), id)
+            login = self._logins.get(id) or Login(Database.open().store(name_of(claims)), id)
             return self._logins.setdefault(id, login)
 
     def guest(self, cookie: str = "") -> Workspace:
@@ -118,7 +118,7 @@ def count_request(requests: Counter, limit: int) -> None:
         raise ProviderError("rate_limit", f"{cause} There is room again in {wait} s.", wait)
 
 
-def _name_of(claims: Mapping[str, object]) -> str:
+def name_of(claims: Mapping[str, object]) -> str:
     """Work belongs to an issuer's subject, since an email address can change hands."""
     identity = hashlib.sha256(json.dumps([claims["iss"], claims["sub"]]).encode()).hexdigest()
     return f"member:{identity}"

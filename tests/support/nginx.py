@@ -25,7 +25,6 @@ http {{
             proxy_http_version 1.1;
             proxy_set_header Upgrade $http_upgrade;
             proxy_set_header Connection upgrade;
-            {extra}
         }}
     }}
 }}
@@ -34,11 +33,11 @@ _TEMPORARY = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
 
 
 @contextmanager
-def nginx(folder, *targets, port=None, sticky=False, extra=""):
-    """Serve the apps on these ports, in turn unless `sticky`, and yield the address.
+def nginx(folder, *targets, port=None, balance=""):
+    """Serve the apps on these ports, in turn unless `balance` says how, and yield the address.
 
     nginx does not pass Host on, so an app needs that address as DUOLOGUE_PUBLIC_URL: choose
-    `port` first. `extra` is more directives for the location.
+    `port` first.
     """
     program = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
     if not program:
@@ -47,9 +46,8 @@ def nginx(folder, *targets, port=None, sticky=False, extra=""):
     config = _CONFIG.format(
         port=port,
         temporary=" ".join(f"{kind}_temp_path {kind};" for kind in _TEMPORARY),
-        balance="ip_hash;" if sticky else "",
+        balance=balance,
         servers=" ".join(f"server 127.0.0.1:{target};" for target in targets),
-        extra=extra,
     )
     (prefix / "nginx.conf").write_text(config)
     process = subprocess.Popen([program, "-p", prefix, "-c", "nginx.conf", "-e", "error.log"])
