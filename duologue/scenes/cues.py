@@ -11,6 +11,7 @@ from duologue.scenes.lines import note
 from duologue.scenes.progress import Progress
 
 MAX_NUDGES = 2
+_LAST_TURNS = 2  # A rut in these is left alone.
 
 _NEW_TOPICS = (
     "Nobody leaves yet. Change the subject: bring up something that has not been mentioned, "
@@ -40,7 +41,7 @@ def between_turns(conversation: Conversation, now: Progress) -> list[Message]:
     """The next thing that is due before anyone speaks again, if anything is."""
     if now.end:
         return []
-    watched = now.scenario.nudge and now.left > 2 and now.since_nudge >= stuck.RUN
+    watched = now.scenario.nudge and now.left > _LAST_TURNS and now.since_nudge >= stuck.RUN
     if watched and (rut := stuck.diagnose([turn.text for turn in now.recent], len(now.ring))):
         return _rescue(conversation, now, rut)
     for place in unused(now):
@@ -138,8 +139,11 @@ def wrap_up(now: Progress, ending: Ending, why: str) -> Message:
 def _rescue(conversation: Conversation, now: Progress, rut: stuck.Rut) -> list[Message]:
     if now.wrap_up:
         return []
-    if now.nudges >= MAX_NUDGES:
-        return [wrap_up(now, "stuck", f"The talk was still stuck in {rut} after two nudges.")]
+    # In a short scene, a second nudge would only fill the last turns with more goodbyes.
+    parted = rut == "farewells" and now.nudges and now.left <= stuck.RUN + _LAST_TURNS
+    if parted or now.nudges >= MAX_NUDGES:
+        tried = "two nudges" if now.nudges > 1 else "a nudge"
+        return [wrap_up(now, "stuck", f"The talk was still stuck in {rut} after {tried}.")]
     remedy = "the next curveball" if unused(now) else "a change of topic"
     told = note("nudge", f"The talk was stuck in {rut}, so it was nudged with {remedy}.")
     return [told, surprise(conversation, now)]

@@ -187,6 +187,10 @@ def test_checks_are_made_from_a_reply_then_edited_and_removed(app, page, scripte
     expect(page.get_by_text("matches (?i)nine")).to_be_visible()
     assert own() == [(Check(ask="How old?", matches="(?i)nine"),)]
 
+    button(page, "Remove check 3").dblclick(delay=150)  # The fourth moves under the pointer.
+    expect(button(page, "Remove check 4")).to_have_count(0)
+    expect(page.get_by_text("matches (?i)nine")).to_be_visible()
+    button(page, "Undo").click()
     button(page, "Remove check 4").click()
     expect(page.get_by_test_id("stMain").get_by_text("How old?")).to_have_count(0)
     button(page, "Add a check").click()

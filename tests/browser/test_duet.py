@@ -127,8 +127,11 @@ def test_a_run_is_directed_through_every_control(page, app, scripted):
     spoken = [m["content"] for m in json.loads(download(page, "JSON, with everything"))["messages"]]
     assert spoken[1] == "You left the desk." and "I was asleep." in spoken and "Line 6." in spoken
     assert download(page, "Markdown script").endswith("## Summary\n\nLine 7.\n")
+    names = set()
+    page.on("download", lambda file: names.add(file.suggested_filename))
     assert "rosin" not in download(page, "Web page to share")
     assert "rosin" in download(page, "Web page, with prompts and secrets")
+    assert len(names) == 2
     page.keyboard.press("Escape")
     press(page, "More")
     press(page, "Chart")
@@ -138,8 +141,6 @@ def test_a_run_is_directed_through_every_control(page, app, scripted):
     press(page, "Premise, secrets and ending")
     enter(page.get_by_role("textbox", name="Token budget for the run"), "1")
     press(page, "Done")
-    expect(page.get_by_role("dialog")).to_be_hidden()
-    settle(page)
     press(page, "Run again")
     expect(line(page, "It reached its token budget")).to_be_visible()
 
@@ -148,6 +149,7 @@ def test_a_run_is_directed_through_every_control(page, app, scripted):
     page.set_viewport_size({"width": 390, "height": 844})
     for control in page.locator(".st-key-desk button:visible, .st-key-direction").all():
         expect(control).to_be_in_viewport(ratio=0.95)
+    expect(page.locator(".st-key-desk").get_by_text("Curveball")).to_be_visible()
 
 
 def test_what_is_being_read_or_typed_stays_put_while_a_duet_plays_on(page, app, scripted):
@@ -176,9 +178,15 @@ def test_what_is_being_read_or_typed_stays_put_while_a_duet_plays_on(page, app, 
     play_to(24, 12)
     assert abs(line(page, "Line 9.").bounding_box()["y"] - before) <= 2
 
+    page.get_by_role("combobox", name="How to step in").click()
+    expect(page.get_by_role("listbox")).to_be_visible()
+    play_to(26, 2)
+    page.get_by_role("option", name="Whisper to Yoda").click()
+    expect(page.get_by_placeholder("A note for Yoda alone")).to_be_visible()
+
     press(page, "Premise, secrets and ending")
     page.get_by_role("textbox", name="Premise").press_sequentially("A long")
-    play_to(27, 3)
+    play_to(27, 1)
     page.keyboard.type(" night.")
     page.keyboard.press("Escape")
     stored = app.workspace.store.conversations
@@ -244,6 +252,33 @@ def test_a_scenario_is_drafted_built_saved_and_loaded(page, app, scripted):
     press(page, "Start")
     status(page, "Turn 4 of 4 · The end")
     assert {request.body["options"]["temperature"] for request in scripted.requests[1:]} == {0.0}
+
+
+def test_both_personas_change_and_each_side_keeps_its_own_model_and_examples(page, app, scripted):
+    scripted.models = ["scripted", "other"]
+    page.goto(f"{app.url}/duet")
+    choose(page, "First persona", "Cat")
+    choose(page, "Second persona", "Terse")
+    page.get_by_text("Model and prompt").first.click()
+    enter(page.get_by_role("textbox", name="System prompt").first, "You are a fish.")
+    page.get_by_text("Also sent: examples").first.click()
+    for name in ("Clear the examples", "Undo", "Clear the examples"):
+        press(page, name)
+    model = page.get_by_role("combobox", name="Model").first
+    model.click()
+    model.fill("ollama:other")
+    model.press("Enter")
+    expect(page.locator(".st-key-player-0").get_by_text("ollama:other")).to_be_visible()
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+    press(page, "Start")
+
+    until(lambda: len(scripted.requests) > 1)
+    second, first = scripted.requests[:2]
+    assert (first.model, second.model) == ("other", "scripted")
+    assert [m["role"] for m in first.messages] == ["system", "user", "assistant", "user"]
+    assert first.messages[0]["content"] == "You are a fish."
+    status(page, "The end")
 
 
 def test_six_turns_on_a_real_model_with_a_restart_between(page, start_app, real_ollama):

@@ -5,6 +5,7 @@ import re
 import tomli_w
 from playwright.sync_api import expect
 
+from duologue import config
 from tests.support import until
 from tests.support.browser import settle
 from tests.support.scripted import Reply
@@ -68,6 +69,7 @@ def test_the_browser_is_forbidden_to_fetch_from_another_site(app, page, scripted
 
 def test_guests_see_nothing_of_the_owners_or_each_others(start_app, proxy, new_page, scripted):
     app = start_app({**scripted.hosted_env, "DUOLOGUE_MODEL": NEEDS_KEY})
+    config.add_connection(config.Connection(name="aws", kind="bedrock"))
     proxy.target = app.port
     owner, first, second = new_page(), new_page(), new_page()
 
@@ -92,6 +94,7 @@ def test_guests_see_nothing_of_the_owners_or_each_others(start_app, proxy, new_p
     own = tour(first)
     assert all(text in own for text in ("guest's secret", "guest's persona", "Input tokens"))
     assert "owner's" not in own
+    assert "Not shared" in own and "Not working" not in own
 
     for chat in (owners_chat, guests_chat):
         second.goto(proxy.url + chat)

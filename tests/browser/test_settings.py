@@ -74,6 +74,10 @@ def test_a_connection_is_added_tested_used_moved_and_removed(app, page, scripted
     assert moved == {"Bearer second-key"}
     assert "second-key" in keys.read_text()
 
+    press(card, "Forget the saved key")
+    until(lambda: "second-key" not in keys.read_text())
+    config.save_key(config.connections()[0]["studio"], "second-key")
+
     press(card, "Remove")
     press(dialog, "Remove")
     expect(card).to_be_hidden()
@@ -118,3 +122,11 @@ def test_the_chat_page_pulls_a_model_and_asks_for_a_key(app, page, scripted):
     expect(page.get_by_text("needs a key")).to_be_hidden()
     say(page, "Again")
     assert scripted.requests[-1].headers["authorization"] == "Bearer typed-key"
+
+    config.save_key(zhipu, "saved-key")
+    page.get_by_role("link", name="Settings").click()
+    press(page.locator(".st-key-connection-glm"), "Edit")
+    fill(page.get_by_role("dialog"), "API key", "not-to-be-saved")
+    expect(page.get_by_role("checkbox", name="Save the key")).not_to_be_checked()
+    press(page.get_by_role("dialog"), "Save")
+    until(lambda: "saved" not in (app.home / "keys.toml").read_text())

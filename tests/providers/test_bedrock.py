@@ -133,3 +133,15 @@ def test_a_known_model_has_a_window_and_a_price(models):
 
     assert describe(models, model).window > 100_000
     assert models.cost(model, Usage(input_tokens=1000, output_tokens=1000)) > 0
+
+
+def test_profiles_past_the_first_page_are_listed(models, scripted):
+    config.add_connection(Connection(name="aws", kind="bedrock"))
+    assert "aws:us.scripted" in models.listing(30).models
+
+
+def test_a_form_that_anthropic_wants_filled_in_is_no_unknown_model(models, scripted):
+    said = "Model use case details have not been submitted for this account."
+    scripted.say(Reply(raw=(404, {"__type": "ResourceNotFoundException", "message": said})))
+    error = failure(models, "bedrock:scripted")
+    assert (error.fault, said in str(error)) == ("key", True)

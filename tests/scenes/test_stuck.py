@@ -101,3 +101,10 @@ def test_games_and_ordinary_talk_do_not_trip_it(turns):
 def test_repetition_is_the_share_of_phrases_heard_in_the_last_four_turns():
     turns = ["one two three four", "One, two, three: five!", *"abcd", "one two three four"]
     assert stuck.repetition(turns) == [0, 0.5, 0, 0, 0, 0, 0]
+
+
+def test_models_that_only_say_goodbye_end_before_the_default_ten_turns(run, scripted):
+    scripted.respond = lambda messages: "Goodbye!"
+    duet = run(turns=10)
+    assert (duet.progress.ending, "farewells" in duet.progress.end.text) == ("stuck", True)
+    assert len(scripted.requests) < 10

@@ -185,3 +185,15 @@ def test_a_later_backup_finishes_a_reply_that_an_earlier_one_cut(store, stranger
     assert texts(stranger, whole) == ["Hi", "Once upon a time"]
     assert stranger.conversations.search("time", 9)
     assert stranger.usage.totals(whole.id).output_tokens == 9
+
+
+def test_a_restored_conversation_keeps_who_made_each_call(store, stranger):
+    """Usage tells resent input from new by that name."""
+    whole = stored(store, "Hi")
+    store.conversations.save(whole.id, messages=[reply(whole.tip, name="Cat")])
+    backup = backup_of(store)
+    store.conversations.delete(whole.id)
+    for target in (store, stranger):
+        backup.seek(0)
+        restore(target, backup)
+        assert [call.name for call in target.usage.rows(whole.id)] == ["Cat"]

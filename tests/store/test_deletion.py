@@ -147,3 +147,22 @@ def test_only_anonymous_counts_outlive_a_conversation(store):
     assert used == ["ledger"]
     (call,) = store.usage.rows()
     assert (call.conversation, call.title, call.name, call.input_tokens) == (None, None, "", 10)
+
+
+def test_a_deletion_that_is_killed_before_it_clears_up_is_finished_at_the_next_start(tmp_path):
+    file = tmp_path / "duologue.db"
+    database = Database.at(file)
+    whole = stored(database.store("owner"), "xylophone")
+    database.close()
+    code = (
+        "import os, pathlib, sys; from duologue.store import Database; "
+        "database = Database.at(pathlib.Path(sys.argv[1])); "
+        "database.backend.finish_deleting = lambda: os._exit(9); "
+        "database.store('owner').conversations.delete(sys.argv[2])"
+    )
+    assert subprocess.run([sys.executable, "-c", code, file, whole.id]).returncode == 9
+    assert b"xylophone" in on_disk(tmp_path)
+
+    Database.at(file)
+
+    assert b"xylophone" not in on_disk(tmp_path)

@@ -116,6 +116,7 @@ class Scripted(ThreadingHTTPServer):
         self.limit = None  # What it enforces.
         self.strict = True  # Whether it enforces the order of roles and refuses blank messages.
         self.pull = Reply()  # How a download goes: its hold, error and cut apply.
+        self.pages = {}  # JSON to answer a look-up with, by path, in place of the usual.
         self.hub = {}  # Folders that it offers as Hugging Face would, by name.
         self.sessions = {}  # What each of an agent's sessions has heard.
         self._script = deque()
@@ -173,7 +174,9 @@ class Handler(BaseHTTPRequestHandler):
                 if route := re.fullmatch(protocol.route, received.path):
                     return self.chat(protocol(self.server, received, route), received)
             self.server.lookups.append(received)
-            if not any(p.look_up(self, received) for p in [*PROTOCOLS, scripted_hub]):
+            if received.path in self.server.pages:
+                self.answer(200, self.server.pages[received.path])
+            elif not any(p.look_up(self, received) for p in [*PROTOCOLS, scripted_hub]):
                 self.answer(404, "404 page not found")
         except ConnectionError:
             received.closed.set()

@@ -86,8 +86,8 @@ def _card(
 
     def change(**changes: object) -> None:
         """A pick becomes the default model, which the others must not follow."""
-        now = scenario_draft.current().scenario.roles[who]
-        if "persona" in changes and now.persona != role.persona:
+        now = scenario_draft.current().scenario.roles[who].persona
+        if "persona" in changes and isinstance(now, str) and now != role.persona:
             return  # The edit is to a persona that has just been replaced.
         for other in form.players if "model" in changes else ():
             form.change(other, model=speakers[other].model)
