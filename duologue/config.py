@@ -15,6 +15,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from duologue import paths
+from duologue.domain.charset import encoding_of
 from duologue.domain.connection import Connection
 from duologue.errors import FormatError, StoreError, explain
 
@@ -118,9 +119,7 @@ def _read(path: Path) -> bytes:
 
 
 def _text(data: bytes) -> str:
-    import chardet
-
-    return data.decode(chardet.detect(data)["encoding"] or "utf-8").replace("\r\n", "\n")
+    return data.decode(encoding_of(data)).replace("\r\n", "\n")
 
 
 @functools.lru_cache(maxsize=4)

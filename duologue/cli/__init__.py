@@ -33,7 +33,10 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
+        gc.disable()  # What is imported stays for good, so it is never searched for garbage.
         module = importlib.import_module(f"{__name__}.{_COMMANDS[cmd_name][0]}")
+        gc.freeze()
+        gc.enable()
         command: click.Command = module.command
         return command
 
@@ -46,8 +49,8 @@ class _Commands(click.Group):
                     encoding="utf-8-sig" if reading else "utf-8",
                     errors="surrogateescape" if reading else "replace",
                 )
-        # Collecting during imports, and at exit, would take a quarter of a short command's time.
-        gc.set_threshold(30_000, 50)
+        # Collecting as often as usual, and at exit, would take a quarter of a short command's time.
+        gc.set_threshold(100_000, 20)
         atexit.register(gc.freeze)
         return super().main(*args, **kwargs)
 

@@ -50,8 +50,7 @@ def command(
             kept = f" The {len(results):,} before that were imported." if results else ""
             failures.append(f"{error}{kept}")
         notes = [f"Left out of {path.name}: {cause}" for cause in found.left_out if results]
-        if results and found.encoding and not found.encoding.lower().startswith("utf"):
-            notes.append(f"{path.name} was read as {found.encoding}.")
+        notes += found.doubts(path.name) if results else []
         if not as_json:
             _describe(results, notes)
         elif results:

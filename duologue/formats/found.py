@@ -75,6 +75,12 @@ class Found:
     count: int = 0
     _messages: int = 0
 
+    def doubts(self, name: str) -> list[str]:
+        """A code page can only be guessed, and a short text may fit several."""
+        if not self.encoding or self.encoding.lower().startswith("utf"):
+            return []
+        return [f"{name} was read as {self.encoding}. If its letters look wrong, save it as UTF-8."]
+
     def counted(self, title: str, items: Iterable[Item]) -> Iterator[Item]:
         if title not in self.formats:
             self.formats.append(title)

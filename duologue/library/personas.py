@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from duologue import paths
 from duologue.domain.persona import Persona
 from duologue.errors import FormatError
 from duologue.formats import limits
@@ -13,8 +12,7 @@ from duologue.library.shelf import Entry, ShelfKind, with_documents
 
 def _read_toml(path: Path) -> Persona:
     limits.check_size(path.stat().st_size, limits.PERSONA, "It")
-    ours = path.parent == paths.APP / "personas"  # Telling an encoding takes 70 ms the first time.
-    return persona_toml.loads(path.read_text("utf-8") if ours else decode(path.read_bytes()))
+    return persona_toml.loads(decode(path.read_bytes()))
 
 
 def _read_any(path: Path) -> Entry[Persona]:

@@ -27,6 +27,12 @@ DONE: dict[str, Any] = {"done": True}
 #: A connection is busy when a call joins this many others.
 BUSY = 3
 
+#: Given with each call, as the library would otherwise make a deep copy of each default.
+_CALL = {
+    "max_retries": 0,  # It would retry a billing fault, and wait minutes without a word.
+    "timeout": httpx2.Timeout(faults.REPLY_SECONDS, connect=faults.CONNECT_SECONDS),
+    "headers": {},
+}
 _CUTS = {"RemoteProtocolError", "ReadError", "ServerDisconnectedError", "ClientOSError"}
 _NO_ROUTE = re.compile(r"^\W*(404\W+)?(\w+ )?not found\W*$|\bURL\b|\broute\b|not allowed", re.I)
 
@@ -49,8 +55,6 @@ class Client:
             base_url=url,
             api_key=connection.key or "none",
             default_headers=headers,
-            max_retries=0,  # It would retry a billing fault, and wait minutes without a word.
-            timeout=httpx2.Timeout(faults.REPLY_SECONDS, connect=faults.CONNECT_SECONDS),
         )
         transport = proxies.transport(httpx2, connection)
         usual = httpx2.AsyncClient(transport=transport, follow_redirects=True)
@@ -60,7 +64,7 @@ class Client:
 
     async def get(self, path: str) -> Any:
         """Call this within `faults`, as `events` too."""
-        options = {"timeout": faults.LOOKUP_SECONDS}
+        options = _CALL | {"timeout": faults.LOOKUP_SECONDS}
         return (await self._client.get(path, cast_to=httpx2.Response, options=options)).json()
 
     async def events(
@@ -72,7 +76,9 @@ class Client:
         async with AsyncExitStack() as call:
             self._calls += 1
             call.callback(self._ended)
-            post = self._client.post(path, body=body, cast_to=httpx2.Response, stream=True)
+            post = self._client.post(
+                path, body=body, cast_to=httpx2.Response, options=_CALL, stream=True
+            )
             response = await call.enter_async_context(aclosing(await post))
             async for data in self._data(response):
                 event = DONE if data.startswith("[DONE]") else json.loads(data)

@@ -92,3 +92,9 @@ def test_the_command_alone_imports_tool_servers(cli, tmp_path):
     assert (entry["kind"], entry["warnings"]) == ("tool server", ["Left out: alwaysAllow."])
     with pytest.raises(FormatError, match="only the command"):
         files.read(listed)
+
+
+def test_a_guessed_code_page_is_named_with_the_way_out(cli, tmp_path):
+    (tmp_path / "cat.txt").write_bytes("Ты кот. Отвечай коротко.".encode("cp1251"))
+    done = cli("import", "cat.txt")
+    assert "read as Windows-1251. If its letters look wrong" in done.stdout + done.stderr

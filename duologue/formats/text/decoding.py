@@ -5,18 +5,11 @@ import re
 from functools import cached_property
 from typing import IO
 
+from duologue.domain.charset import encoding_of
 from duologue.errors import FormatError
 from duologue.formats import limits
 
 _DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
-
-
-def encoding_of(data: bytes) -> str:
-    import chardet
-
-    era = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_MAC
-    found = chardet.detect(data, encoding_era=era, max_bytes=max(len(data), 1))["encoding"]
-    return "utf-8" if found in (None, "ascii") else str(found)
 
 
 def decode(data: bytes) -> str:

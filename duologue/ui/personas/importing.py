@@ -93,6 +93,7 @@ def _preview(zone: _Zone, files: Sequence[UploadedFile], key: str) -> None:
     large: list[tuple[UploadedFile, Found]] = []
     faults: list[str] = []
     left_out: list[str] = []
+    doubts: list[str] = []
     titles: dict[str, None] = {}
     for file in files:
         found = zone.read[file.file_id]
@@ -101,6 +102,7 @@ def _preview(zone: _Zone, files: Sequence[UploadedFile], key: str) -> None:
             faults.append(found)
             continue
         titles |= dict.fromkeys([*found.formats, *filter(None, [found.encoding.upper()])])
+        doubts += found.doubts(file.name)
         if file.size > _PREVIEWED:
             large.append((file, Found(found.limit)))
         else:
@@ -114,6 +116,7 @@ def _preview(zone: _Zone, files: Sequence[UploadedFile], key: str) -> None:
         for file, _ in large:
             st.caption(f"{plain(file.name)} is too large to list, so all of it will be imported.")
         chosen = choose(items, f"{key}-{hash(tuple(zone.read))}")
+        notes("Encodings", doubts)
         notes("Left out", left_out)
         choices = _ask(chosen, key)
         with st.container(horizontal=True, gap="xsmall"):
