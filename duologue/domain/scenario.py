@@ -33,12 +33,12 @@ NO_PERSONA = Persona(name="User", system="")
 _Place = tuple[str | int, ...]
 
 
-class Line(Frozen):
+class EarlierLine(Frozen):
     speaker: SpeakerId = NARRATOR
     text: Words
 
 
-class Curveball(Line):
+class Curveball(EarlierLine):
     """Something that happens, or that a speaker adds, straight after a turn."""
 
     turn: int = Field(ge=1, le=MAX_TURNS)
@@ -61,7 +61,7 @@ class Role(Frozen):
     window: int | None = Field(default=None, ge=128, le=10_000_000)
     secret: Text = ""  # A private goal, or something to hide.
     closing: Text = ""  # Said to the others just before the next speaker's last turn.
-    history: tuple[Line, ...] = Field(default=(), max_length=MAX_TURNS)
+    history: tuple[EarlierLine, ...] = Field(default=(), max_length=MAX_TURNS)
 
     @model_validator(mode="after")
     def _is_played(self) -> Self:

@@ -34,11 +34,11 @@ class Wait:
 
 
 @dataclass(frozen=True)
-class End:
+class Done:
     """The conversation has run its course."""
 
 
-Step = Speak | Say | Wait | End
+Step = Speak | Say | Wait | Done
 
 
 class Policy(ABC):

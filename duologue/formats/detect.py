@@ -101,7 +101,7 @@ def _scan(file: IO[bytes], name: _Name, found: Found) -> Iterator[Item]:
     if start == card_png.SIGNATURE:
         return found.counted(card.TITLE, [card_png.read(file.read(), name.stem)])
     if is_zip:
-        return zips.read(archive.Archive(file, size, found.limit), name.stem, found)
+        return zips.read(archive.ZipArchive(file, size, found.limit), name.stem, found)
     if cause := next((why for sign, why in _OTHER_FILES.items() if start.startswith(sign)), None):
         raise FormatError(cause)
     return _scan_text(TextFile(file, size), name, found)

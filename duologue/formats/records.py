@@ -23,7 +23,7 @@ from duologue.formats.chats import (
     sharegpt,
     sillytavern,
 )
-from duologue.formats.chats.transcript import EmptyChatError, stable_id
+from duologue.formats.chats.builder import EmptyChatError, stable_id
 from duologue.formats.found import Found, Item, Record, RecordReader
 from duologue.formats.personas import (
     card,

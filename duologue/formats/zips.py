@@ -8,7 +8,7 @@ from duologue.errors import FormatError
 from duologue.formats import limits, records
 from duologue.formats.found import Found, Item
 from duologue.formats.personas import card, card_png, persona_zip
-from duologue.formats.text.archive import Archive
+from duologue.formats.text.archive import ZipArchive
 from duologue.formats.text.decoding import TextFile
 
 _EXPORT = r"(.*/)?(conversations(-\d+)?|prod-grok-backend)\.json"
@@ -16,7 +16,7 @@ _EXPORT = r"(.*/)?(conversations(-\d+)?|prod-grok-backend)\.json"
 _ASSET = re.compile(r"(?:^|/)(?:(file[-_][^\W_]++)[^/]*+|([^/]++)/content)$")
 
 
-def read(archive: Archive, name: str, found: Found) -> Iterator[Item]:
+def read(archive: ZipArchive, name: str, found: Found) -> Iterator[Item]:
     if "card.json" in archive:
         return found.counted(card.TITLE, [card_png.read_charx(archive, name)])
     if exports := archive.named(_EXPORT):
@@ -31,7 +31,9 @@ def read(archive: Archive, name: str, found: Found) -> Iterator[Item]:
     )
 
 
-def _conversations(archive: Archive, exports: list[str], name: str, found: Found) -> Iterator[Item]:
+def _conversations(
+    archive: ZipArchive, exports: list[str], name: str, found: Found
+) -> Iterator[Item]:
     assets = {id[1] or id[2]: path for path in archive.named(".*") if (id := _ASSET.search(path))}
     report = found.progress
     for done, member in enumerate(exports):
@@ -48,7 +50,7 @@ def _conversations(archive: Archive, exports: list[str], name: str, found: Found
             found.leave_out(f"{member}: Projects and memories are not read.")
 
 
-def _with_assets(item: Item, archive: Archive, assets: dict[str, str]) -> Item:
+def _with_assets(item: Item, archive: ZipArchive, assets: dict[str, str]) -> Item:
     for at, upload in enumerate(item.uploads):
         path = assets.get(upload.asset)
         if path and upload.data is None and archive.size_of(path) <= limits.ATTACHMENT:

@@ -12,8 +12,8 @@ from duologue.domain.conversation import Conversation
 from duologue.domain.lorebook import Lorebook
 from duologue.domain.persona import Persona
 from duologue.domain.scenario import Scenario
+from duologue.formats.chats.builder import stable_id
 from duologue.formats.chats.merging import additions
-from duologue.formats.chats.transcript import stable_id
 from duologue.formats.found import Item, Kind
 from duologue.formats.text.decoding import slug
 from duologue.library import imported_files

@@ -30,7 +30,7 @@ _SHEET = {
 }
 
 
-class Turn(NamedTuple):
+class Split(NamedTuple):
     """A call's tokens, split into PARTS."""
 
     resent: int
@@ -66,17 +66,17 @@ def combined(parts: Iterable[Totals]) -> Totals:
     return whole._replace(estimated=bool(whole.estimated))
 
 
-def by_turn(calls: Iterable[LedgerRow]) -> Iterator[Turn]:
+def by_turn(calls: Iterable[LedgerRow]) -> Iterator[Split]:
     """Input counts as resent up to the size of the same speaker's last request and its answer."""
     seen: dict[tuple[str, str], int] = {}
     for call in calls:
         sent, received = call.input_tokens, call.output_tokens
         resent = min(seen.get((call.name, call.kind), 0), sent)
         seen[call.name, call.kind] = max(sent + received - call.reasoning_tokens, 0)
-        yield Turn(resent, sent - resent, received, call.estimated)
+        yield Split(resent, sent - resent, received, call.estimated)
 
 
-def bars(turns: Sequence[Turn]) -> Iterator[Bar]:
+def bars(turns: Sequence[Split]) -> Iterator[Bar]:
     """At most BARS of each part."""
     step = -(-len(turns) // BARS)
     for order, part in enumerate(PARTS):

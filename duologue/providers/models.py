@@ -30,7 +30,7 @@ _priced: set[str] = set()
 
 
 @dataclass
-class Listing:
+class ModelList:
     models: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     pending: bool = False  # Some connection has yet to answer for the first time.
@@ -126,7 +126,7 @@ class Models:
         catalog, name = self._reach(model)
         return catalog.glance(name)
 
-    def listing(self, wait: float = 0.0) -> Listing:
+    def listing(self, wait: float = 0.0) -> ModelList:
         """The models on offer, from the connections that answer within `wait` seconds."""
         entries, problems = self.access.entries()
         entries = [e for e in entries if e.in_use and not e.lacks_key]
@@ -141,7 +141,7 @@ class Models:
         deadline = time.monotonic() + wait
         for job in [builtin.freshen(), *jobs]:
             job.wait(max(0.0, deadline - time.monotonic()))
-        found = Listing(problems=problems)
+        found = ModelList(problems=problems)
         for entry in entries:
             connection, lookup = entry.connection, lookups.get(entry)
             found.pending |= bool(lookup and lookup.pending)

@@ -11,7 +11,7 @@ from duologue.domain.message import NARRATOR, Message, SpeakerId
 from duologue.domain.parts import Part
 from duologue.domain.receipt import Receipt
 from duologue.engine.budget import Budget
-from duologue.engine.policy import End, Policy, Say, Speak, Step, Wait
+from duologue.engine.policy import Done, Policy, Say, Speak, Step, Wait
 from duologue.engine.turn import Turn
 from duologue.errors import DuologueError, ProviderError
 from duologue.request import fit
@@ -106,7 +106,7 @@ class ScenePolicy(Policy):
     def _sum_up(self, conversation: Conversation, now: Progress, tip: str | None) -> Step:
         self.allowed = 0
         if now.summarised or not now.scenario.summary:
-            return End()
+            return Done()
         summary = Message(
             parent=tip, speaker=NARRATOR, kind="note", label="summary", name="Summary"
         )

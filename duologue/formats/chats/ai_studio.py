@@ -4,7 +4,7 @@ from typing import Any
 
 from duologue.domain.persona import Persona
 from duologue.formats.chats import messages
-from duologue.formats.chats.transcript import TOOLS, Line, Transcript, stable_id
+from duologue.formats.chats.builder import TOOLS, ChatBuilder, Line, stable_id
 from duologue.formats.found import Item, Record, Upload
 from duologue.formats.loose import Flag, Loose, Time, data_in, get, listed, table
 from duologue.formats.personas import settings
@@ -34,26 +34,26 @@ def read(record: Record, name: str) -> list[Item]:
     system = messages.text_of(get(instruction, "text") or get(instruction, "parts"))
     if system.strip() and not chunks:
         return [Item(*settings.applied(Persona(name=name, system=system), options))]
-    transcript = Transcript(stable_id("ai-studio", system, chunks))
-    transcript.system, transcript.settings = system, options
+    builder = ChatBuilder(stable_id("ai-studio", system, chunks))
+    builder.system, builder.settings = system, options
     model = str(get(options, "model") or "").removeprefix("models/")
 
     # A turn's thinking, and each of its files, is a chunk of its own.
     turns: list[Line] = []
     for number, value in enumerate(chunks, 1):
-        line = transcript.attempt(f"Chunk {number}", lambda v: _line(v, transcript), value)
+        line = builder.attempt(f"Chunk {number}", lambda v: _line(v, builder), value)
         if line and turns and turns[-1].role == line.role and turns[-1].status == "complete":
             turns[-1] = turns[-1].joined(line)
         elif line:
             turns.append(line)
     for line in turns:
         line.model, line.name = model, "Gemini" if line.role == "assistant" else ""
-        if transcript.unless_blank(line):
-            transcript.say(line)
-    return [transcript.item(name, extra={})]
+        if builder.unless_blank(line):
+            builder.say(line)
+    return [builder.item(name, extra={})]
 
 
-def _line(value: object, transcript: Transcript) -> Line:
+def _line(value: object, builder: ChatBuilder) -> Line:
     chunk = _Chunk.model_validate(value)
     text = chunk.text or "".join(messages.text_of(get(part, "text")) for part in chunk.parts)
     line = Line(messages.role_of(chunk.role), "", created=chunk.createtime)
@@ -64,5 +64,5 @@ def _line(value: object, transcript: Transcript) -> Line:
             data = data_in(f"data:;base64,{get(file, 'data') or ''}")
             line.attach([Upload("", data, messages.IMAGE if key.endswith("Image") else "")])
         elif key.startswith(("function", "executableCode", "codeExecution")):
-            transcript.skipped[TOOLS] += 1
+            builder.skipped[TOOLS] += 1
     return line.failed(chunk.errormessage) if chunk.errormessage and not text else line

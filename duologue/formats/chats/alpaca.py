@@ -1,7 +1,7 @@
 """A record of instruction data: Alpaca's `instruction`, `input` and `output`, and its relatives."""
 
 from duologue.formats.chats import messages
-from duologue.formats.chats.transcript import Line, Transcript, stable_id
+from duologue.formats.chats.builder import ChatBuilder, Line, stable_id
 from duologue.formats.found import Item, Record
 from duologue.formats.loose import Loose, get
 
@@ -34,10 +34,10 @@ def read(record: Record, name: str) -> list[Item]:
     question = "\n\n".join(text for text in asked if text.strip())
     answer = example.output or example.response or example.completion or example.chosen
     exchanges = [*example.history, (question, answer)]
-    transcript = Transcript(stable_id("alpaca", example.system, exchanges))
-    transcript.system = example.system
+    builder = ChatBuilder(stable_id("alpaca", example.system, exchanges))
+    builder.system = example.system
     for exchange in exchanges:
         for role, text in zip(("user", "assistant"), exchange, strict=True):
-            if line := transcript.unless_blank(Line(messages.role_of(role), text)):
-                transcript.say(line)
-    return [transcript.item(extra={})]
+            if line := builder.unless_blank(Line(messages.role_of(role), text)):
+                builder.say(line)
+    return [builder.item(extra={})]

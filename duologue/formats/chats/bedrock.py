@@ -2,7 +2,7 @@
 
 from duologue.errors import FormatError
 from duologue.formats.chats import messages
-from duologue.formats.chats.transcript import Transcript, stable_id
+from duologue.formats.chats.builder import ChatBuilder, stable_id
 from duologue.formats.found import Item, Record
 from duologue.formats.loose import get
 
@@ -18,18 +18,18 @@ def read(record: Record, name: str) -> list[Item]:
     listed = history if isinstance(history, list) else get(history, "messages")
     if not isinstance(listed, list):
         raise FormatError("Its conversationHistory has no list of messages.")
-    transcript = Transcript(stable_id(listed))
-    lines = messages.lines(transcript, listed)
+    builder = ChatBuilder(stable_id(listed))
+    lines = messages.lines(builder, listed)
     # The service wants the user to speak first, so a list led by a reply runs backwards.
     if lines and lines[0].role == "assistant":
         lines.reverse()
         order = "newest first, because the assistant's message leads"
     else:
         order = "oldest first, because the user's message leads"
-    transcript.warnings.append(f"The messages were taken to be listed {order}.")
+    builder.warnings.append(f"The messages were taken to be listed {order}.")
     for line in lines:
-        transcript.say(line)
-    return [transcript.item(extra={})]
+        builder.say(line)
+    return [builder.item(extra={})]
 
 
 def _is_bare_history(record: Record) -> bool:

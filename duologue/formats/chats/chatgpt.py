@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from duologue.domain.message import Status
+from duologue.formats.chats.builder import TOOLS, ChatBuilder, Line, stable_id
 from duologue.formats.chats.messages import line_of
-from duologue.formats.chats.transcript import TOOLS, Line, Transcript, stable_id
 from duologue.formats.found import Item, Record, Upload
 from duologue.formats.loose import Flag, Loose, Time, get, listed
 from duologue.formats.text.json_text import tidy
@@ -54,34 +54,32 @@ def matches(record: Record) -> bool:
 def read(record: Record, name: str) -> list[Item]:
     chat = _Chat.model_validate(record)
     source = chat.conversation_id or chat.id or chat.mapping
-    transcript = Transcript(stable_id("chatgpt", source), chat.create_time)
+    builder = ChatBuilder(stable_id("chatgpt", source), chat.create_time)
 
     def line(node: object) -> Line | None:
         message = get(node, "message")
-        return _line(_Message.model_validate(message), chat, transcript) if message else None
+        return _line(_Message.model_validate(message), chat, builder) if message else None
 
-    transcript.grow(chat.mapping, "parent", line, chat.current_node)
-    return [transcript.item(chat.title, extra=chat.unknown)]
+    builder.grow(chat.mapping, "parent", line, chat.current_node)
+    return [builder.item(chat.title, extra=chat.unknown)]
 
 
-def _line(message: _Message, chat: _Chat, transcript: Transcript) -> Line | None:
+def _line(message: _Message, chat: _Chat, builder: ChatBuilder) -> Line | None:
     role = str(get(message.author, "role")).strip().lower()
     kind = str(message.content.get("content_type", "text")).strip().lower()
     if instructions := _instructions(message):
-        transcript.system = transcript.system or instructions
+        builder.system = builder.system or instructions
         return None
     if message.metadata.is_visually_hidden_from_conversation or role == "system":
         return None
     if kind in ("thoughts", "reasoning_recap"):
-        transcript.skipped["notes of reasoning"] += 1
+        builder.skipped["notes of reasoning"] += 1
         return None
     spoken = role in ("user", "assistant") and message.recipient.strip().lower() in ("all", "")
     if not spoken or kind not in ("text", "multimodal_text"):
-        transcript.skipped[TOOLS] += 1
+        builder.skipped[TOOLS] += 1
         return None
-    line = line_of(
-        "user" if role == "user" else "assistant", message.content.get("parts"), transcript
-    )
+    line = line_of("user" if role == "user" else "assistant", message.content.get("parts"), builder)
     line.created, metadata = message.create_time, message.metadata
     names = {str(get(f, "id")): str(get(f, "name") or "") for f in listed(metadata.attachments)}
     for upload in line.uploads:
@@ -93,7 +91,7 @@ def _line(message: _Message, chat: _Chat, transcript: Transcript) -> Line | None
         line.text = _REFERENCE.sub(lambda found: _shown(found[1], alts.get(found[0])), line.text)
         line.name, line.model = "ChatGPT", metadata.model_slug or chat.default_model_slug
         line.status = _ENDINGS.get(str(get(metadata.finish_details, "type")), "complete")
-    return transcript.unless_blank(line)
+    return builder.unless_blank(line)
 
 
 def _shown(reference: str | None, alt: object) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from duologue.formats.chats import messages
-from duologue.formats.chats.transcript import Line, Transcript, stable_id
+from duologue.formats.chats.builder import ChatBuilder, Line, stable_id
 from duologue.formats.found import Item, Record, Upload
 from duologue.formats.loose import Loose, Time, get
 
@@ -34,21 +34,21 @@ def matches(record: Record) -> bool:
 
 def read(record: Record, name: str) -> list[Item]:
     chat = _Chat.model_validate(record)
-    transcript = Transcript(stable_id("claude", chat.uuid or chat.chat_messages), chat.created_at)
+    builder = ChatBuilder(stable_id("claude", chat.uuid or chat.chat_messages), chat.created_at)
 
     def line(value: object) -> Line | None:
         message = _Message.model_validate(value)
         # `text` repeats the parts, with the thinking run in and a notice for each tool call.
         role, content = messages.role_of(message.sender), message.content or message.text
-        said = messages.line_of(role, content, transcript)
+        said = messages.line_of(role, content, builder)
         said.created, said.model = message.created_at, chat.model
         said.name = "Claude" if role == "assistant" else ""
         said.attach(_uploads(message))
-        return transcript.unless_blank(said)
+        return builder.unless_blank(said)
 
     keys = "uuid", "parent_message_uuid"
-    transcript.grow_list(chat.chat_messages, *keys, line, chat.current_leaf_message_uuid)
-    return [transcript.item(chat.name, extra={})]
+    builder.grow_list(chat.chat_messages, *keys, line, chat.current_leaf_message_uuid)
+    return [builder.item(chat.name, extra={})]
 
 
 def _uploads(message: _Message) -> list[Upload]:

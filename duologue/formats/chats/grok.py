@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from duologue.formats.chats import messages
-from duologue.formats.chats.transcript import Line, Transcript, stable_id
+from duologue.formats.chats.builder import ChatBuilder, Line, stable_id
 from duologue.formats.found import Item, Record, Upload
 from duologue.formats.loose import Flag, Loose, Time, get
 
@@ -39,13 +39,13 @@ def matches(record: Record) -> bool:
 def read(record: Record, name: str) -> list[Item]:
     chat = _Heading.model_validate(get(record, "conversation"))
     responses = [get(entry, "response") or entry for entry in get(record, "responses")]
-    transcript = Transcript(stable_id("grok", chat.id or responses), chat.create_time)
+    builder = ChatBuilder(stable_id("grok", chat.id or responses), chat.create_time)
 
     def line(value: object) -> Line | None:
         response = _Response.model_validate(value)
         asked = response.sender.strip().lower() in ("human", "user")
         text, cards = _CARD.subn("", response.message)
-        transcript.skipped["citations and cards"] += cards
+        builder.skipped["citations and cards"] += cards
         said = Line(
             "user" if asked else "assistant",  # The sender may be the model's own name.
             text,
@@ -57,7 +57,7 @@ def read(record: Record, name: str) -> list[Item]:
         )
         said.attach(Upload("", asset=str(id)) for id in response.file_attachments)
         said.attach(Upload("", mark=messages.IMAGE) for _ in response.generated_image_urls)
-        return transcript.unless_blank(said)
+        return builder.unless_blank(said)
 
-    transcript.grow_list(responses, "_id", "parent_response_id", line, chat.leaf_response_id)
-    return [transcript.item(chat.title, extra={})]
+    builder.grow_list(responses, "_id", "parent_response_id", line, chat.leaf_response_id)
+    return [builder.item(chat.title, extra={})]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from duologue.formats.chats import messages
-from duologue.formats.chats.transcript import Line, Transcript, stable_id
+from duologue.formats.chats.builder import ChatBuilder, Line, stable_id
 from duologue.formats.found import Item, Record, Upload
 from duologue.formats.loose import Flag, Loose, Time, get, listed, table
 
@@ -46,14 +46,14 @@ def matches(record: Record) -> bool:
 
 def read(record: Record, name: str) -> list[Item]:
     said, options = get(record, "messages"), table(get(record, "options"))
-    transcript = Transcript(stable_id("librechat", get(record, "conversationid") or said))
-    transcript.system = messages.text_of(get(options, "promptprefix") or get(options, "system"))
-    transcript.settings = options
+    builder = ChatBuilder(stable_id("librechat", get(record, "conversationid") or said))
+    builder.system = messages.text_of(get(options, "promptprefix") or get(options, "system"))
+    builder.settings = options
 
     def line(value: object) -> Line | None:
         message = _Message.model_validate(value)
         role = messages.role_of("user" if message.iscreatedbyuser else "assistant")
-        said = messages.line_of(role, message.content or message.text, transcript)
+        said = messages.line_of(role, message.content or message.text, builder)
         said.created, said.model = message.createdat, message.model
         said.attach(Upload(str(get(file, "filename") or "")) for file in message.files)
         if role == "assistant":
@@ -61,7 +61,7 @@ def read(record: Record, name: str) -> list[Item]:
             said.status = "interrupted" if message.unfinished else "complete"
         if message.error and role == "assistant":
             return said.failed(said.text)
-        return transcript.unless_blank(said)
+        return builder.unless_blank(said)
 
-    transcript.grow_list(said, "messageid", "parentmessageid", line, "")
-    return [transcript.item(messages.text_of(get(record, "title")), extra={})]
+    builder.grow_list(said, "messageid", "parentmessageid", line, "")
+    return [builder.item(messages.text_of(get(record, "title")), extra={})]

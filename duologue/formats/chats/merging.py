@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from duologue.domain.conversation import Conversation
 from duologue.domain.message import Message
-from duologue.formats.chats.transcript import stable_id
+from duologue.formats.chats.builder import stable_id
 
 
 def additions(stored: Conversation, other: Conversation) -> tuple[list[Message], str | None]:

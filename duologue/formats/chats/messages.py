@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from duologue.domain.message import Status
 from duologue.errors import FormatError
-from duologue.formats.chats.transcript import TOOLS, Line, Role, Transcript, usage_of
+from duologue.formats.chats.builder import TOOLS, ChatBuilder, Line, Role, usage_of
 from duologue.formats.found import Upload
 from duologue.formats.loose import Flag, Loose, data_in, get, listed
 
@@ -42,16 +42,16 @@ def is_message(value: object) -> bool:
     return said and get(value, "role") is not None
 
 
-def add_all(transcript: Transcript, values: Iterable[object]) -> None:
-    for line in lines(transcript, values):
-        transcript.say(line)
+def add_all(builder: ChatBuilder, values: Iterable[object]) -> None:
+    for line in lines(builder, values):
+        builder.say(line)
 
 
-def lines(transcript: Transcript, values: Iterable[object]) -> list[Line]:
-    """The messages that someone said. The transcript is told of all the others."""
+def lines(builder: ChatBuilder, values: Iterable[object]) -> list[Line]:
+    """The messages that someone said. The builder is told of all the others."""
     said: list[Line] = []
     for number, value in enumerate(values, 1):
-        line = transcript.attempt(f"Message {number}", lambda v: _line(v, transcript), value)
+        line = builder.attempt(f"Message {number}", lambda v: _line(v, builder), value)
         # Thinking that led only to a tool call goes with the reply that came of it.
         if line and said and said[-1].role == line.role and not said[-1].text.strip():
             said[-1] = said[-1].joined(line)
@@ -66,10 +66,10 @@ def role_of(name: str) -> Role:
     return _ROLES[role]
 
 
-def line_of(role: Role, content: object, transcript: Transcript) -> Line:
+def line_of(role: Role, content: object, builder: ChatBuilder) -> Line:
     """The words, thinking and files of a string or a list of parts. Tool calls are counted."""
     parts = [part for part in listed(content) if isinstance(part, dict)]
-    transcript.skipped[TOOLS] += sum(_kind(part) in _TOOL_PARTS for part in parts)
+    builder.skipped[TOOLS] += sum(_kind(part) in _TOOL_PARTS for part in parts)
     thoughts = [_words(part) for part in parts if _kind(part) in _THINKING_PARTS]
     uploads = [_upload(part, mark) for part in parts if (mark := _mark(part))]
     return Line(role, text_of(content), reasoning="\n\n".join(thoughts), uploads=uploads)
@@ -81,17 +81,17 @@ def text_of(content: object) -> str:
     return "\n".join(text for part in parts if (text := _part(part)))
 
 
-def _line(value: object, transcript: Transcript) -> Line | None:
+def _line(value: object, builder: ChatBuilder) -> Line | None:
     message = _Message.model_validate(value)
     if message.role.strip().lower() in _TOOL_ROLES:
-        transcript.skipped[TOOLS] += 1
+        builder.skipped[TOOLS] += 1
         return None
-    counted = transcript.skipped[TOOLS]
-    line = line_of(role_of(message.role), message.content, transcript)
+    counted = builder.skipped[TOOLS]
+    line = line_of(role_of(message.role), message.content, builder)
     if message.tool_calls or message.function_call:
-        transcript.skipped[TOOLS] += 1
+        builder.skipped[TOOLS] += 1
     line.reasoning = line.reasoning or message.reasoning_content or text_of(message.thinking)
-    if transcript.skipped[TOOLS] > counted and not line.text.strip():
+    if builder.skipped[TOOLS] > counted and not line.text.strip():
         return line if line.reasoning else None
     if message.content is None:
         raise FormatError("it has no content.")

@@ -11,7 +11,7 @@ from duologue.domain.message import NARRATOR, USER, Message, SpeakerId
 from duologue.errors import FormatError
 from duologue.formats import limits
 from duologue.formats.chats import messages
-from duologue.formats.chats.transcript import Transcript, stable_id
+from duologue.formats.chats.builder import ChatBuilder, stable_id
 from duologue.formats.found import Item, Record
 from duologue.formats.loose import Loose, data_in, get, seconds
 from duologue.request.briefing import briefed
@@ -149,9 +149,9 @@ def _said(entries: list[Any]) -> list[object]:
 
 
 def _from_messages(file: _File, id: str) -> Item:
-    transcript = Transcript(id)
-    messages.add_all(transcript, file.messages or [])
-    return transcript.item(file.title or "", extra=file.unknown)
+    builder = ChatBuilder(id)
+    messages.add_all(builder, file.messages or [])
+    return builder.item(file.title or "", extra=file.unknown)
 
 
 def _check_references(conversation: Conversation) -> None:

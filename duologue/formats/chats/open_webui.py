@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from duologue.errors import FormatError
+from duologue.formats.chats.builder import TOOLS, ChatBuilder, Line, stable_id, usage_of
 from duologue.formats.chats.messages import IMAGE, text_of
-from duologue.formats.chats.transcript import TOOLS, Line, Transcript, stable_id, usage_of
 from duologue.formats.found import Item, Record, Upload
 from duologue.formats.loose import Flag, Loose, Time, data_in, get, listed, table
 
@@ -57,13 +57,13 @@ def read(record: Record, name: str) -> list[Item]:
     # An unwrapped chat has no id. When it began, and with what, tell it from others.
     opening = get(next(iter(nodes.values()), None), "content")
     source = record.get("id") or ([chat.timestamp, opening] if chat.timestamp else nodes)
-    transcript = Transcript(stable_id("open-webui", source), chat.timestamp)
-    transcript.system = text_of(get(chat.params, "system") or chat.system)
-    transcript.settings = table(chat.params)
+    builder = ChatBuilder(stable_id("open-webui", source), chat.timestamp)
+    builder.system = text_of(get(chat.params, "system") or chat.system)
+    builder.settings = table(chat.params)
 
     def line(node: object) -> Line | None:
         message = _Message.model_validate(node)
-        said = _line(message, transcript)
+        said = _line(message, builder)
         said.attach(map(_upload, listed(message.files)))
         if not message.error or said.role != "assistant":
             return said
@@ -72,13 +72,13 @@ def read(record: Record, name: str) -> list[Item]:
         error = text_of(get(message.error, "content") or message.error)
         return replace(said, status="interrupted", error=error) if said.text else said.failed(error)
 
-    transcript.grow(nodes, "parentid", line, str(get(chat.history, "currentid")))
+    builder.grow(nodes, "parentid", line, str(get(chat.history, "currentid")))
     title = text_of(record.get("title")) or chat.title
     kept = {key: record[key] for key in ("meta", "tags", "pinned", "archived") if record.get(key)}
-    return [transcript.item(title, extra=kept)]
+    return [builder.item(title, extra=kept)]
 
 
-def _line(message: _Message, transcript: Transcript) -> Line:
+def _line(message: _Message, builder: ChatBuilder) -> Line:
     role, text = message.role.strip().lower(), text_of(message.content)
     if role == "user" or role == "system":
         return Line("user" if role == "user" else "system", text, created=message.timestamp)
@@ -87,7 +87,7 @@ def _line(message: _Message, transcript: Transcript) -> Line:
     blocks = _DETAILS.findall(text)
     thoughts = [_thought(body) for kind, body in blocks if kind == "reasoning"]
     if calls := len(blocks) - len(thoughts):
-        transcript.skipped[TOOLS] += calls
+        builder.skipped[TOOLS] += calls
     answer = _DETAILS.sub("", text).strip() if blocks else text
     return Line(
         "assistant",

@@ -9,8 +9,8 @@ from duologue.domain.conversation import Conversation
 from duologue.domain.message import SpeakerId
 from duologue.domain.receipt import Recipe
 from duologue.formats.chats import messages
+from duologue.formats.chats.builder import ChatBuilder, stable_id
 from duologue.formats.chats.native import system_prompt
-from duologue.formats.chats.transcript import Transcript, stable_id
 from duologue.formats.found import Item, Record
 from duologue.formats.loose import Loose, get
 from duologue.providers.openai.chat import ChatCompletions
@@ -37,10 +37,10 @@ def matches(record: Record) -> bool:
 def read(record: Record, name: str) -> list[Item]:
     chat = _Chat.model_validate(record)
     listed = [*(chat.messages or get(chat.input, "messages")), *chat.preferred_output]
-    transcript = Transcript(stable_id(chat.system, listed))
-    transcript.system = messages.text_of(chat.system)
-    messages.add_all(transcript, listed)
-    return [transcript.item(chat.title, extra=chat.unknown)]
+    builder = ChatBuilder(stable_id(chat.system, listed))
+    builder.system = messages.text_of(chat.system)
+    messages.add_all(builder, listed)
+    return [builder.item(chat.title, extra=chat.unknown)]
 
 
 def dumps(conversation: Conversation, blobs: Blobs | None = None) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from duologue.formats.chats import messages
-from duologue.formats.chats.transcript import Transcript, stable_id
+from duologue.formats.chats.builder import ChatBuilder, stable_id
 from duologue.formats.found import Item, Record
 from duologue.formats.loose import Loose, get
 
@@ -33,7 +33,7 @@ def read(record: Record, name: str) -> list[Item]:
         for turn in chat.conversations + ([chat.chosen] if is_turn(chat.chosen) else [])
     ]
     # Ids such as "1" recur from one data set to the next, so the content decides.
-    transcript = Transcript(stable_id(get(record, "id"), chat.system, turns))
-    transcript.system = chat.system
-    messages.add_all(transcript, turns)
-    return [transcript.item(chat.title, extra=chat.unknown)]
+    builder = ChatBuilder(stable_id(get(record, "id"), chat.system, turns))
+    builder.system = chat.system
+    messages.add_all(builder, turns)
+    return [builder.item(chat.title, extra=chat.unknown)]

@@ -9,8 +9,8 @@ from duologue.domain.conversation import Speaker
 from duologue.domain.message import NARRATOR, USER, SpeakerId
 from duologue.domain.persona import Persona
 from duologue.domain.scenario import MAX_CAST
+from duologue.formats.chats.builder import ChatBuilder, Line, stable_id
 from duologue.formats.chats.messages import IMAGE, text_of
-from duologue.formats.chats.transcript import Line, Transcript, stable_id
 from duologue.formats.found import Item, Record, Upload
 from duologue.formats.loose import Count, Flag, Loose, Time, data_in, get, listed, seconds
 from duologue.formats.text.decoding import slug
@@ -57,26 +57,24 @@ def read(record: Record, name: str) -> list[Item]:
     dated = any(marks) or any(date for _, date in opening)
     source = [marks, opening] if dated else record[LINES]
     cast = _cast(values)
-    transcript = Transcript(
-        stable_id("group" if cast else "sillytavern", source), seconds(marks[0])
-    )
-    transcript.cast = {id: Speaker(persona=Persona(name=n, system="")) for n, id in cast.items()}
+    builder = ChatBuilder(stable_id("group" if cast else "sillytavern", source), seconds(marks[0]))
+    builder.cast = {id: Speaker(persona=Persona(name=n, system="")) for n, id in cast.items()}
 
     names: dict[str, list[str]] = {"user": [], "assistant": [], "narrator": []}
     for number, value in enumerate(values, 1):
-        line = transcript.attempt(f"Message {number}", lambda v: _add(v, transcript, cast), value)
+        line = builder.attempt(f"Message {number}", lambda v: _add(v, builder, cast), value)
         if line and line.name and line.remember:
             names[line.role].append(line.name)
 
-    transcript.warnings.append("A SillyTavern chat does not hold its characters' cards or prompts.")
+    builder.warnings.append("A SillyTavern chat does not hold its characters' cards or prompts.")
     user = _name(get(header, "user_name"), names["user"])
     extra = {"chat_metadata": metadata} if metadata else {}
     if not cast:
         character = _name(get(header, "character_name"), names["assistant"]) or "Character"
-        return [transcript.item(f"Chat with {character}", name=character, user=user, extra=extra)]
+        return [builder.item(f"Chat with {character}", name=character, user=user, extra=extra)]
     seat = Persona(name=user[:200] or "User", system="")
-    transcript.cast[USER] = Speaker(persona=seat, plays_user=True)
-    return [transcript.item(f"Scene with {', '.join(cast)}", user=user, extra=extra)]
+    builder.cast[USER] = Speaker(persona=seat, plays_user=True)
+    return [builder.item(f"Scene with {', '.join(cast)}", user=user, extra=extra)]
 
 
 def _cast(values: list[Any]) -> dict[str, SpeakerId]:
@@ -102,25 +100,25 @@ def _name(in_header: object, in_messages: list[str]) -> str:
     return in_messages[0] if in_messages else ""
 
 
-def _add(value: object, transcript: Transcript, cast: dict[str, SpeakerId]) -> Line:
+def _add(value: object, builder: ChatBuilder, cast: dict[str, SpeakerId]) -> Line:
     """Add a message and its other swipes. What follows hangs from the one that is shown."""
     message = _Message.model_validate(value)
     shown = _line(message, message.mes, message.extra, message.send_date, cast)
     shown.attach(_uploads(message.extra))
     if shown.role == "narrator" and shown.name and get(message.extra, "type") != "narrator":
-        transcript.skipped["speakers with no seat, whose lines became narration"] += 1
-    parent, place = transcript.tip, message.swipe_id or 0
+        builder.skipped["speakers with no seat, whose lines became narration"] += 1
+    parent, place = builder.tip, message.swipe_id or 0
     if not 0 <= place < len(message.swipes):
         place = message.swipes.index(message.mes) if message.mes in message.swipes else -1
     for at, text in enumerate(message.swipes):
         info = message.swipe_info[at] if at < len(message.swipe_info) else None
         if at == place:
-            transcript.tip = transcript.add(shown, parent)
+            builder.tip = builder.add(shown, parent)
         elif text:
             date = seconds(get(info, "send_date")) or message.send_date
-            transcript.add(_line(message, text, get(info, "extra"), date, cast), parent)
+            builder.add(_line(message, text, get(info, "extra"), date, cast), parent)
     if place < 0:
-        transcript.say(shown)
+        builder.say(shown)
     return shown
 
 

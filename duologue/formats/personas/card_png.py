@@ -11,7 +11,7 @@ from duologue.formats.found import Item, Record
 from duologue.formats.loose import get, listed
 from duologue.formats.personas import card, card_writer
 from duologue.formats.text import json_text
-from duologue.formats.text.archive import Archive
+from duologue.formats.text.archive import ZipArchive
 from duologue.formats.text.decoding import decode
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -32,7 +32,7 @@ def read(data: bytes, name: str) -> Item:
     return _with_picture(_record(text), data, name)
 
 
-def read_charx(archive: Archive, name: str) -> Item:
+def read_charx(archive: ZipArchive, name: str) -> Item:
     record = _record(decode(archive.read("card.json", limits.PERSONA)))
     icons = [a for a in listed(get(get(record, "data"), "assets")) if get(a, "type") == "icon"]
     icons.sort(key=lambda icon: get(icon, "name") != "main")

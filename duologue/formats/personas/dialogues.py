@@ -2,7 +2,7 @@
 
 from duologue.errors import FormatError
 from duologue.formats.chats import messages
-from duologue.formats.chats.transcript import Transcript
+from duologue.formats.chats.builder import ChatBuilder
 from duologue.formats.found import Item, Record
 from duologue.formats.loose import get
 from duologue.formats.personas.examples import persona_from
@@ -16,7 +16,7 @@ def matches(record: Record) -> bool:
 
 def read(record: Record, name: str) -> list[Item]:
     """Every turn is kept in its role, so the model is sent just what Taotie would send it."""
-    notes = Transcript(name)
+    notes = ChatBuilder(name)
     lines = messages.lines(notes, get(record, "dialogues"))
     persona = persona_from(name, [(line.role, line.text) for line in lines])
     if not (persona.system or persona.examples):

@@ -15,7 +15,7 @@ from duologue.domain.message import Label, Message, SpeakerId
 from duologue.domain.parts import text_parts
 from duologue.domain.persona import Persona
 from duologue.domain.receipt import Receipt
-from duologue.domain.scenario import MAX_TURNS, Curveball, Line, Role, Scenario
+from duologue.domain.scenario import MAX_TURNS, Curveball, EarlierLine, Role, Scenario
 from duologue.formats.found import Item, Record
 
 TITLE = "Two-AI config"
@@ -66,7 +66,7 @@ class _Config(_Loose):
     def goodbye(self, side: SpeakerId) -> str:
         return self.ai_final_chat_message.get("1" if side == "a" else "2", _Entry()).content
 
-    def seeds(self, side: SpeakerId) -> list[Line]:
+    def seeds(self, side: SpeakerId) -> list[EarlierLine]:
         """What a side's list held before the run began."""
         lines = []
         for entry in self.entries(side):
@@ -74,7 +74,7 @@ class _Config(_Loose):
                 break
             if entry.role != "system" and entry.content.strip():
                 speaker = side if entry.role == "assistant" else _OTHER[side]
-                lines.append(Line(speaker=speaker, text=entry.content))
+                lines.append(EarlierLine(speaker=speaker, text=entry.content))
         return lines
 
 
@@ -117,7 +117,7 @@ def _persona(config: _Config, side: SpeakerId) -> Persona:
     return Persona(name=names[0] if names else unnamed, system="\n\n".join(prompts))
 
 
-def _role(config: _Config, side: SpeakerId, history: list[Line]) -> Role:
+def _role(config: _Config, side: SpeakerId, history: list[EarlierLine]) -> Role:
     model = (config.ai_one_model if side == "a" else config.ai_two_model).strip()
     return Role(
         persona=_persona(config, side),

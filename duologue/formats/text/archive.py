@@ -15,7 +15,7 @@ SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
 _DAMAGED = "The zip is damaged, cut short or locked with a password. Download it again."
 
 
-class Archive:
+class ZipArchive:
     """All that is opened counts against one limit, which is checked before it is unpacked."""
 
     def __init__(self, file: IO[bytes], size: int, limit: int) -> None:

@@ -7,7 +7,7 @@ from duologue.domain.conversation import ASSISTANT, Conversation
 from duologue.domain.message import USER, Message, SpeakerId
 from duologue.domain.parts import text_parts
 from duologue.domain.persona import Example
-from duologue.engine.policy import End, Policy, Say, Speak, Step, Wait
+from duologue.engine.policy import Done, Policy, Say, Speak, Step, Wait
 from duologue.engine.turn import Turn
 
 #: The speaker who drives the conversation, where that is not a stored chat.
@@ -30,7 +30,7 @@ class CheckPolicy(Policy):
         last = conversation.messages.get(conversation.tip or "")
         turn, answering = divmod(self._lines, 2)
         if self.examined == self._turns or (last and not last.whole):
-            return End()
+            return Done()
         if turn > self.examined:
             self.examined = turn
             return Wait(partial(self._examine, turn))

@@ -9,7 +9,7 @@ import streamlit as st
 from duologue.domain.base import Frozen
 from duologue.domain.lorebook import LoreEntry
 from duologue.domain.message import NARRATOR, SpeakerId
-from duologue.domain.scenario import MAX_TURNS, Curveball, Line
+from duologue.domain.scenario import MAX_TURNS, Curveball, EarlierLine
 from duologue.ui.duet.scenario_form import Form
 from duologue.ui.widgets import fields, undo
 from duologue.ui.widgets.text import plain
@@ -38,7 +38,7 @@ def curveballs(form: Form) -> None:
 
 def memories(form: Form) -> None:
     st.caption("What one speaker alone remembers from before. Clear a line's words to remove it.")
-    blank = Line.model_construct(speaker=NARRATOR, text="")
+    blank = EarlierLine.model_construct(speaker=NARRATOR, text="")
     for who in form.players:
         st.markdown(f"**{plain(form.names[who])} remembers**")
         lines = form.scenario.roles[who].history

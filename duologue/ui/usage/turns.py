@@ -47,7 +47,7 @@ def _label(listing: Listing, zone: tzinfo) -> str:
     return f"{labels.conversation(listing)[:80]} · {day.day} {day:%b %Y}"
 
 
-def _story(calls: list[LedgerRow], turns: list[usage.Turn]) -> str:
+def _story(calls: list[LedgerRow], turns: list[usage.Split]) -> str:
     sent, received = sum(c.input_tokens for c in calls), sum(c.output_tokens for c in calls)
     costs = [call.cost for call in calls if call.cost is not None]
     cost = captions.cost(sum(costs) if len(costs) == len(calls) else None)

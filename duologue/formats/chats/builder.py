@@ -94,7 +94,7 @@ def usage_of(counts: object) -> Usage | None:
         return None
 
 
-class Transcript:
+class ChatBuilder:
     """Takes lines in a row or as a tree. A leading system line becomes the persona's prompt."""
 
     def __init__(self, id: str, created: float | None = None) -> None:
