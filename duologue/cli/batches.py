@@ -12,6 +12,8 @@ from duologue.lab.runner import MAX_PARALLEL, BatchLimits
 
 F = TypeVar("F", bound=Callable[..., object])
 
+_QUICK = 100  # Calls. A check of no more is run again sooner than resumed, so its id is not shown.
+
 _OPTIONS = (
     click.option("--parallel", type=click.IntRange(1, MAX_PARALLEL), help="Calls at once."),
     click.option("--token-budget", type=click.IntRange(1), help="The most tokens for it all."),
@@ -40,6 +42,8 @@ def say(words: object) -> None:
 
 def watch(batch: Batch[Any], command: str) -> None:
     """Wait for a batch, with its progress on a terminal. Ctrl-C stops it and keeps what it has."""
+    if command == "experiment" or batch.counts[1] > _QUICK:  # A kill leaves no later chance.
+        say(f"{command.capitalize()} {batch.head.id}")
     terminal, told = sys.stderr.isatty(), ""
     try:
         while not batch.job.wait(0.25):

@@ -83,9 +83,7 @@ def _begin(
     chosen = with_model(workspace, found.value, options["model"], vary)
     plan = make_plan(workspace, chosen, options["runs"], vary, seed=options["seed"], judge=judge)
     batches.say(f"{plan.total:,} runs · up to {plan.estimate(workspace)}")
-    batch = ExperimentBatch.start(workspace, plan, limits)
-    batches.say(f"Experiment {batch.head.id}")
-    return batch
+    return ExperimentBatch.start(workspace, plan, limits)
 
 
 def _grid(given: Iterable[str]) -> Grid:

@@ -10,15 +10,42 @@ from duologue.domain import captions
 from duologue.domain.receipt import Receipt, Usage
 from duologue.errors import BudgetError
 from duologue.providers.base import Request
+from duologue.request import tokens
 
 #: The reply limit of a call that has to have one, where the speaker has set none.
 DEFAULT_REPLY_TOKENS = 4096
 #: With less room than this, a reply is not worth what its request costs.
 SHORTEST_REPLY = 16
 
-# A request's size is an estimate, and writing it to a cache can cost a quarter more.
-_MARGIN, _CACHE_WRITE = 1.1, 1.25
-_TEMPLATE = 16  # What a model is taken to add to a request, until it has shown.
+_CACHE_WRITE = 1.25  # Writing a request to a cache can cost a quarter more.
+
+
+class InputBound:
+    """The most that a model may count in a request, going by what it has counted before."""
+
+    #: Times our estimate: for text of a kind that it has counted, and for more than it has.
+    _KNOWN, _UNKNOWN = 1.1, 2
+    _TEMPLATE = 16
+
+    def __init__(self) -> None:
+        self._largest: dict[str, tuple[int, int]] = {}  # By model: our estimate, and its count.
+
+    def most(self, model: str, request: Request) -> int:
+        size, (seen, counted) = _estimate(request), self._largest.get(model, (0, self._TEMPLATE))
+        if not seen:
+            return counted + size * self._UNKNOWN
+        ratio = counted / seen * self._KNOWN
+        return math.ceil(min(size, seen) * ratio + max(size - seen, 0) * max(ratio, self._UNKNOWN))
+
+    def learn(self, receipt: Receipt, request: Request) -> None:
+        if receipt.usage and not receipt.usage.estimated:
+            latest = _estimate(request), receipt.usage.input_tokens
+            self._largest[receipt.model] = max(self._largest.get(receipt.model, latest), latest)
+
+
+def _estimate(request: Request) -> int:
+    tools = sum(tokens.count_message(tool.model_dump_json()) for tool in request.tools)
+    return tokens.count_request(request.messages) + tools
 
 
 class Budget:
@@ -29,18 +56,18 @@ class Budget:
     ) -> None:
         self.limits = tokens, dollars
         self.tokens_used, self.dollars_used = 0, 0.0
-        self._surplus: dict[str, int] = {}  # By model: its own count, less the estimate.
+        self._bound = InputBound()
         self._held: dict[asyncio.Future[None], tuple[int, float]] = {}
         for receipt in filter(None, spent):
             self._charge(receipt)
 
     @asynccontextmanager
     async def hold(
-        self, receipt: Receipt, request: Request, size: int, price: Callable[[Usage], float | None]
+        self, receipt: Receipt, request: Request, price: Callable[[Usage], float | None]
     ) -> AsyncIterator[Request]:
         """Gives the request to send, whose reply limit fits what is left. Raises BudgetError."""
         wanted = request.max_tokens or min(request.room, DEFAULT_REPLY_TOKENS)
-        sent = math.ceil(size * _MARGIN) + self._surplus.get(receipt.model, _TEMPLATE)
+        sent = self._bound.most(receipt.model, request)
         fee = each = 0.0
         if self.limits[1]:
             fee, each = await asyncio.to_thread(_prices, receipt.model, sent, wanted, price)
@@ -55,20 +82,23 @@ class Budget:
             yield replace(request, max_tokens=room)
         finally:
             self._charge(receipt)
-            if receipt.usage and not receipt.usage.estimated:
-                self._surplus[receipt.model] = max(receipt.usage.input_tokens - size, 0)
+            self._bound.learn(receipt, request)
             del self._held[done]
             done.set_result(None)
 
+    @property
+    def promised(self) -> tuple[int, float]:
+        """The most that the calls sent so far can come to, in tokens and dollars."""
+        held = [(self.tokens_used, self.dollars_used), *self._held.values()]
+        return sum(count for count, _ in held), sum(dollars for _, dollars in held)
+
     def _room(self, sent: int, fee: float, each: float, wanted: int) -> int:
-        tokens, dollars = self.limits
+        (most, dollars), (held, promised) = self.limits, self.promised
         room: float = wanted
-        if tokens:
-            held = sum(tokens for tokens, _ in self._held.values())
-            room = min(room, tokens - self.tokens_used - held - sent)
+        if most:
+            room = min(room, most - held - sent)
         if dollars and each:
-            promised = sum(dollars for _, dollars in self._held.values())
-            room = min(room, (dollars - self.dollars_used - promised - fee) / each)
+            room = min(room, (dollars - promised - fee) / each)
         return math.floor(room)
 
     def _charge(self, receipt: Receipt) -> None:
@@ -77,9 +107,9 @@ class Budget:
             self.dollars_used += receipt.cost or 0
 
     def _refusal(self, needed: int) -> str:
-        tokens, dollars = self.limits
-        if tokens and self.tokens_used + needed > tokens:
-            return f"It reached its token budget, with {self.tokens_used:,} of {tokens:,} used."
+        most, dollars = self.limits
+        if most and self.tokens_used + needed > most:
+            return f"It reached its token budget, with {self.tokens_used:,} of {most:,} used."
         used = captions.cost(self.dollars_used) or "none"
         return f"It reached its cost budget, with {used} of ${dollars:g} used."
 

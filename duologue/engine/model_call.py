@@ -86,7 +86,7 @@ class ModelCall:
         stream = _Stream(receipt, self._sink, self._size)
         async with AsyncExitStack() as terms:
             for budget in self._caller.budgets:
-                hold = budget.hold(receipt, request, self._size, price)
+                hold = budget.hold(receipt, request, price)
                 request = await terms.enter_async_context(hold)
             allowed = await terms.enter_async_context(workspace.gate(receipt, request))
             try:

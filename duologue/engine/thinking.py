@@ -9,21 +9,47 @@ import re
 from duologue.domain.parts import Part, Text, Thinking
 from duologue.engine.live import Sink
 
-_NAMES = ("think", "thinking", "thought", "reasoning")
-_TAGS = (*(f"<{end}{name}>" for name in _NAMES for end in ("", "/")), "[think]", "[/think]")
+_NAMES = ("think", "thinking", "thought", "reasoning", "seed:think")
+#: Each opening tag, with its closing one.
+_PAIRS = {f"<{name}>": f"</{name}>" for name in _NAMES} | {
+    "[think]": "[/think]",
+    "◁think▷": "◁/think▷",
+    "<|start_thinking|>": "<|end_thinking|>",
+    "<|channel>thought": "<channel|>",
+    "<|channel|>analysis<|message|>": "<|end|><|start|>assistant<|channel|>final<|message|>",
+}
+_TAGS = (*_PAIRS, *_PAIRS.values())
 _TAG = re.compile("|".join(map(re.escape, _TAGS)), re.IGNORECASE)
-_MAY_OPEN = re.compile(r"[<\[][/a-zA-Z]{0,10}\Z")
+_STARTS = sorted({tag[:end] for tag in _TAGS for end in range(1, len(tag))})
+_MAY_OPEN = re.compile(rf"(?:{'|'.join(map(re.escape, _STARTS))})\Z", re.IGNORECASE)
+_LONGEST = max(map(len, _TAGS))
 _FENCE = re.compile(r"[ \t>]*(```|~~~)(?!.*`)")
 
 # How a tag stands when it is only being talked about, as in: put it in <think> tags.
-_BEFORE_MENTION = re.compile(r"(?:[\w,:] |[`\"'“‘„«「(（\u3040-\ud7af])\Z")
+_BEFORE_MENTION = re.compile(r"(?:[\w,:] |(?<![\w.!?,])[\"']|[`“‘„«「(（\u3040-\ud7af])\Z")
 _AFTER_MENTION = re.compile(
-    r"[`\"'”“’»」)）,，、。-]|\.(?!\S)| [a-zß-ÿа-я]| ?(?:标[签记]|標|タグ|태그)"
+    r"[`”’»」)）,，、。-]|[\"'“](?!\w)|\.(?!\S)| [a-zß-ÿа-я]| ?(?:标[签记]|標|タグ|태그)"
 )
 _PAIRED_MENTION = re.compile(r"(?:\w<think(?:ing)?>|\S <think(?:ing)?>\W)[^.!?。！？]*\Z", re.I)
 _SENTENCE_END = re.compile(r"(?:^|[.!?。！？])\s*\Z")
 _LOOKAHEAD = 3
 _CONTEXT = 400  # Characters of a line that are kept, or waited for, to judge a tag by.
+
+
+def split_warily(text: str) -> tuple[str, str]:
+    """The speech and the thinking, if no tag is taken to be only mentioned."""
+    said, thought, inside, at = "", "", False, 0
+    for tag in _TAG.finditer(text):
+        piece, at = text[at : tag.start()], tag.end()
+        opening = tag[0].lower() in _PAIRS
+        if inside:
+            thought += piece
+        elif opening:
+            said += piece
+        else:
+            said, thought = "", thought + said + piece
+        inside = opening
+    return (said, thought + text[at:]) if inside else (said + text[at:], thought)
 
 
 class ThinkingFilter:
@@ -40,6 +66,7 @@ class ThinkingFilter:
         self._thought: list[str] = []
         self._opened_at: int | None = None  # Which piece of `_said` is a late opening tag.
         self._fenced_at: int | None = None  # And which is a closing tag in the open code fence.
+        self._may_end_at = 0  # And which piece of `_thought` follows one that seemed a mention.
         self._held = self._line = self._fence = ""
         self._begun = False
 
@@ -58,6 +85,12 @@ class ThinkingFilter:
         self._take("", "\n")
         if self._fenced_at is not None:  # It was no code block, but thinking with a stray fence.
             self._rewrite(0, self._fenced_at)
+        elif self._thinking and whole and self._may_end_at:  # It was no mention after all.
+            answer = "".join(self._thought[self._may_end_at :]).lstrip()
+            self._said += [answer] if answer else []
+            del self._thought[self._may_end_at - 1 :]
+            self.unopened, self.marked = self.unopened or not self.marked, True
+            self._resend()
         elif self._thinking and whole and not self.marked:
             self._said, self._thought = self._thought, []
             self._resend()
@@ -73,7 +106,7 @@ class ThinkingFilter:
                 return
             self._tag(tag[0], after)
             at = tag.end()
-        partial = None if last else _MAY_OPEN.search(text, max(at, len(text) - 12))
+        partial = None if last else _MAY_OPEN.search(text, max(at, len(text) - _LONGEST))
         end = partial.start() if partial else len(text)
         self._take(text[at:end])
         self._held = text[end:]
@@ -85,8 +118,8 @@ class ThinkingFilter:
         return len(after) < (_CONTEXT if in_ticks else _LOOKAHEAD)
 
     def _tag(self, tag: str, after: str) -> None:
-        closing, line = tag[1] == "/", self._line
-        known = self._thinking or "think" in tag.lower()
+        closing, line = tag.lower() not in _PAIRS, self._line
+        known = self._thinking or "think" in tag.lower() or "|" in tag
         in_ticks = line.count("`") % 2 and "`" in after.partition("\n")[0]
         mentioned = _BEFORE_MENTION.search(line) and _AFTER_MENTION.match(after)
         if not closing and not self._begun:
@@ -95,11 +128,13 @@ class ThinkingFilter:
             self._resend()
         elif self._fence or in_ticks or mentioned or not known:
             self._take(tag)
+            if closing and self._thinking and not in_ticks:
+                self._may_end_at = len(self._thought)
             if closing and known and self._fence and not self.marked and not self._thinking:
                 self._fenced_at = len(self._said) - 1
         elif self._thinking and closing:
             self.unopened = self.unopened or not self.marked
-            self._thinking, self.marked, self._line = False, True, ""
+            self._thinking, self.marked, self._line, self._may_end_at = False, True, "", 0
         elif not closing and _SENTENCE_END.search(line) and not after.startswith(" "):
             self._thinking = self.marked = True
         elif not closing or _PAIRED_MENTION.search(line):

@@ -65,7 +65,7 @@ class Turn:
             view = replace(view, prefilled=True)
         else:
             earlier = (m.receipt.thinks_untagged for m in self.precedents() if m.receipt)
-            receipt.thinks_untagged = next(earlier, workspace.thinkers.get(receipt.model, False))
+            receipt.thinks_untagged = next(earlier, receipt.model in workspace.thinkers)
             sink = JoinFilter(sink or live, live.carried) if live.carried else sink
 
         if self.tools:
@@ -76,6 +76,8 @@ class Turn:
             request = await self._with_pictures(self._request(plan, listener_window))
             call = ModelCall(self.caller, live, request, plan.estimate, sink)
             await call.run()
+            if not live.carried and (call.marked or self.message.status == "complete"):
+                workspace.thinkers.note(receipt.model, thought=receipt.thinks_untagged)
             return call
 
         try:

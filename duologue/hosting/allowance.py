@@ -5,17 +5,15 @@ back after. So neither one huge call nor many at once can run past the limit.
 """
 
 import asyncio
-import math
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
 from duologue.domain.receipt import Receipt
-from duologue.engine.budget import DEFAULT_REPLY_TOKENS, SHORTEST_REPLY
+from duologue.engine.budget import DEFAULT_REPLY_TOKENS, SHORTEST_REPLY, InputBound
 from duologue.errors import LimitError
 from duologue.providers.base import Request
-from duologue.request import tokens
 from duologue.store.counters import Counter
 
 # One thread keeps the accounts, so a hold is settled after it is taken, even if Stop came between.
@@ -31,18 +29,13 @@ class _Hold:
     tokens: int = 0
 
 
-def _most_input(request: Request) -> int:
-    """The estimate, with room for the model's own count to be higher."""
-    tools = sum(tokens.count_message(tool.model_dump_json()) for tool in request.tools)
-    return math.ceil((tokens.count_request(request.messages) + tools) * 1.1) + 16
-
-
 class Allowance:
     def __init__(self, spent: Counter, limit: int, name: str) -> None:
         self.limit = limit
         self._spent, self._name = spent, name
         self._running: set[asyncio.Future[None]] = set()
         self._queue = asyncio.Lock()
+        self._bound = InputBound()
 
     def left(self) -> int:
         return max(self.limit - self._spent.count(), 0)
@@ -53,7 +46,7 @@ class Allowance:
     ) -> AsyncIterator[Request]:
         """Gives the request to send, whose reply limit fits what is left. Raises LimitError."""
         loop = asyncio.get_running_loop()
-        size = await asyncio.to_thread(_most_input, request)
+        size = await asyncio.to_thread(self._bound.most, receipt.model, request)
         wanted = request.max_tokens or min(request.room, DEFAULT_REPLY_TOKENS)
         hold, done = _Hold(), loop.create_future()
         try:
@@ -68,6 +61,7 @@ class Allowance:
                 receipt.notices.append(f"Today's allowance left room for only {room:,} tokens.")
             yield replace(request, max_tokens=room)
         finally:
+            self._bound.learn(receipt, request)
             spent = receipt.usage.input_tokens + receipt.usage.output_tokens if receipt.usage else 0
             try:
                 await asyncio.shield(loop.run_in_executor(_clerk, self._settle, hold, spent))

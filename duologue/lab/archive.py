@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from duologue.domain.message import new_id
 from duologue.errors import FormatError, LimitError
 from duologue.formats import stored
-from duologue.lab.runner import BatchLimits
+from duologue.lab.runner import BatchLimits, Promised
 from duologue.store import Document, Store, Totals
 
 P = TypeVar("P", bound=BaseModel)
@@ -34,6 +34,7 @@ class BatchHead(BaseModel, defer_build=True):
     total: int = 0
     limits: BatchLimits = Field(default_factory=BatchLimits)
     spent: Totals = Totals()
+    promised: Promised = (0, 0)  # The most that it can have spent, if it was killed in mid-call.
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from duologue.domain import captions
 from duologue.errors import DuologueError, LimitError
 from duologue.jobs import Job
 from duologue.lab.archive import Archive, BatchHead, State
-from duologue.lab.runner import BatchLimits, Runner
+from duologue.lab.runner import BatchLimits, Promised, Runner
 from duologue.library.workspace import Workspace
 from duologue.store import Totals
 
@@ -48,7 +48,8 @@ class Batch(ABC, Generic[R]):
             head.state, head.why = "unfinished", ""
             if limits:
                 head.limits = head.limits.altered(**limits.model_dump(exclude_unset=True))
-            self.runner = Runner(workspace, head.limits, head.spent)
+            self.runner = Runner(workspace, head.limits, head.spent, head.promised, self._promise)
+            self._promised = head.promised  # As stored.
             self._began, self._share_before = time.monotonic(), self.share
             self._held = held.pop_all()
             _running[self._key] = self
@@ -79,9 +80,10 @@ class Batch(ABC, Generic[R]):
         with self._writing:
             try:
                 self.head.spent = self.runner.spent
+                promised = self.head.promised
                 self._write()
                 self.ARCHIVE.put_head(self.workspace.store, self.head)
-                self.unsaved = None
+                self.unsaved, self._promised = None, promised
             except DuologueError as error:
                 self.unsaved = error
 
@@ -95,6 +97,10 @@ class Batch(ABC, Generic[R]):
     @abstractmethod
     def _write(self) -> None:
         """Store the results that are not stored yet. This runs on another thread."""
+
+    async def _promise(self, most: Promised) -> None:
+        self.head.promised = most
+        await self._commit(lambda: self._promised != self.head.promised)
 
     async def _tick(self) -> None:
         await self._commit()
@@ -117,7 +123,7 @@ class Batch(ABC, Generic[R]):
             state = "stopped" if self.head.why else "finished"
         finally:
             saving.cancel()
-            self.head.state = state
+            self.head.state, self.head.promised = state, self.runner.promised
             await asyncio.shield(asyncio.to_thread(self._close))
 
     async def _keep_saving(self) -> None:

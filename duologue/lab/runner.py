@@ -4,7 +4,7 @@ import asyncio
 import copy
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 
 from pydantic import Field
@@ -24,6 +24,8 @@ PATIENCE = 3
 
 _MODEL_FAULTS = ("setup", "unreachable", "key", "credit", "rate_limit", "unknown_model", "server")
 
+#: Tokens and US dollars.
+Promised = tuple[int, float]
 Task = Callable[[], Coroutine[object, object, None]]
 
 
@@ -38,12 +40,23 @@ class BatchLimits(Frozen):
 class Runner:
     """Every call that is made through `caller` takes its turn here."""
 
-    def __init__(self, workspace: Workspace, limits: BatchLimits, spent: Totals) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        limits: BatchLimits,
+        spent: Totals,
+        promised: Promised = (0, 0),
+        promise: Callable[[Promised], Awaitable[None]] | None = None,
+    ) -> None:
+        """Under a budget, each call waits for `promise` to store the most that will then be spent.
+
+        `promised` is what an earlier runner last gave it.
+        """
         self.spent = spent
         self.calls = 0  # Made by this runner, not counting those that are tried again.
         self.waiting = ""  # Why calls are held up, if they are.
         self._limits, self._workspace = limits, workspace
-        self._budget = _BatchBudget(limits, spent)
+        self._budget = _BatchBudget(limits, spent, promised, promise)
         self._throttle = Throttle(1)
         self._failures: dict[str, list[str]] = defaultdict(list)
         gated = copy.copy(workspace)
@@ -55,6 +68,10 @@ class Runner:
     def out_of_budget(self) -> str:
         """Why no more is being begun, if the budget is spent."""
         return self._budget.refusal
+
+    @property
+    def promised(self) -> Promised:
+        return self._budget.promised
 
     async def run(self, tasks: Sequence[Task], models: Iterable[str]) -> None:
         """Begin the tasks in order, as many at once as the busiest of their models can serve."""
@@ -131,17 +148,26 @@ class Throttle:
 
 
 class _BatchBudget(Budget):
-    def __init__(self, limits: BatchLimits, spent: Totals) -> None:
+    def __init__(
+        self,
+        limits: BatchLimits,
+        spent: Totals,
+        promised: Promised,
+        promise: Callable[[Promised], Awaitable[None]] | None,
+    ) -> None:
         super().__init__(limits.token_budget, limits.cost_budget)
-        self.tokens_used, self.dollars_used = spent.input_tokens + spent.output_tokens, spent.cost
-        self.refusal = ""
+        self.tokens_used = max(spent.input_tokens + spent.output_tokens, promised[0])
+        self.dollars_used = max(spent.cost, promised[1])
+        self.refusal, self._promise = "", promise
 
     @asynccontextmanager
     async def hold(
-        self, receipt: Receipt, request: Request, size: int, price: Callable[[Usage], float | None]
+        self, receipt: Receipt, request: Request, price: Callable[[Usage], float | None]
     ) -> AsyncIterator[Request]:
         try:
-            async with super().hold(receipt, request, size, price) as allowed:
+            async with super().hold(receipt, request, price) as allowed:
+                if self._promise:
+                    await self._promise(self.promised)
                 yield allowed
         except BudgetError as error:
             self.refusal = str(error)

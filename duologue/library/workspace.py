@@ -12,6 +12,7 @@ from duologue.domain.scenario import Scenario
 from duologue.library.personas import PERSONAS
 from duologue.library.scenarios import SCENARIOS
 from duologue.library.shelf import Shelf
+from duologue.library.thinkers import Thinkers
 from duologue.providers import BUILTIN_MODEL, Models
 from duologue.providers.base import Request
 from duologue.store import Database, Store
@@ -36,13 +37,13 @@ class Workspace:
     personas: Shelf[Persona] = field(init=False)
     scenarios: Shelf[Scenario] = field(init=False)
     tools: ToolServers = field(init=False)
-    #: By model, whether it has been seen to think with no opening tag.
-    thinkers: dict[str, bool] = field(default_factory=dict)
+    thinkers: Thinkers = field(init=False)
 
     def __post_init__(self) -> None:
         self.personas = Shelf(PERSONAS, self.store, self.trusted)
         self.scenarios = Shelf(SCENARIOS, self.store, self.trusted)
         self.tools = ToolServers(trusted=self.trusted)
+        self.thinkers = Thinkers(self.store)
 
     @classmethod
     def local(cls) -> "Workspace":

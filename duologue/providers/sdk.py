@@ -33,7 +33,6 @@ _CALL = {
     "timeout": httpx2.Timeout(faults.REPLY_SECONDS, connect=faults.CONNECT_SECONDS),
     "headers": {},
 }
-_CUTS = {"RemoteProtocolError", "ReadError", "ServerDisconnectedError", "ClientOSError"}
 _NO_ROUTE = re.compile(r"^\W*(404\W+)?(\w+ )?not found\W*$|\bURL\b|\broute\b|not allowed", re.I)
 
 
@@ -56,9 +55,7 @@ class Client:
             api_key=connection.key or "none",
             default_headers=headers,
         )
-        transport = proxies.transport(httpx2, connection)
-        usual = httpx2.AsyncClient(transport=transport, follow_redirects=True)
-        self._client = self._make(http_client=usual)
+        self._use(proxies.transport(httpx2, connection))
         self._calls = 0  # Under way.
         self._moving: asyncio.Future[None] | None = None
 
@@ -90,15 +87,16 @@ class Client:
         self._calls -= 1
 
     def _move_to_aiohttp(self) -> None:
-        """It costs a fifth less for each call, but is slow to import and speaks no SOCKS."""
-        if not proxies.proxy_for(self._connection):
-            quicker = self._library.DefaultAioHttpClient(
-                verify=proxies.verification(self._connection),
-                limits=httpx2.Limits(max_connections=0),  # To aiohttp, that is no limit.
-                trust_env=False,
-            )
-            atexit.register(lambda: Job(quicker.aclose()).wait(1))  # Or it would complain.
-            self._client = self._make(http_client=quicker)
+        if not proxies.proxy_for(self._connection):  # It speaks no SOCKS.
+            from duologue.providers import busy
+
+            transport = busy.Transport(proxies.verification(self._connection))
+            atexit.register(lambda: Job(transport.aclose()).wait(1))  # Or it would complain.
+            self._use(transport)
+
+    def _use(self, transport: httpx2.AsyncBaseTransport) -> None:
+        http = httpx2.AsyncClient(transport=transport, follow_redirects=True)
+        self._client = self._make(http_client=http)
 
     async def _data(self, response: httpx2.Response) -> AsyncGenerator[str, None]:
         if re.search("json|html", response.headers.get("content-type", "")):
@@ -129,25 +127,20 @@ class Client:
                 if not (model and said) or _NO_ROUTE.search(str(said)):
                     raise self._not_a_model_server() from None
             raise found from None
-        except (library.APIConnectionError, httpx2.HTTPError) as error:
-            raise self._lost(error) from None
+        except (library.APITimeoutError, httpx2.TimeoutException):
+            raise faults.failure(connection, "unreachable", "It timed out.") from None
+        except library.APIConnectionError as error:
+            cause = error.__cause__
+            if isinstance(cause, httpx2.RemoteProtocolError | httpx2.ReadError):
+                raise faults.failure(connection, "cut") from None
+            said = "Its certificate was not accepted." if "CERTIFICATE" in str(cause) else ""
+            raise faults.failure(connection, "unreachable", said) from None
+        except httpx2.HTTPError:
+            raise faults.failure(connection, "cut") from None
         except faults.MALFORMED:
             if not model:
                 raise self._not_a_model_server() from None
             raise faults.failure(connection, "server", "Its answer was garbled.") from None
-
-    def _lost(self, error: BaseException) -> ProviderError:
-        """It goes by the causes, since aiohttp's faults are all passed on as timeouts."""
-        failure, causes = partial(faults.failure, self._connection), [error]
-        while cause := causes[-1].__cause__:
-            causes.append(cause)
-        kinds = {kind.__name__ for cause in causes for kind in type(cause).__mro__}
-        if "CERTIFICATE" in str(causes):
-            return failure("unreachable", "Its certificate was not accepted.")
-        if "TimeoutError" in kinds:
-            return failure("unreachable", "It timed out.")
-        began = isinstance(error, httpx2.HTTPError) or kinds & _CUTS
-        return failure("cut" if began and "ClientConnectorError" not in kinds else "unreachable")
 
     def _not_a_model_server(self) -> ProviderError:
         hint = " Most end in /v1." if self._connection.kind == "openai" else ""

@@ -201,8 +201,8 @@ class ScenePolicy(Policy):
         finally:
             if labels.cut_at:
                 turn.receipt.notices.append(f"Cut where it began to write {labels.cut_at}'s lines.")
-        if message.status == "length" and not call.marked and now.knows_secrets(message.speaker):
-            await secrecy.require_speech(turn)
+        if now.knows_secrets(message.speaker):
+            await secrecy.require_speech(turn, marked=call.marked)
         message.remember = True
 
     async def _let_read(self) -> None:

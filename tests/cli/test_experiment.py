@@ -55,6 +55,22 @@ def test_after_a_kill_resuming_pays_for_no_finished_run_again(cli, sale, scripte
     assert "6 of 6 runs" in done.stdout
 
 
+def test_a_budget_holds_across_a_kill(cli, sale, scripted, workspace):
+    hold = threading.Event()
+    scripted.respond = lambda messages: Reply("tea " * 99, hold=hold, hold_after=0)
+    command = [COMMAND, "experiment", sale, "--runs=50", "--token-budget=5000", "--parallel=8"]
+    with subprocess.Popen([*command, "-m", MODEL], stderr=subprocess.DEVNULL) as process:
+        until(lambda: scripted.requests)
+        process.kill()
+    hold.set()
+    [head], _ = EXPERIMENTS.heads(workspace.store)
+
+    done = cli("experiment", "--resume", head.id)
+
+    assert "budget" in done.stderr
+    assert sum(sum(request.usage) for request in scripted.requests) <= 5000
+
+
 def test_repeats_wait_out_passing_faults_and_report_a_run_that_fails(cli, sale, scripted):
     passing = [Reply(error="rate_limit"), Reply("Half a", cut=True), Reply(raw=(503, "<html>"))]
     scripted.say(Reply(invalid="Not that."), *passing)

@@ -13,8 +13,11 @@ def test_calls_that_start_together_and_use_all_that_they_may_stay_under_it():
     budget = Budget(1000, None)
 
     async def call():
-        receipt, request = Receipt(model="a:b"), Request("b", [], 8192, 8000, None, 200)
-        async with budget.hold(receipt, request, 100, lambda usage: 0) as allowed:
+        receipt, request = (
+            Receipt(model="a:b"),
+            Request("b", [{"role": "user", "content": "tea " * 90}], 8192, 8000, None, 200),
+        )
+        async with budget.hold(receipt, request, lambda usage: 0) as allowed:
             await asyncio.sleep(0)
             receipt.usage = Usage(input_tokens=100, output_tokens=allowed.max_tokens)
 
@@ -22,4 +25,4 @@ def test_calls_that_start_together_and_use_all_that_they_may_stay_under_it():
         return await asyncio.gather(*(call() for _ in range(16)), return_exceptions=True)
 
     assert {type(end) for end in jobs.run(together())} == {type(None), BudgetError}
-    assert 900 <= budget.tokens_used <= 1000
+    assert 850 <= budget.tokens_used <= 1000

@@ -6,9 +6,9 @@ import threading
 
 import pytest
 
-from duologue.providers import sdk
+from duologue.providers import busy, sdk
 from tests.providers import test_contract as contract
-from tests.providers.calls import start
+from tests.providers.calls import call, failure, start, text
 from tests.support import until
 from tests.support.scripted import Reply
 
@@ -19,10 +19,10 @@ def model(request, models, scripted):
     calls = [start(models, request.param, []) for _ in range(sdk.BUSY + 1)]
     until(lambda: len(scripted.requests) == len(calls))
     hold.set()
-    for call in calls:
-        call.result()
+    for job in calls:
+        job.result()
     client = models._reach(request.param)[0].built._client
-    until(lambda: "aiohttp" in type(client._client._client._transport).__module__)
+    until(lambda: isinstance(client._client._client._transport, busy.Transport))
     scripted.reset()
     return request.param
 
@@ -39,6 +39,25 @@ def model(request, models, scripted):
 )
 def test_the_contract_holds(models, scripted, model, clause):
     clause(models, scripted, model)
+
+
+STREAM = b"Content-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
+
+
+@pytest.mark.parametrize(
+    "wire", [b"nonsense\r\n\r\n", b"HTTP/1.1 200 OK\r\n" + STREAM + b"|zz\r\n"]
+)
+def test_broken_http_is_a_cut(models, scripted, model, wire):
+    scripted.say(Reply(wire=wire.split(b"|")))
+    assert failure(models, model).fault == "cut"
+
+
+@pytest.mark.parametrize("model", ["openai:scripted"], indirect=True)
+def test_a_long_header_and_a_status_in_latin_1_are_taken(models, scripted, model):
+    event = b'data: {"choices": [{"delta": {"content": "Tea."}, "finish_reason": "stop"}]}\n\n'
+    head = b"HTTP/1.1 200 Tr\xe8s bien\r\nLink: " + b"a" * 9000 + b"\r\n" + STREAM
+    scripted.say(Reply(wire=[head, b"%x\r\n%s\r\n0\r\n\r\n" % (len(event), event)]))
+    assert text(call(models, model)) == "Tea."
 
 
 def test_a_program_ends_without_a_word_about_its_connections(scripted):

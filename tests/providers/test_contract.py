@@ -121,7 +121,7 @@ def test_a_fault_inside_a_stream_comes_after_its_text(models, scripted, model):
 
 @every
 def test_a_dropped_connection_is_a_cut(models, scripted, model):
-    scripted.say(Reply("Half a", cut=True), Reply(cut="at once"))
+    scripted.say(Reply("Half a", cut=True), Reply(wire=[]))
 
     assert failure(models, model).fault == "cut"
     assert failure(models, model).fault == "cut"

@@ -3,6 +3,7 @@
 import pytest
 
 from duologue.domain import audience
+from duologue.domain.persona import Persona
 from duologue.engine import retry
 from duologue.engine.events import Waiting
 from duologue.errors import StoreError
@@ -62,7 +63,9 @@ def test_a_token_budget_is_a_ceiling(run, scripted, budget):
     assert used(scripted) <= budget
     assert bool(scripted.requests) == (budget > 50)
     assert duet.progress.ending == "budget" and not duet.error
-    assert "no room for the summary" in texts(duet)[-1]
+    summed_up = duet.conversation.branch()[-1].label == "summary"
+    assert summed_up != ("no room for the summary" in texts(duet)[-1])
+    assert budget > 50 or not summed_up
 
 
 def test_thinking_cut_before_its_closing_tag_reaches_nobody(run, scripted):
@@ -96,3 +99,36 @@ def test_a_line_that_may_be_thinking_is_in_no_request_summary_or_script(run, scr
     assert "A pie is missing." in script
     heard = [message.text for message in audience.script(whole)], native.export(whole)["messages"]
     assert "PLOT" not in f"{script}{heard}{[request.body for request in scripted.requests]}"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Reply("I hide the PLOT from him </think> well, fine day."),
+        Reply("Fine day.\n<reasoning>PLOT</reasoning>"),
+        Reply("Fine day *smiles* <think>PLOT", finish="length"),
+        Reply("Fine day. <think> the PLOT", finish="length"),
+    ],
+)
+def test_a_speaker_with_a_secret_never_only_mentions_a_tag(run, scripted, reply):
+    scripted.say(reply)
+    duet = run(b=SECRET, turns=2)
+    heard = sent_to(scripted, "Ann") + markdown.dumps(duet.conversation)
+    assert "ine day" in heard and "PLOT" not in heard
+
+
+def test_one_plain_line_or_a_stop_sequence_does_not_let_thinking_through(run, scripted):
+    scripted.say("Hello.", "Hello, Bob.", CUT_THOUGHT, "Easy.</think>ready")
+    assert "on thinking" in run(b=SECRET).error
+
+    stopping = Persona(name="Bob", system="You are Bob.", sampling={"stop": ["!"]})
+    scripted.say("PLOT: hide the pie")
+    assert run(b=SECRET | {"persona": stopping}, nudge=False).error
+    assert "PLOT" not in sent_to(scripted, "Ann")
+
+
+@pytest.mark.parametrize("budget", range(400, 2000, 300))
+def test_a_budget_holds_where_a_model_counts_far_more_than_tiktoken(run, scripted, budget):
+    scripted.respond = lambda messages: f"No {len(scripted.requests)}. " + "between " * 120
+    assert run(turns=50, token_budget=budget, nudge=False).progress.ending == "budget"
+    assert 0 < used(scripted) <= budget

@@ -17,6 +17,7 @@ from duologue.library import documents
 from duologue.server.v1.snippets import snippets
 from duologue.store.access import Token
 from tests.support import PATIENCE, until
+from tests.support.chats import say
 from tests.support.scripted import Reply
 
 KEEPER = Persona(
@@ -208,3 +209,20 @@ def test_the_snippets_run_as_they_are(app, connect, keeper, title, program):
     env = {**os.environ, "DUOLOGUE_TOKEN": connect().api_key}
 
     assert "You said: Hello" in subprocess.check_output([program, "-c", code], env=env, text=True)
+
+
+def streamed(client, **options):
+    choices = [chunk.choices[0] for chunk in ask(client, stream=True, **options)]
+    return [choice.delta.content for choice in choices[:-1]], choices[-1].finish_reason
+
+
+def test_a_model_seen_to_think_untagged_is_held_back_until_it_stops(connect, scripted, new_chat):
+    scripted.say("Hm.</think>Hi.", "Hide ZEBRA.</think>Hello.", "Hide ZEBRA, and more besides.")
+    say(new_chat(), "Hello")
+    client = connect()
+
+    assert streamed(client) == (["Hello."], "stop")
+    assert streamed(client, max_tokens=3) == ([""], "length")
+
+    scripted.respond = lambda messages: Reply("One two three.", delay=0.05)
+    assert [len(streamed(client)[0]) > 1 for _ in range(4)] == [False, False, False, True]

@@ -41,7 +41,8 @@ class Reply:
     retry_after: float | str | None = None  # The header that goes with the error.
     invalid: str = ""  # The words of a 400.
     raw: tuple | None = None  # A status and a body, as they are: JSON, or a string for a web page.
-    cut: bool | str = False  # True or "at once" drops the connection; "clean" omits the end mark.
+    cut: bool | str = False  # True drops the connection; "clean" just omits the end marker.
+    wire: list | None = None  # Bytes that are sent in place of HTTP, before hanging up.
     events: list = field(default_factory=list)  # Sent first, in the protocol's own shape.
 
 
@@ -200,7 +201,10 @@ class Handler(BaseHTTPRequestHandler):
             return self.answer(*protocol.error("overflow"))
         reply = server.next_reply(received.messages)
         wait = {} if reply.retry_after is None else {"Retry-After": str(reply.retry_after)}
-        if reply.cut == "at once":
+        if reply.wire is not None:
+            for piece in reply.wire:
+                self.wfile.write(piece)
+                time.sleep(0.05)
             self.close_connection = True
             return None
         if reply.raw:

@@ -14,7 +14,7 @@ from duologue.engine.events import Delta, Event, Replaced, Started
 from duologue.engine.loop import SessionLoop
 from duologue.engine.model_call import Caller
 from duologue.engine.turn import Turn
-from duologue.errors import DuologueError
+from duologue.errors import DuologueError, ProviderError
 from duologue.jobs import Job
 from duologue.server.v1 import errors
 from duologue.server.v1.clients import TokenHolder
@@ -28,10 +28,15 @@ class _Policy(ChatPolicy):
         try:
             await turn.take()
         except DuologueError as error:
+            if (
+                isinstance(error, ProviderError)
+                and error.fault == "empty"
+                and turn.message.reasoning
+            ):
+                turn.message.status = "length"  # As OpenAI answers when it all went on thinking.
+                return
             self.failure = error
             raise
-        if turn.receipt.thinks_untagged:  # A client's history cannot show the next turn this.
-            turn.caller.workspace.thinkers[turn.receipt.model] = True
 
 
 class ServedReply:
