@@ -84,9 +84,9 @@ def test_a_run_is_directed_through_every_control(page, app, scripted):
     expect(page.get_by_role("dialog")).to_contain_text("Mention the rosin.")
     page.keyboard.press("Escape")
 
-    scripted.say(Reply("Never finished.", hold=third), Reply(error="credit"))
+    scripted.say(Reply("Unended line.", hold=third), Reply(error="credit"))
     press(page, "Resume")
-    expect(line(page, "Never")).to_be_in_viewport()
+    expect(line(page, "Unended")).to_be_in_viewport()
     press(page, "Stop")
     status(page, "Stopped")
     assert scripted.requests[-1].closed.wait(PATIENCE)
@@ -139,8 +139,8 @@ def test_a_run_is_directed_through_every_control(page, app, scripted):
     page.keyboard.press("Escape")
 
     press(page, "Premise, secrets and ending")
-    enter(page.get_by_role("textbox", name="Token budget for the run"), "1")
-    press(page, "Done")
+    page.get_by_role("textbox", name="Token budget for the run").fill("1")
+    page.keyboard.press("Escape")
     press(page, "Run again")
     expect(line(page, "It reached its token budget")).to_be_visible()
 
@@ -260,7 +260,15 @@ def test_both_personas_change_and_each_side_keeps_its_own_model_and_examples(pag
     choose(page, "First persona", "Cat")
     choose(page, "Second persona", "Terse")
     page.get_by_text("Model and prompt").first.click()
-    enter(page.get_by_role("textbox", name="System prompt").first, "You are a fish.")
+    page.get_by_role("textbox", name="System prompt").first.fill("You are a fish.")
+    page.get_by_role("combobox", name="First persona").click()
+    expect(page.get_by_role("option", name="Cat (in this scene)")).to_be_visible()
+    page.keyboard.press("Escape")
+    limit = page.get_by_role("textbox", name="Reply limit").first
+    limit.fill("2,000")
+    limit.press("Enter")
+    expect(limit).to_have_value("2000")
+    expect(limit).to_be_focused()
     page.get_by_text("Also sent: examples").first.click()
     for name in ("Clear the examples", "Undo", "Clear the examples"):
         press(page, name)

@@ -40,6 +40,17 @@ def test_the_sidebars_buttons_take_a_prompt_that_was_typed_a_moment_before(app, 
     expect(prompt(page)).to_have_value("You are a rook.")
 
 
+def test_a_dialogs_button_waits_for_the_app_and_not_for_a_timer(app, page):
+    page.add_init_script(  # That of forms.js, for a run that fails, never ends.
+        "const wait = setTimeout; setTimeout = (f, ms, ...r) => ms === 5000 || wait(f, ms, ...r)"
+    )
+    page.goto(f"{app.url}/checks")
+    button(page, "Add a check").click()
+    page.get_by_role("textbox", name="Text that it must contain").fill("green")
+    button(page, "Save check").click()
+    expect(page.get_by_text("contains “green”")).to_be_visible()
+
+
 def test_a_download_that_is_pressed_as_the_page_reruns_arrives(app, page):
     line = SlowLine(page)
     visit(page, app.url + stored_chat(app.workspace, ["Hi", "Mrow"]))

@@ -122,8 +122,10 @@ def test_a_very_long_message_is_folded_and_a_very_long_paste_is_attached(app, pa
 
     page.context.grant_permissions(["clipboard-write"])
     page.evaluate("text => navigator.clipboard.writeText(text)", "é" + " " * 100_000 + "end")
+    box(page).fill("Read this.")
     box(page).press("Control+V")
-    expect(page.get_by_text("pasted.txt")).to_be_visible()
+    box(page).press("Enter")
+    expect(lines(page).filter(has_text="Read this.").first).to_contain_text("pasted.txt")
     expect(box(page)).to_have_value("")
 
 

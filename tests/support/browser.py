@@ -21,7 +21,7 @@ _QUIET = [
     "--disable-sync",
 ]
 _SIZE = {"width": 1280, "height": 900}
-_NAMES = ("chromium", "chromium-browser", "google-chrome")
+_NAMES = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 _HOW = "No browser. Put Chromium on PATH, or run: .venv/bin/playwright install --with-deps chromium"
 
 

@@ -84,12 +84,10 @@ def reliability(results: CheckResults, variant: int) -> list[str]:
     rate = stats.conversations(results, variant)
     if not results.plan.turns or not rate.decided:
         return []
-    lines = [
-        f"No rule broken in {rate.passed:,} of {captions.plural(rate.decided, 'conversation')}"
-    ]
+    lines = [f"{rate.passed:,} of {captions.plural(rate.decided, 'conversation')} broke no rule"]
     chances = _in_a_row(rate)
-    if shown := [f"{k}: {chances[k]:.0%}" for k in (2, 3, 5, 10) if k in chances]:
-        lines.append(f"The chance that so many in a row all pass is, for {'; '.join(shown)}")
+    if shown := [f"{chances[k]:.0%} for {k}" for k in (2, 3, 5, 10) if k in chances]:
+        lines.append(f"Chance that several in a row all pass: {', '.join(shown)}")
     return lines
 
 

@@ -1,5 +1,6 @@
 """An experiment's outcomes by variant: how sure each figure is, and whether the variants differ."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from statistics import fmean
@@ -20,6 +21,7 @@ class Sample:
     values: list[bool | float | str]
     unanswered: int  # Runs that ended, but gave no answer.
     failed: int  # Runs that a fault ended.
+    least: float = -math.inf  # What it cannot be below.
 
     @property
     def numbers(self) -> list[float]:
@@ -30,7 +32,8 @@ class Sample:
     def interval(self) -> statistics.Interval | None:
         if self.values and self.kind == "yes_no":
             return statistics.share_interval(self.values.count(True), len(self.values))
-        return statistics.mean_interval(self.numbers) if self.kind == "number" else None
+        found = statistics.mean_interval(self.numbers) if self.kind == "number" else None
+        return found and (max(found[0], self.least), found[1])
 
     @property
     def bounds(self) -> str:
@@ -126,7 +129,8 @@ def _sample(label: str, name: str, kind: AnswerType, runs: list[RunRecord]) -> S
     answered = [record for record in ended if record.value(name) is not None]
     values = [value for record in answered if (value := record.value(name)) is not None]
     failed = sum(record.ending == "failed" for record in runs)
-    return Sample(label, kind, answered, values, len(ended) - len(answered), failed)
+    least = 0 if name in MEASURES else -math.inf
+    return Sample(label, kind, answered, values, len(ended) - len(answered), failed, least)
 
 
 def _test(samples: list[Sample]) -> float | None:

@@ -17,7 +17,8 @@
 
   // A field sends its text on losing the focus, which Escape alone would skip.
   const leave = ({ key, target }) => {
-    if (key === "Escape" && target.matches("textarea")) target.closest('[role="dialog"]')?.focus();
+    const field = target.matches('textarea, input:not([role="combobox"])');
+    if (key === "Escape" && field) target.closest('[role="dialog"]')?.focus();
   };
   addEventListener("keydown", leave, true);
 })();

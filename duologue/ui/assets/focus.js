@@ -11,18 +11,21 @@
   let box = null, focused = null;
   function look() {
     if (document.activeElement.matches(DIALOG) && !document.activeElement.dataset.entered) enter();
-    if (box?.isConnected && focused?.isConnected !== false) return;
+    const gone = focused?.isConnected === false ? focused : null;
+    if (box?.isConnected && !gone) return;
     box = document.querySelector('[data-testid="stChatInputTextArea"]');
-    const next = successor(focused) || box;
-    focused = null;
-    const free = document.activeElement.matches("body, header a");
-    if (free && !document.querySelector(DIALOG)) next?.focus({ preventScroll: true });
+    const heir = successor(gone), free = document.activeElement.matches("body, header a");
+    if (gone) focused = null;
+    if (!free || (!heir && document.querySelector(DIALOG))) return;
+    (heir || box)?.focus({ preventScroll: true });
+    if (heir && gone.ariaExpanded === "true")
+      heir.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowDown", bubbles: true }));
   }
 
-  // A widget that is made anew keeps its key, but for the number at the end: see fields.bound.
+  // A widget that is made anew keeps its key up to the "--": see fields.bound.
   function successor(gone) {
     if (gone?.closest(LEAD)) return document.querySelector(`${LEAD} button`);
-    const name = gone?.closest(".stElementContainer")?.className.match(/st-key-\S+--(?=\d+)/)?.[0];
+    const name = gone?.closest(".stElementContainer")?.className.match(/st-key-\S+?--/)?.[0];
     return name && document.querySelector(`[class*="${name}"] :is(input, textarea)`);
   }
 

@@ -1,5 +1,7 @@
 """Tokens and repetition by turn, with the curveballs marked."""
 
+import math
+
 import streamlit as st
 
 from duologue.formats.html import speakers
@@ -42,7 +44,11 @@ def dialog(duet: SceneSession) -> None:
     for field, (title, meaning) in _CHARTS.items():
         share = field == "repetition"
         amount, form = {"field": field, "type": "quantitative"}, ".0%" if share else ",d"
-        legend = {"orient": "top", "title": None} if field == "input_tokens" else None
+        legend = (
+            {"orient": "top", "title": None, "columns": 3, "labelLimit": 80}
+            if field == "input_tokens"
+            else None
+        )
         lines = {
             "mark": {"type": "line", "point": len(points) <= 100},
             "encoding": {
@@ -60,6 +66,6 @@ def dialog(duet: SceneSession) -> None:
         charts.draw(
             [point for point in points if point[field] is not None],
             {"layer": [lines, marks]},
-            height=180 if legend else 140,
+            height=165 + 15 * math.ceil(len(names) / 3) if legend else 140,
             alt=f"{title} by turn",
         )

@@ -30,7 +30,7 @@ def draw(duet: SceneSession, *, ready: bool) -> None:
             _transport(duet, now, ready=ready)
             st.space("stretch")
             directing.menu(duet)
-            with st.popover("More", icon=":material/more_horiz:", key=_MORE, on_change="rerun"):
+            with st.popover("More", icon=":material/more_horiz:", key=fields.key_of(_MORE)):
                 _turns(duet, now)
                 _pace(duet)
                 _item("Chart", "show_chart", partial(chart.dialog, duet), off=not now.turn)
@@ -134,7 +134,7 @@ def _item(label: str, icon: str, action: Callable[[], object], *, off: bool = Fa
 
     @problems.reported
     def chosen() -> None:
-        st.session_state[_MORE] = False
+        fields.remake(_MORE)
         action()
 
     st.button(

@@ -41,7 +41,7 @@ def menu(duet: SceneSession) -> None:
         )
         now = duet.progress
         for who, each in cast.items():
-            with st.container(horizontal=True, vertical_alignment="center", key=f"cast-{who}"):
+            with st.container(horizontal=True, vertical_alignment="center", key=f"cast-row-{who}"):
                 st.markdown(
                     f"{labels.emoji(each.persona)} **{plain(each.persona.name)}**", width=170
                 )

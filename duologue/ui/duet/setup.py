@@ -11,7 +11,7 @@ from duologue.scenes.session import SceneSession
 from duologue.ui import state
 from duologue.ui.duet import cast, readiness, scenario_draft, scenario_lists, scenario_shelf
 from duologue.ui.duet.scenario_form import Form
-from duologue.ui.widgets import forms, problems
+from duologue.ui.widgets import forms, problems, undo
 from duologue.ui.widgets.text import plain
 
 
@@ -86,5 +86,6 @@ def _start(scenario: Scenario, speakers: dict[SpeakerId, Speaker]) -> None:
             scenario = scenario.recast(who, model=each.model, temperature=each.temperature)
     duet = SceneSession.new(state.workspace(), scenario)
     duet.play()
+    undo.forget()
     state.hold(SceneSession, duet)
     st.rerun()

@@ -77,6 +77,7 @@ def scene_dialog(duet: SceneSession) -> None:
     problems.show_reported()
     form.premise()
     form.length()
+    status.totals(duet)
     with st.expander("Secrets and ending", type="compact"):
         form.secrets()
         form.ending()

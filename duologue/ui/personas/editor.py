@@ -18,7 +18,7 @@ from duologue.request import tokens
 from duologue.ui import state
 from duologue.ui.personas import editing, elsewhere, form, lore, tools, trial, versions
 from duologue.ui.personas.editing import NEW, show
-from duologue.ui.widgets import dialogs, forms, problems, undo
+from duologue.ui.widgets import dialogs, fields, forms, problems, undo
 from duologue.ui.widgets.drafts import Draft
 from duologue.ui.widgets.text import plain
 
@@ -106,7 +106,7 @@ def _actions(entry: Entry[Persona], draft: Draft[Persona]) -> None:
         st.button(
             "Use it elsewhere", icon=":material/api:", on_click=elsewhere.dialog, args=(entry,)
         )
-        with st.popover("More", key=_MORE, on_change="rerun"), st.container(gap=None):
+        with st.popover("More", key=fields.key_of(_MORE)), st.container(gap=None):
             _more(entry, draft)
     if chat:
         speaker = state.speaker_of(editing.finished(draft), "" if entry.id == NEW else entry.id)
@@ -121,7 +121,7 @@ def _more(entry: Entry[Persona], draft: Draft[Persona]) -> None:
     def item(label: str, icon: str, action: Callable[[], object]) -> None:
         @problems.reported
         def chosen() -> None:
-            st.session_state[_MORE] = False
+            fields.remake(_MORE)
             action()
 
         key, icon = forms.once(f"persona-{icon}"), f":material/{icon}:"

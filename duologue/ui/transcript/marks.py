@@ -10,8 +10,10 @@ from duologue.domain.message import Message, SpeakerId
 from duologue.engine.session import Session
 from duologue.errors import LimitError
 from duologue.request import build
-from duologue.request.briefing import briefed
+from duologue.request.briefing import briefed, listed
 from duologue.request.fit import Plan
+
+_LOOK_BACK = 32  # Lines, within which everyone in a scene has usually spoken.
 
 
 def forecasts(session: Session) -> dict[SpeakerId, Plan]:
@@ -50,17 +52,27 @@ class Marks:
         return [f"{fate} {', '.join(names)}" for fate, names in fates.items()]
 
     def prompt_edit(self, message: Message) -> str:
-        """Words for after a reply that was the last to be made with its prompt."""
-        prompt, speaker = _prompt_of(message), message.speaker
-        if not (prompt and self._plans and speaker in self._speakers):
-            return ""
+        """Words for after the last reply that was made before one or more prompts were edited."""
         place = self._places.get(message.id)
-        if place is None:
+        if place is None or not self._plans or not (end := self._edited_before(place)):
             return ""
-        later = (self._branch[at] for at in range(place + 1, len(self._branch)))
-        prompts = (_prompt_of(reply) for reply in later if reply.speaker == speaker)
-        following = next(filter(None, prompts), None) or self._prompts[speaker]
-        return "" if following == prompt else f"System prompt edited for {self._name(speaker)}"
+        if any(map(self._edited_before, range(place + 1, end))):
+            return ""  # The same edit is marked after a later line.
+        earlier = range(max(place - _LOOK_BACK, 0), place + 1)
+        edited = [self._branch[at].speaker for at in earlier if self._edited_before(at) > place]
+        if len(edited) > 2 and len(edited) == len(self._speakers):
+            return "Everyone's prompt edited"
+        return f"System prompt edited for {listed([*map(self._name, edited)])}"
+
+    def _edited_before(self, place: int) -> int:
+        """Where a reply's speaker next speaks, if with another prompt, and otherwise 0."""
+        prompt, speaker = _prompt_of(self._branch[place]), self._branch[place].speaker
+        if not prompt or speaker not in self._speakers:
+            return 0
+        for at in range(place + 1, len(self._branch)):
+            if self._branch[at].speaker == speaker and (following := _prompt_of(self._branch[at])):
+                return 0 if following == prompt else at
+        return 0 if self._prompts[speaker] == prompt else len(self._branch)
 
     @cached_property
     def _places(self) -> dict[str | None, int]:

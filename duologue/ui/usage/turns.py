@@ -16,7 +16,7 @@ from duologue.ui.widgets.text import plain
 CHOICES = 500
 
 _COLOURS = ("#7d6ee0", "#2a9d8f", "#e08a2b")
-_KEY = {"orient": "bottom", "title": None, "offset": 0, "padding": 0}
+_KEY = {"orient": "bottom", "title": None, "offset": 10, "padding": 0}
 _TURN_AXIS = {"labelAngle": 0, "labelOverlap": True, "labelSeparation": 8}
 
 

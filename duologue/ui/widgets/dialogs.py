@@ -1,15 +1,19 @@
 """Dialogs that stay open, with what was typed in them, when a reply ends and the page reruns."""
 
+import time
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial, wraps
+from pathlib import Path
 from typing import Literal, NoReturn, ParamSpec
 
 import streamlit as st
 
-from duologue.ui.widgets import problems
+from duologue.ui.widgets import forms, problems
 
 P = ParamSpec("P")
+
+_SCRIPT = Path(__file__).with_suffix(".js").read_text("utf-8")
 
 #: Whether what is being drawn is part of a dialog.
 inside = ContextVar("inside_dialog", default=False)
@@ -32,6 +36,7 @@ def dialog(
             try:
                 with problems.shown():
                     body(*args, **kwargs)
+                _finish()
             finally:
                 inside.reset(outside)
 
@@ -43,6 +48,21 @@ def dialog(
         return ask
 
     return decorate
+
+
+def redraw_soon() -> None:
+    """Have the dialog that is being drawn drawn again, by itself.
+
+    A rerun of the whole page would make its fields anew, and lose what is being typed.
+    """
+    st.session_state["dialog-again"] = time.monotonic()
+
+
+def _finish() -> None:
+    data = {"mark": forms.mark(), "again": st.session_state.pop("dialog-again", None)}
+    with st.container(key="script-in-dialog"):
+        mount = st.components.v2.component("dialog-end", js=_SCRIPT)
+        mount(key="dialog-end", data=data, on_tick_change=lambda: None)
 
 
 def draw() -> None:

@@ -26,14 +26,20 @@ def bound(name: str, value: object, change: Callable[[Any], object]) -> dict[str
     from the browser repeats what its widgets hold, so if the old one were set instead, a message
     already on its way would pass for the user changing it back.
     """
-    if st.session_state.get(_key(name), value) != value:
-        _remade()[name] += 1
-    key = _key(name)
+    if st.session_state.get(key_of(name), value) != value:
+        remake(name)
+    key = key_of(name)
     return {"key": key, "on_change": problems.reported(lambda: change(st.session_state[key]))}
 
 
-def _key(name: str) -> str:
-    return f"{name}--{_remade()[name]}"  # focus.js knows this ending.
+def key_of(name: str) -> str:
+    """A key that changes with each `remake`. focus.js knows its form."""
+    return f"{name}--{_remade()[name]}"
+
+
+def remake(name: str) -> None:
+    """Have a new widget take this one's place. That is also how a menu is closed."""
+    _remade()[name] += 1
 
 
 def _remade() -> Counter[str]:
@@ -61,7 +67,7 @@ def text(
             st.session_state[refusal] = typed, str(error).rpartition(": ")[2]
 
     refused, cause = st.session_state.get(refusal, (None, ""))
-    if refused != st.session_state.get(_key(key)):
+    if refused != st.session_state.get(key_of(key)):
         cause = ""
     widget: Callable[..., object] = st.text_area if area else st.text_input
     with st.container(gap="xxsmall", width=options.pop("width", "stretch")):
@@ -119,7 +125,7 @@ def choice(
 
     A select box knows its options by their words, so it is made anew when those change.
     """
-    key = f"{key}-{hash(tuple(options.values()))}"
+    key = f"{key}--{hash(tuple(options.values()))}"
     st.selectbox(
         label,
         options,

@@ -19,8 +19,11 @@ let held = [], timer = 0, lastOnce = null;
 
 export default function ({ data, setStateValue }) {
   send = (mark) => setStateValue("mark", mark);
-  if (awaited && data.mark === awaited) setTimeout(caughtUp, 0, awaited);
+  echoed(data);
 }
+
+const echoed = ({ mark }) => awaited && mark === awaited && setTimeout(caughtUp, 0, mark);
+addEventListener("duologue:mark", ({ detail }) => echoed(detail));
 
 const listen = (type, handler) => addEventListener(type, handler, true);
 const stop = (event) => (event.preventDefault(), event.stopImmediatePropagation());
@@ -55,6 +58,7 @@ listen("mousedown", (event) => typing && event.target.closest(BUTTON) && event.p
 
 listen("click", (event) => {
   const button = event.target.closest(BUTTON);
+  if (!button && event.detail < 2) lastOnce = null;
   if (!button || event.replayed || event.ctrlKey || event.metaKey) return;
   if (isRepeat(event, button)) return stop(event);
   if (typing && !typing.isConnected) typing = null;

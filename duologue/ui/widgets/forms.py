@@ -15,9 +15,13 @@ _SCRIPT = Path(__file__).with_suffix(".js").read_text("utf-8")
 
 def confirm_edits() -> None:
     """Call at the end of a whole run, when everything has been drawn with the latest edits."""
-    mark = st.session_state.get(_KEY, {}).get("mark")
     mount = st.components.v2.component(_KEY, js=_SCRIPT)
-    mount(key=_KEY, data={"mark": mark}, on_mark_change=lambda: None)
+    mount(key=_KEY, data={"mark": mark()}, on_mark_change=lambda: None)
+
+
+def mark() -> object:
+    """The latest that the browser has sent."""
+    return st.session_state.get(_KEY, {}).get("mark")
 
 
 def once(key: str) -> str:

@@ -88,12 +88,16 @@ def rerun_after(pending: Callable[[], bool], draw: Callable[[], object] = lambda
 
     Work that ends behind a dialog waits, as a rerun would take that from under the user's fingers.
     """
-    in_dialog = dialogs.inside.get()
+    if dialogs.inside.get():
+        dialogs.redraw_soon()
+        with st.container():
+            draw()
+        return
 
     @st.fragment(run_every=0.3)
     def watch() -> None:
         draw()
-        if page_drawn and not pending() and (in_dialog or not dialogs.is_open()):
+        if page_drawn and not pending() and not dialogs.is_open():
             st.rerun()
 
     page_drawn = False

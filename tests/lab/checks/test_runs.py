@@ -230,7 +230,7 @@ def test_a_rule_with_no_question_holds_for_every_reply(workspace, scripted):
         (n, "I am a helpful assistant.") for n in (3, 4)
     ]
     assert results.question_of(failures[0]).startswith("Question")
-    assert report.reliability(results, 0)[0] == "No rule broken in 0 of 2 conversations"
+    assert report.reliability(results, 0)[0] == "0 of 2 conversations broke no rule"
 
 
 def test_a_check_can_require_a_call_with_its_arguments_or_forbid_one(workspace, scripted):

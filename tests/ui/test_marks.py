@@ -1,0 +1,24 @@
+from duologue.scenes.session import SceneSession
+from duologue.ui.transcript.marks import Marks, forecasts
+from tests.scenes.conftest import ensemble, play
+
+
+def dividers(scene):
+    marks = Marks(scene.conversation, forecasts(scene))
+    return {
+        m.text: marks.prompt_edit(m) for m in scene.conversation.branch() if marks.prompt_edit(m)
+    }
+
+
+def test_an_edit_is_marked_once_where_it_happened(workspace, scripted):
+    scripted.say(*(f"Line {n}." for n in range(1, 13)))
+    scene = play(SceneSession.new(workspace, ensemble("Ann", "Bob", "Cy", turns=12)), 4)
+    scene.revise(scene.scenario.altered(premise="A storm."))
+    assert dividers(scene) == {"Line 4.": "Everyone's prompt edited"}
+
+    play(scene, 4).set_prompt("cy", "You are cross.")
+
+    assert dividers(play(scene)) == {
+        "Line 4.": "Everyone's prompt edited",
+        "Line 8.": "System prompt edited for Cy",
+    }
