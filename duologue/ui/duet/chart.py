@@ -66,6 +66,6 @@ def dialog(duet: SceneSession) -> None:
         charts.draw(
             [point for point in points if point[field] is not None],
             {"layer": [lines, marks]},
-            height=165 + 15 * math.ceil(len(names) / 3) if legend else 140,
+            height=155 + 30 * math.ceil(len(names) / 3) if legend else 140,
             alt=f"{title} by turn",
         )

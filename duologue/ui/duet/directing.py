@@ -43,7 +43,7 @@ def menu(duet: SceneSession) -> None:
         for who, each in cast.items():
             with st.container(horizontal=True, vertical_alignment="center", key=f"cast-row-{who}"):
                 st.markdown(
-                    f"{labels.emoji(each.persona)} **{plain(each.persona.name)}**", width=170
+                    f"{labels.emoji(each.persona)} **{plain(each.persona.name)}**", width=130
                 )
                 for how in staging.moves(now, who):
                     move = problems.reported(partial(_move, duet, who, how))
