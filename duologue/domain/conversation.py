@@ -99,10 +99,12 @@ class Conversation(BaseModel):
         """Hang a message under its parent and, unless told not to, make it the tip."""
         if message.parent is not None:
             self.get(message.parent)
-        self._children[message.id] = []
+        children = self._children  # Each reading of a private attribute is slow.
+        children[message.id] = []
         self.messages[message.id] = message
-        self._children[message.parent].append(message)
-        self.pin(message, message.pinned)
+        children[message.parent].append(message)
+        if message.pinned:
+            self._pinned.add(message.id)
         if show:
             self.tip = message.id
         return message

@@ -60,12 +60,11 @@ class Workspace:
 
     def default_model(self) -> str:
         """The model for a new conversation. It is a paid one only if the user has chosen that."""
+        if fixed := _fixed_model():
+            return fixed
         last = self.store.preferences.get("model") or ""
         return (
-            _fixed_model()
-            or (self.models.is_connected(last) and last)
-            or self.models.local_model()
-            or BUILTIN_MODEL
+            last if self.models.is_connected(last) else self.models.local_model() or BUILTIN_MODEL
         )
 
     def model_for(self, persona: Persona) -> str:

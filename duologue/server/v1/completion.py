@@ -115,12 +115,13 @@ class Completion(Sampling):
         title = title_of(next(turn.content for turn in turns if turn.role == "user"))
         # With one seed, macros that vary give the same prompt for each turn of a client's chat.
         chat = Conversation(title=title, speakers={ASSISTANT: speaker}, seed=0)
+        tip = None
         for turn in turns[first:]:
             who = {"user": USER, "assistant": ASSISTANT}.get(turn.role, NARRATOR)
             kind: Literal["direction", "speech"] = "direction" if who == NARRATOR else "speech"
-            chat.add(
-                Message(parent=chat.tip, speaker=who, kind=kind, parts=text_parts(turn.content))
-            )
+            message = Message(parent=tip, speaker=who, kind=kind, parts=text_parts(turn.content))
+            tip = chat.add(message, show=False).id
+        chat.tip = tip
         return chat
 
     def _sampling(self) -> dict[str, object]:
