@@ -24,7 +24,7 @@ class InputBound:
     """The most that a model may count in a request, going by what it has counted before."""
 
     #: Times our estimate: for text of a kind that it has counted, and for more than it has.
-    _KNOWN, _UNKNOWN = 1.1, 2
+    _KNOWN, _UNKNOWN, _WORST = 1.1, 2, 4
     _TEMPLATE = 16
 
     def __init__(self) -> None:
@@ -35,7 +35,8 @@ class InputBound:
         if not seen:
             return counted + size * self._UNKNOWN
         ratio = counted / seen * self._KNOWN
-        return math.ceil(min(size, seen) * ratio + max(size - seen, 0) * max(ratio, self._UNKNOWN))
+        beyond = min(max(ratio, self._UNKNOWN), self._WORST)  # A short request is mostly template.
+        return math.ceil(min(size, seen) * ratio + max(size - seen, 0) * beyond)
 
     def learn(self, receipt: Receipt, request: Request) -> None:
         if receipt.usage and not receipt.usage.estimated:
