@@ -25,7 +25,7 @@ class InputBound:
 
     #: Times our estimate: for text of a kind that it has counted, and for more than it has.
     _KNOWN, _UNKNOWN, _WORST = 1.1, 2, 4
-    _TEMPLATE = 16
+    _TEMPLATE, _LARGEST_TEMPLATE = 16, 600
 
     def __init__(self) -> None:
         self._largest: dict[str, tuple[int, int]] = {}  # By model: our estimate, and its count.
@@ -35,8 +35,11 @@ class InputBound:
         if not seen:
             return counted + size * self._UNKNOWN
         ratio = counted / seen * self._KNOWN
-        beyond = min(max(ratio, self._UNKNOWN), self._WORST)  # A short request is mostly template.
-        return math.ceil(min(size, seen) * ratio + max(size - seen, 0) * beyond)
+        if size < seen:  # What it counted over our estimate may be a template, which stays.
+            template = min(max(counted - seen, 0), self._LARGEST_TEMPLATE)
+            return math.ceil(size * ratio + template * self._KNOWN * (1 - size / seen))
+        beyond = min(max(ratio, self._UNKNOWN), self._WORST)
+        return math.ceil(seen * ratio + (size - seen) * beyond)
 
     def learn(self, receipt: Receipt, request: Request) -> None:
         if receipt.usage and not receipt.usage.estimated:
