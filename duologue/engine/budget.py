@@ -43,8 +43,9 @@ class InputBound:
 
     def learn(self, receipt: Receipt, request: Request) -> None:
         if receipt.usage and not receipt.usage.estimated:
-            latest = _estimate(request), receipt.usage.input_tokens
-            self._largest[receipt.model] = max(self._largest.get(receipt.model, latest), latest)
+            seen, counted = self._largest.get(receipt.model, (0, 0))
+            latest = max(seen, _estimate(request)), max(counted, receipt.usage.input_tokens)
+            self._largest[receipt.model] = latest
 
 
 def _estimate(request: Request) -> int:

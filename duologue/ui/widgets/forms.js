@@ -59,6 +59,8 @@ listen("mousedown", (event) => typing && event.target.closest(BUTTON) && event.p
 listen("click", (event) => {
   const button = event.target.closest(BUTTON);
   if (!button && event.detail < 2) lastOnce = null;
+  // Those edits are on their way, and this click may fill the form with something else.
+  if (!button && !event.target.matches(FIELD)) unconfirmed = new Set();
   if (!button || event.replayed || event.ctrlKey || event.metaKey) return;
   if (isRepeat(event, button)) return stop(event);
   if (typing && !typing.isConnected) typing = null;
