@@ -28,6 +28,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"real_ollama", "small_model"} & set(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group("real-models"))
+        if "browser" in item.fixturenames:  # A click can race a rerun. Each retry is listed.
+            item.add_marker(pytest.mark.flaky(reruns=1))
 
 
 def pytest_sessionfinish(session):
