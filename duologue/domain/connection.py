@@ -13,7 +13,7 @@ OPENAI_URL = "https://api.openai.com/v1"
 ZHIPU_URL = "https://api.z.ai/api/paas/v4"
 ZHIPU_MAINLAND_URL = "https://open.bigmodel.cn/api/paas/v4"
 
-#: What people paste along with a service's address, and its client library adds again.
+#: What people paste along with a service's address, and its provider adds again.
 _SURPLUS = {
     "anthropic": r"/v1(/messages)?$",
     "ollama": r"/(v1|api)(/chat(/completions)?)?$",
@@ -96,7 +96,7 @@ class Connection(Frozen):
 
 
 def _address(typed: str, kind: str) -> str:
-    """The address that a client library wants, from one as people type or paste it."""
+    """The address that a provider wants, from one as people type or paste it."""
     typed = f":{typed}" if typed.isdigit() else "[::]" if typed == "::" else typed
     try:
         parts = urlsplit(typed if "://" in typed else f"//{typed}")

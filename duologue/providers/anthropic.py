@@ -1,4 +1,4 @@
-"""Anthropic's Messages protocol, through its own client library."""
+"""Anthropic's Messages protocol."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Iterator, Sequence
@@ -11,7 +11,7 @@ from duologue.domain.connection import Connection
 from duologue.domain.parts import Text, Thinking
 from duologue.domain.receipt import Usage
 from duologue.errors import ProviderError
-from duologue.providers import prices, sdk, specs, turns
+from duologue.providers import http, prices, specs, turns
 from duologue.providers.base import (
     Blobs,
     ModelInfo,
@@ -23,6 +23,7 @@ from duologue.providers.base import (
     WireMessage,
 )
 
+_VERSION = "2026-10-21"
 #: A limit is required. This is for a model that does not say how long its replies may be.
 _ASSUMED_LONGEST = 8192
 _CACHE: Settings = {"cache_control": {"type": "ephemeral"}}
@@ -30,13 +31,11 @@ _CACHE: Settings = {"cache_control": {"type": "ephemeral"}}
 
 class Anthropic(Provider):
     def __init__(self, connection: Connection, *, ambient: bool = False) -> None:
-        import anthropic
-
         super().__init__(connection)
-        headers = {} if ambient else sdk.without_headers(anthropic, "ANTHROPIC_CUSTOM_HEADERS")
-        headers["X-Api-Key"] = connection.key or "none"
-        make = anthropic.AsyncAnthropic
-        self._client = sdk.Client(connection, anthropic, make, connection.url, headers)
+        headers = {"anthropic-version": _VERSION}
+        headers |= http.headers_in("ANTHROPIC_CUSTOM_HEADERS") if ambient else {}
+        headers["authorization"] = f"Bearer {connection.key or 'none'}"
+        self._client = http.Client(connection, connection.url, headers)
         self._longest: dict[str, int] = {}
 
     @staticmethod
@@ -54,13 +53,13 @@ class Anthropic(Provider):
 
     async def list_models(self) -> list[str]:
         with self._client.faults():
-            entries = (await self._client.get("/v1/models?limit=1000"))["data"]
+            entries = (await self._client.ask("/v1/models?limit=1000"))["data"]
             return [entry["id"] for entry in entries if entry.get("lifecycle") != "retired"]
 
     async def describe(self, model: str) -> ModelInfo:
         info = specs.service_of(self._connection).abilities
         with suppress(ProviderError), self._client.faults():  # A gateway may not pass this on.
-            entry = await self._client.get(f"/v1/models/{quote(model, safe='')}")
+            entry = await self._client.ask(f"/v1/models/{quote(model, safe='')}")
             self._longest[model] = entry.get("max_tokens") or _ASSUMED_LONGEST
             info = info.with_window(entry.get("max_input_tokens"))
             if able := entry.get("capabilities"):

@@ -119,12 +119,12 @@ Output = Sent | Text | Thinking | ToolCall | Notice | Source | Usage | End
 class Provider(ABC):
     """One connection to a service. Its methods run on the loop in `duologue.jobs`.
 
-    They raise nothing but ProviderError. A client library is imported as the provider is made, and
-    not with its module, since `body` is wanted without one.
+    They raise nothing but ProviderError. A slow import belongs where the provider is made, and
+    not at the top of its module, since `body` is wanted without one.
     """
 
     def __init__(self, connection: Connection, *, ambient: bool = False) -> None:
-        """`ambient` lets a library's own header variables, such as OPENAI_ORG_ID, apply."""
+        """`ambient` lets a vendor's header variables, such as OPENAI_ORG_ID, apply."""
         self._connection = connection
 
     @staticmethod

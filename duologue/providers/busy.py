@@ -1,7 +1,4 @@
-"""aiohttp under an httpx client. It costs a fifth less for each call, but is slow to import.
-
-The libraries' own adapter calls every lost connection a timeout, and lets other faults escape.
-"""
+"""aiohttp under an httpx client. It costs less for each call, but is slow to import."""
 
 import asyncio
 import ssl

@@ -172,7 +172,7 @@ def _provider(connection: Connection | None, ambient: bool) -> Provider:
 
 
 def _knock(connection: Connection) -> None:
-    """See that Ollama is there before paying for the import of its library."""
+    """See that Ollama is there before paying for the import of httpx."""
     import http.client
     import urllib.error
     import urllib.request

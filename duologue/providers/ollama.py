@@ -1,10 +1,10 @@
-"""Ollama, through its own client library."""
+"""Ollama's own API, which alone can set a window and forbid cutting a request."""
 
 import asyncio
 import os
 import re
 from collections.abc import AsyncGenerator, Iterator, Sequence
-from contextlib import aclosing, contextmanager, suppress
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from duologue.domain.connection import Connection
 from duologue.domain.parts import Text, Thinking
 from duologue.domain.receipt import Usage
 from duologue.errors import ProviderError
-from duologue.providers import faults, proxies, specs, turns
+from duologue.providers import faults, http, specs, turns
 from duologue.providers.base import (
     Blobs,
     DownloadProgress,
@@ -30,24 +30,10 @@ _THINK: dict[object, str | bool] = {"none": False, "minimal": "low", "xhigh": "h
 
 
 class Ollama(Provider):
-    """The client's `chat` cannot pass `truncate` or `shift`, and its `list` drops capabilities,
-    so requests go through its `_request`. The library's minor version is pinned for that."""
-
     def __init__(self, connection: Connection, *, ambient: bool = False) -> None:
-        import httpx
-
         super().__init__(connection)
-        self._library = _library()
-        self._client = self._library.AsyncClient(
-            connection.url,
-            timeout=httpx.Timeout(faults.REPLY_SECONDS, connect=faults.CONNECT_SECONDS),
-            transport=proxies.transport(httpx, connection),
-            event_hooks={"response": [self._check]},
-        )
-        headers = self._client._client.headers
-        headers.pop("authorization", None)  # It adds OLLAMA_API_KEY, whichever the server.
-        if connection.key:
-            headers["authorization"] = f"Bearer {connection.key}"
+        headers = {"authorization": f"Bearer {connection.key}"} if connection.key else {}
+        self._client = http.Client(connection, connection.url, headers)
         self._abilities = specs.service_of(connection).abilities
         slots = os.environ.get("OLLAMA_NUM_PARALLEL", "")
         if connection.on_this_machine and slots.isdecimal():
@@ -61,16 +47,9 @@ class Ollama(Provider):
     def body(settings: Settings, messages: Sequence[WireMessage], blobs: Blobs) -> dict[str, Any]:
         return {**settings, "messages": [m for turn in messages for m in _messages(turn, blobs)]}
 
-    async def _check(self, response: Any) -> None:
-        """The library's own error leaves out the headers, and with them how long to wait."""
-        if response.is_error and "retry-after" in response.headers:
-            await response.aread()
-            said, status = response.text, response.status_code
-            raise faults.reported(self._connection, status, said, "", response.headers)
-
     async def list_models(self) -> list[str]:
-        with self._faults():
-            entries = (await self._ask("GET", "/api/tags"))["models"] or []
+        with self._client.faults():
+            entries = (await self._client.ask("/api/tags"))["models"] or []
             self._remote |= {_plain(_name(entry)) for entry in entries if entry.get("remote_host")}
             chats = await asyncio.gather(*map(self._can_chat, entries))
             names = [_name(entry) for entry, chat in zip(entries, chats, strict=True) if chat]
@@ -82,7 +61,7 @@ class Ollama(Provider):
     async def _can_chat(self, entry: dict[str, Any]) -> bool:
         digest = entry.get("digest") or _name(entry)
         if digest not in self._capabilities:
-            with suppress(self._library.ResponseError):  # One damaged model must not hide the rest.
+            with suppress(http.Refusal):  # One damaged model must not hide the rest.
                 shown = entry if "capabilities" in entry else await self._show(_name(entry))
                 self._capabilities[digest] = shown.get("capabilities") or ["completion"]
         return "completion" in self._capabilities.get(digest, ["completion"])
@@ -99,7 +78,7 @@ class Ollama(Provider):
         return await self._describe(model, load=True)
 
     async def _describe(self, model: str, *, load: bool) -> ModelInfo:
-        with self._faults(model):
+        with self._client.faults(model):
             shown = await self._show(model)
             details = shown.get("model_info") or {}
             trained = details.get(f"{details.get('general.architecture')}.context_length")
@@ -113,8 +92,9 @@ class Ollama(Provider):
             window = max(await self._loaded_window(model) or 0, int(own[1]) if own else 0)
             if load and not window:
                 # The server's default depends on its GPU and settings, and shows only once loaded.
-                with suppress(self._library.ResponseError):
-                    await self._client.generate(model)
+                with suppress(http.Refusal):
+                    loading = {"model": model, "stream": False}
+                    await self._client.ask("/api/generate", loading, faults.REPLY_SECONDS)
                 window = await self._loaded_window(model) or 0
             window = min(window or info.window, trained or 2**31)
             if shown.get("system"):
@@ -124,8 +104,8 @@ class Ollama(Provider):
             return info.with_window(window - self._own_tokens[model])
 
     async def _loaded_window(self, model: str) -> int | None:
-        with suppress(self._library.ResponseError):
-            for entry in (await self._ask("GET", "/api/ps")).get("models") or []:
+        with suppress(http.Refusal):
+            for entry in (await self._client.ask("/api/ps")).get("models") or []:
                 if _plain(_name(entry)) == _plain(model):
                     return int(entry.get("context_length") or 0)
         return None
@@ -162,8 +142,8 @@ class Ollama(Provider):
             yield Notice("With no system prompt given, Ollama used the model's own.")
         body = self.body(settings, request.messages, request.blobs)
         thoughts, calls, reason, usage = list[str](), list[Output](), "", None
-        with self._faults(model):
-            parts = await self._client._request(dict, "POST", "/api/chat", json=body, stream=True)
+        with self._client.faults(model):
+            parts = self._client.events("/api/chat", body, model, by_line=True)
             async with aclosing(parts):
                 async for part in parts:
                     message = part.get("message") or {}
@@ -187,50 +167,26 @@ class Ollama(Provider):
     async def download(self, model: str, progress: DownloadProgress) -> None:
         layers: dict[str, tuple[int, int]] = {}
         status = ""
-        with self._faults(model):
-            try:
-                async with aclosing(await self._client.pull(model, stream=True)) as parts:
+        parts = self._client.events("/api/pull", {"model": model}, model, by_line=True)
+        try:
+            with self._client.faults(model):
+                async with aclosing(parts):
                     async for part in parts:
-                        status = part.status
-                        if part.total:
-                            layers[part.digest] = (part.completed or 0, part.total)
+                        status = part.get("status", "")
+                        if total := part.get("total"):
+                            layers[part["digest"]] = (part.get("completed") or 0, total)
                             progress.done = sum(done for done, _ in layers.values())
                             progress.total = sum(total for _, total in layers.values())
-            except self._library.ResponseError as error:
-                if "does not exist" not in str(error.error):
-                    raise
-                advice = f"Ollama's library has no model “{model}”. See ollama.com/library."
-                raise ProviderError("unknown_model", advice) from None
+        except faults.ServiceError as error:
+            if "does not exist" not in error.said:
+                raise
+            advice = f"Ollama's library has no model “{model}”. See ollama.com/library."
+            raise ProviderError("unknown_model", advice) from None
         if status != "success":
             raise ProviderError("cut", "The download broke off. Start it again to resume.")
 
     async def _show(self, model: str) -> dict[str, Any]:
-        return await self._ask("POST", "/api/show", json={"model": model})
-
-    async def _ask(self, method: str, path: str, **options: Any) -> dict[str, Any]:
-        import httpx
-
-        timeout = httpx.Timeout(faults.LOOKUP_SECONDS, connect=faults.CONNECT_SECONDS)
-        return dict(await self._client._request(dict, method, path, timeout=timeout, **options))
-
-    @contextmanager
-    def _faults(self, model: str = "") -> Iterator[None]:
-        import httpx
-
-        connection = self._connection
-        try:
-            yield
-        except self._library.ResponseError as error:
-            raise faults.reported(connection, error.status_code, error.error, model, {}) from None
-        except (ConnectionError, httpx.ConnectError, httpx.ProxyError):
-            raise faults.failure(connection, "unreachable") from None
-        except httpx.TimeoutException:
-            raise faults.failure(connection, "unreachable", "It timed out.") from None
-        except httpx.HTTPError:
-            raise faults.failure(connection, "cut") from None
-        except faults.MALFORMED:
-            said = "Something other than Ollama answered."
-            raise faults.failure(connection, "server" if model else "unreachable", said) from None
+        return dict(await self._client.ask("/api/show", {"model": model}))
 
 
 def _name(entry: dict[str, Any]) -> str:
@@ -239,20 +195,6 @@ def _name(entry: dict[str, Any]) -> str:
 
 def _plain(name: str) -> str:
     return name.lower().removesuffix(":latest")
-
-
-def _library() -> Any:
-    """It builds a client of its own as it is imported, which fails on variables that ours takes."""
-    try:
-        import ollama
-    except ValueError:
-        names = [n for n in os.environ if n == "OLLAMA_HOST" or n.lower().endswith("_proxy")]
-        hidden = {name: os.environ.pop(name) for name in names}
-        try:
-            import ollama
-        finally:
-            os.environ.update(hidden)
-    return ollama
 
 
 def _able(shown: dict[str, Any], info: ModelInfo) -> ModelInfo:

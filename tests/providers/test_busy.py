@@ -6,23 +6,23 @@ import threading
 
 import pytest
 
-from duologue.providers import busy, sdk
+from duologue.providers import busy, http
 from tests.providers import test_contract as contract
 from tests.providers.calls import call, failure, start, text
 from tests.support import until
 from tests.support.scripted import Reply
 
 
-@pytest.fixture(params=["openai:scripted", "anthropic:scripted"])
+@pytest.fixture(params=["openai:scripted", "anthropic:scripted", "ollama:scripted"])
 def model(request, models, scripted):
-    scripted.say(*[Reply("Hm, well", hold=(hold := threading.Event()))] * (sdk.BUSY + 1))
-    calls = [start(models, request.param, []) for _ in range(sdk.BUSY + 1)]
+    scripted.say(*[Reply("Hm, well", hold=(hold := threading.Event()))] * (http.BUSY + 1))
+    calls = [start(models, request.param, []) for _ in range(http.BUSY + 1)]
     until(lambda: len(scripted.requests) == len(calls))
     hold.set()
     for job in calls:
         job.result()
     client = models._reach(request.param)[0].built._client
-    until(lambda: isinstance(client._client._client._transport, busy.Transport))
+    until(lambda: isinstance(client._http._transport, busy.Transport))
     scripted.reset()
     return request.param
 

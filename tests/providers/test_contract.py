@@ -1,4 +1,4 @@
-"""What every provider must do, through its real client library."""
+"""What every provider must do."""
 
 import os
 import socket

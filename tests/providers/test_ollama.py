@@ -9,7 +9,7 @@ import pytest
 
 from duologue.errors import ProviderError
 from duologue.providers import BUILTIN_MODEL, Models
-from tests.providers.calls import call, describe
+from tests.providers.calls import call, describe, text
 from tests.support import until
 from tests.support.scripted import Reply
 
@@ -20,6 +20,15 @@ def test_it_is_never_left_to_cut_or_to_run_on(models, scripted):
     body = scripted.requests[0].body
     assert body["options"] == {"num_ctx": 512, "num_predict": 100}
     assert (body["truncate"], body["shift"]) == (False, False)
+
+
+def test_a_line_break_of_unicodes_own_is_no_end_of_an_event(models, scripted):
+    line = {"message": {"content": "One\x85two"}, "done": True}
+    scripted.say(
+        Reply(wire=[b"HTTP/1.0 200 OK\r\n\r\n", json.dumps(line, ensure_ascii=False).encode()])
+    )
+
+    assert text(call(models, "ollama:scripted")) == "One\x85two"
 
 
 def test_the_window_holds_between_turns(models, scripted):

@@ -1,8 +1,6 @@
 """What is particular to OpenAI, Azure, Zhipu and compatible servers."""
 
 import os
-import subprocess
-import sys
 
 import pytest
 
@@ -178,18 +176,3 @@ def test_what_a_server_says_is_quoted_briefly_and_without_the_key(said):
     assert message.isprintable()
     assert "sk-pr" not in message
     assert "cdef" not in message
-
-
-def test_a_call_waits_for_another_thread_that_is_importing_httpx(tmp_path):
-    """OpenAI's library looks inside httpx if it is in sys.modules, as it is from its first line."""
-    (tmp_path / "httpx.py").write_text(
-        "import time; time.sleep(2)\nfrom httpx2 import *\nfrom httpx2 import __version__"
-    )
-    code = (
-        "import threading, openai, duologue.providers, tests.providers.calls as calls; "
-        "threading.Thread(target=__import__, args=['httpx']).start(); "
-        "print(calls.text(calls.call(duologue.providers.Models(), 'openai:scripted')))"
-    )
-    env = {**os.environ, "PYTHONPATH": str(tmp_path)}
-    done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
-    assert done.stdout.startswith("You said"), done.stderr

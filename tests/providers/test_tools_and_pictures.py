@@ -1,4 +1,4 @@
-"""What every provider must do with tools and pictures, through its real client library."""
+"""What every provider must do with tools and pictures."""
 
 import json
 import re

@@ -1,8 +1,7 @@
 """OpenAI's Chat Completions protocol, which most services and model servers speak."""
 
 import asyncio
-import importlib
-import sys
+import os
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing, suppress
@@ -12,7 +11,7 @@ from duologue.domain.connection import Connection
 from duologue.domain.parts import Text, Thinking
 from duologue.domain.receipt import Usage
 from duologue.errors import ProviderError
-from duologue.providers import faults, prices, sdk, specs, turns
+from duologue.providers import faults, http, prices, specs, turns
 from duologue.providers.base import (
     Blobs,
     ModelInfo,
@@ -33,18 +32,13 @@ class ChatCompletions(Provider):
     limit_name = "max_tokens"
 
     def __init__(self, connection: Connection, *, ambient: bool = False) -> None:
-        import openai
-
-        openai._httpx2._loaded_legacy_httpx = _httpx_once_imported
         super().__init__(connection)
         self._service = specs.service_of(connection)
         self._at_openai = self._service.name == "openai"
-        own = "OPENAI_CUSTOM_HEADERS", "OpenAI-Organization", "OpenAI-Project"
-        headers = {} if ambient else sdk.without_headers(openai, *own)
-        if connection.key or not ambient:
-            headers["Authorization"] = f"Bearer {connection.key or 'none'}"
-        url = connection.url + self.path
-        self._client = sdk.Client(connection, openai, openai.AsyncOpenAI, url, headers)
+        headers = {"authorization": "Bearer none"} | (_ambient_headers() if ambient else {})
+        if connection.key:
+            headers["authorization"] = f"Bearer {connection.key}"
+        self._client = http.Client(connection, connection.url + self.path, headers)
         self._chat_body = specs.provider_for(self.protocol).body  # A subclass may have another.
         self._listed: dict[str, ModelInfo] = {}
         self._refused: defaultdict[str, set[str]] = defaultdict(set)  # Fields, by model.
@@ -118,9 +112,11 @@ class ChatCompletions(Provider):
             yield output
 
 
-def _httpx_once_imported() -> Any:
-    """The library's own version fails a call while another thread is halfway through the import."""
-    return importlib.import_module("httpx") if "httpx" in sys.modules else None
+def _ambient_headers() -> dict[str, str]:
+    """Those that OpenAI's own libraries take from the environment."""
+    named = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
+    given = {name: value for name in named if (value := os.environ.get(named[name]))}
+    return given | http.headers_in("OPENAI_CUSTOM_HEADERS")
 
 
 def named_schema(schema: dict[str, Any]) -> Settings:
@@ -179,7 +175,7 @@ class _ChunkReader:
         self._details: list[Any] = []  # and OpenRouter this.
 
     def read(self, chunk: dict[str, Any]) -> Iterator[Output]:
-        self.heard, self.done = True, self.done or chunk is sdk.DONE
+        self.heard, self.done = True, self.done or chunk is http.DONE
         self.model = str(chunk.get("model") or self.model)
         if counts := chunk.get("usage"):
             self.usage = usage(counts, "prompt", "completion") or self.usage
