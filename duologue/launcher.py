@@ -22,7 +22,7 @@ from duologue.hosting.admission import Admission, is_loopback
 from duologue.hosting.guard import Guard
 from duologue.store.database import FILE_NAME, Database
 from duologue.ui import host
-from duologue.ui.compat import downloads, sockets
+from duologue.ui.compat import downloads
 
 
 def serve(address: str | None = None, port: int | None = None) -> None:
@@ -47,7 +47,6 @@ async def lifespan(_: st.App) -> AsyncIterator[None]:
     """Say where the app is and for whom, and open it, which Streamlit omits for an st.App."""
     # Python's default of 5 ms would let one thread that is importing hold up every file and token.
     sys.setswitchinterval(0.0005)
-    sockets.send_without_delay()
     downloads.keep_ids()
     if (paths.home() / FILE_NAME).exists() or os.environ.get("DUOLOGUE_DATABASE_URL"):
         with suppress(DuologueError):  # The first page will say what is wrong.

@@ -1,6 +1,6 @@
 """One node of a conversation."""
 
-import secrets
+import os
 import time
 from typing import Any, Literal
 
@@ -51,7 +51,7 @@ Status = Literal["complete", "length", "stopped", "interrupted", "failed"]
 
 
 def new_id() -> str:
-    return secrets.token_hex(12)
+    return os.urandom(12).hex()
 
 
 class Message(BaseModel):
@@ -78,7 +78,7 @@ class Message(BaseModel):
     status: Status = "complete"
     receipt: Receipt | None = None
     created: float = Field(default_factory=time.time, allow_inf_nan=False)
-    extra: dict[str, JsonValue] = {}  # What an imported file held besides.
+    extra: dict[str, JsonValue] = Field(default_factory=dict)  # What else an import held.
 
     @model_validator(mode="before")
     @classmethod

@@ -65,9 +65,8 @@ class Persona(Frozen):
     mock_tools: tuple[MockTool, ...] = ()
     documents: tuple[File, ...] = ()  # Never in its TOML file, but in a folder beside it.
     checks: tuple[Check, ...] = ()
-    extra: dict[str, JsonValue] = Field(
-        default_factory=dict
-    )  # What an imported file held besides; never sent.
+    #: What an imported file held besides. It is never sent.
+    extra: dict[str, JsonValue] = Field(default_factory=dict)
 
     @field_serializer("extra")
     def _extra_as_text(self, extra: dict[str, JsonValue], info: SerializationInfo) -> object:

@@ -72,13 +72,14 @@ class Receipt(BaseModel):
     recipe: Recipe | None = None
     brief: tuple[str, str] | None = None  # In place of a recipe: a system and a user message.
     protocol: str = ""
-    settings: dict[str, JsonValue] = {}  # The request as it went out, less its messages.
+    #: The request as it went out, less its messages.
+    settings: dict[str, JsonValue] = Field(default_factory=dict)
     usage: Usage | None = None
     cost: float | None = None  # Estimated US dollars; None if the price is unknown.
     first_token_seconds: float | None = None
     seconds: float | None = None
-    notices: list[str] = []  # What was changed or did not apply, such as a refused temperature.
-    sources: list[Source] = []
+    notices: list[str] = Field(default_factory=list)  # What was changed or did not apply.
+    sources: list[Source] = Field(default_factory=list)
     thinks_untagged: bool = False  # The model's thinking came with a closing tag alone.
     error: str = ""
     fault: str = ""

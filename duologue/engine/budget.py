@@ -49,8 +49,7 @@ class InputBound:
 
 
 def _estimate(request: Request) -> int:
-    tools = sum(tokens.count_message(tool.model_dump_json()) for tool in request.tools)
-    return tokens.count_request(request.messages) + tools
+    return tokens.count_request(request.messages) + tokens.count_tools(request.tools)
 
 
 class Budget:

@@ -8,6 +8,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import NamedTuple
 
 from duologue.domain import macros
 from duologue.domain.conversation import Speaker
@@ -44,8 +45,7 @@ class Plan:
         return self.recipe.window - self.estimate
 
 
-@dataclass(frozen=True)
-class _Start:
+class _Start(NamedTuple):
     """A place where the history could start, and the tokens from there to the end."""
 
     first: str | None
@@ -81,7 +81,7 @@ def plan(view: View, speaker: Speaker, window: int, *, refused: Recipe | None = 
         for message in view.conversation.pins(view.parent)
         if message.remember and (piece := view.hear(message))
     }
-    offered = sum(tokens.count_message(tool.model_dump_json()) for tool in view.tools)
+    offered = tokens.count_tools(view.tools)
     fixed = offered + _size([*view.opening(called.sent), *pinned.values(), *view.closing()])
     fixed += tokens.count_message(view.carried) if view.prefilled else 0
     fixed += tokens.count_message(BEGIN) + tokens.count_message(GO_ON) + tokens.PER_REQUEST

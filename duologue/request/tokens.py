@@ -1,9 +1,10 @@
 """Token estimates."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from duologue.domain.parts import File, Part, Thinking, ToolCall, ToolResult
+from duologue.domain.tool import Tool
 from duologue.request.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -25,17 +26,17 @@ def count(text: str) -> int:
     return sum(_vocabulary.count(text[at : at + _SLICE]) for at in range(0, len(text), _SLICE))
 
 
-def count_message(text: str) -> int:
+def count_message(text: str, parts: Sequence[Part] = ()) -> int:
     """What a message adds to a request. It is remembered, as each is sent many times."""
     key = hash(text), len(text)  # Not the text itself, which must go when it is deleted.
     if (size := _sizes.get(key)) is None:
         if len(_sizes) >= _REMEMBERED:
             _sizes.clear()
         size = _sizes[key] = count(text)
-    return size + PER_MESSAGE
+    return size + PER_MESSAGE + (_count_parts(parts) if parts else 0)
 
 
-def count_parts(parts: Iterable[Part]) -> int:
+def _count_parts(parts: Iterable[Part]) -> int:
     """What pictures, tool calls and their results add to a message."""
     size = 0
     for part in parts:
@@ -51,8 +52,9 @@ def count_parts(parts: Iterable[Part]) -> int:
     return size
 
 
+def count_tools(tools: Iterable[Tool]) -> int:
+    return sum(count_message(tool.model_dump_json()) for tool in tools)
+
+
 def count_request(turns: "Iterable[WireMessage]") -> int:
-    return (
-        sum(count_message(t["content"]) + count_parts(t.get("parts", ())) for t in turns)
-        + PER_REQUEST
-    )
+    return sum(count_message(t["content"], t.get("parts", ())) for t in turns) + PER_REQUEST

@@ -7,8 +7,8 @@ from pydantic_core import from_json
 
 from duologue.domain.base import ReplyLimit, Temperature
 from duologue.domain.conversation import ASSISTANT, Conversation, Speaker
-from duologue.domain.message import NARRATOR, USER, Message
-from duologue.domain.parts import text_parts
+from duologue.domain.message import NARRATOR, USER, Kind, Message
+from duologue.domain.parts import Text
 from duologue.domain.persona import Sampling
 from duologue.engine.chat import title_of
 from duologue.engine.session import MAX_TEXT
@@ -18,6 +18,7 @@ from duologue.server.v1.errors import ApiError, unsupported
 
 MAX_MESSAGES = 10_000
 
+_SPEAKERS = {"user": USER, "assistant": ASSISTANT}
 #: Parameters that are taken only with a value that asks for nothing.
 _IDLE: dict[str, tuple[object, ...]] = {
     "n": (1,),
@@ -80,7 +81,7 @@ class Completion(Sampling):
         except ValidationError as error:
             param = str(error.errors()[0]["loc"][0])
             raise ApiError(400, "invalid_value", f"{explain(error)}.", param) from None
-        spoken = [turn for turn in asked.messages if turn.role in ("user", "assistant")]
+        spoken = [turn for turn in asked.messages if turn.role in _SPEAKERS]
         if not (spoken and spoken[-1].role == "user" and spoken[-1].content.strip()):
             message = "The last message must be the user's, and not blank."
             raise ApiError(400, "invalid_value", message, "messages")
@@ -102,7 +103,7 @@ class Completion(Sampling):
     def as_chat(self, speaker: Speaker) -> Conversation:
         """The client's system messages follow the persona's prompt, and never replace it."""
         turns = [turn for turn in self.messages if turn.content.strip()]
-        first = next(at for at, turn in enumerate(turns) if turn.role in ("user", "assistant"))
+        first = next(at for at, turn in enumerate(turns) if turn.role in _SPEAKERS)
         prompts = [speaker.persona.system, *(turn.content for turn in turns[:first])]
         sampling = speaker.persona.sampling.model_copy(update=self._sampling())
         changes = {"system": "\n\n".join(filter(None, prompts)), "sampling": sampling}
@@ -113,16 +114,15 @@ class Completion(Sampling):
             max_tokens=min(filter(None, limits), default=None),
         )
         title = title_of(next(turn.content for turn in turns if turn.role == "user"))
-        # With one seed, macros that vary give the same prompt for each turn of a client's chat.
-        chat = Conversation(title=title, speakers={ASSISTANT: speaker}, seed=0)
-        tip = None
+        messages, tip = {}, None
         for turn in turns[first:]:
-            who = {"user": USER, "assistant": ASSISTANT}.get(turn.role, NARRATOR)
-            kind: Literal["direction", "speech"] = "direction" if who == NARRATOR else "speech"
-            message = Message(parent=tip, speaker=who, kind=kind, parts=text_parts(turn.content))
-            tip = chat.add(message, show=False).id
-        chat.tip = tip
-        return chat
+            who = _SPEAKERS.get(turn.role, NARRATOR)
+            kind: Kind = "direction" if who == NARRATOR else "speech"
+            message = Message(parent=tip, speaker=who, kind=kind, parts=(Text(turn.content),))
+            messages[message.id], tip = message, message.id
+        # With one seed, macros that vary give the same prompt for each turn of a client's chat.
+        cast = {ASSISTANT: speaker}
+        return Conversation(title=title, speakers=cast, seed=0, messages=messages, tip=tip)
 
     def _sampling(self) -> dict[str, object]:
         """A penalty of 0 and a top_p of 1 are what clients send to mean nothing."""
