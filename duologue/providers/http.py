@@ -22,7 +22,7 @@ DONE: dict[str, Any] = {"done": True}
 #: An answer whose status is an error, until `Client.faults` has put it into words.
 Refusal = httpx2.HTTPStatusError
 
-#: A connection is busy when a call joins this many others.
+#: A connection moves to aiohttp once it has this many streams at once, or has ended this many.
 BUSY = 3
 
 _HEADERS = {"accept": "application/json", "user-agent": "Duologue"}
@@ -42,7 +42,7 @@ class Client:
         """`headers` have their names in lower case."""
         self._connection, self._url, self._headers = connection, url, {**_HEADERS, **headers}
         self._use(_transport(connection))
-        self._calls = 0  # Under way.
+        self._begun = self._ended = 0  # Streams.
         self._moving: asyncio.Future[None] | None = None
 
     async def ask(
@@ -56,34 +56,34 @@ class Client:
         self, path: str, body: dict[str, Any], model: str, *, by_line: bool = False
     ) -> AsyncGenerator[dict[str, Any], None]:
         """The events of a stream: server-sent ones, or else one on each line."""
-        async with self._answer(path, body, faults.REPLY_SECONDS) as response:
-            async for data in _lines(response) if by_line else self._sent(response):
-                event = DONE if data.startswith("[DONE]") else json.loads(data)
-                if event.get("error"):
-                    raise faults.reported(self._connection, 0, event, model, response.headers)
-                yield event
+        self._begun += 1
+        self._move_if(self._begun - self._ended >= BUSY)
+        try:
+            async with self._answer(path, body, faults.REPLY_SECONDS) as response:
+                async for data in _lines(response) if by_line else self._sent(response):
+                    event = DONE if data.startswith("[DONE]") else json.loads(data)
+                    if event.get("error"):
+                        raise faults.reported(self._connection, 0, event, model, response.headers)
+                    yield event
+        finally:
+            self._ended += 1
+        self._move_if(self._ended >= BUSY)
 
     @asynccontextmanager
     async def _answer(
         self, path: str, body: dict[str, Any] | None, patience: float
     ) -> AsyncIterator[httpx2.Response]:
-        if self._calls >= BUSY and not self._moving:
-            self._moving = asyncio.ensure_future(asyncio.to_thread(self._move_to_aiohttp))
         request = self._http.build_request(
             "GET" if body is None else "POST",
             self._url + path if path.startswith("/") else path,
             json=body,
             timeout=httpx2.Timeout(patience, connect=faults.CONNECT_SECONDS),
         )
-        self._calls += 1
-        try:
-            async with aclosing(await self._send(request)) as response:
-                if not response.is_success:
-                    await response.aread()
-                    response.raise_for_status()
-                yield response
-        finally:
-            self._calls -= 1
+        async with aclosing(await self._send(request)) as response:
+            if not response.is_success:
+                await response.aread()
+                response.raise_for_status()
+            yield response
 
     async def _send(self, request: httpx2.Request) -> httpx2.Response:
         try:
@@ -93,6 +93,10 @@ class Client:
         except Exception as error:  # Those of TLS and of SOCKS are not all httpx's own.
             said = "Its certificate was not accepted." if "CERTIFICATE" in str(error) else ""
             raise faults.failure(self._connection, "unreachable", said) from None
+
+    def _move_if(self, due: bool) -> None:
+        if due and not self._moving:
+            self._moving = asyncio.ensure_future(asyncio.to_thread(self._move_to_aiohttp))
 
     def _move_to_aiohttp(self) -> None:
         if not proxies.proxy_for(self._connection):  # It speaks no SOCKS.

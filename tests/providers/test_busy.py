@@ -13,16 +13,15 @@ from tests.support import until
 from tests.support.scripted import Reply
 
 
+def has_moved(models, model):
+    return isinstance(models._reach(model)[0].built._client._http._transport, busy.Transport)
+
+
 @pytest.fixture(params=["openai:scripted", "anthropic:scripted", "ollama:scripted"])
 def model(request, models, scripted):
-    scripted.say(*[Reply("Hm, well", hold=(hold := threading.Event()))] * (http.BUSY + 1))
-    calls = [start(models, request.param, []) for _ in range(http.BUSY + 1)]
-    until(lambda: len(scripted.requests) == len(calls))
-    hold.set()
-    for job in calls:
-        job.result()
-    client = models._reach(request.param)[0].built._client
-    until(lambda: isinstance(client._http._transport, busy.Transport))
+    for _ in range(http.BUSY):
+        call(models, request.param)
+    until(lambda: has_moved(models, request.param))
     scripted.reset()
     return request.param
 
@@ -39,6 +38,19 @@ def model(request, models, scripted):
 )
 def test_the_contract_holds(models, scripted, model, clause):
     clause(models, scripted, model)
+
+
+def test_calls_at_once_move_it_while_they_go_on(models, scripted):
+    scripted.say(*[Reply("Hm, well", hold=(hold := threading.Event()))] * http.BUSY)
+    heard = [[] for _ in range(http.BUSY)]
+    calls = [start(models, "openai:scripted", events) for events in heard]
+
+    until(lambda: len(scripted.requests) == len(calls) and has_moved(models, "openai:scripted"))
+    hold.set()
+
+    assert [job.result() or text(events) for job, events in zip(calls, heard, strict=True)] == [
+        "Hm, well"
+    ] * http.BUSY
 
 
 STREAM = b"Content-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
