@@ -14,6 +14,7 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from streamlit.web.server.starlette.starlette_app_utils import generate_xsrf_token_string
 from websockets.asyncio.client import connect
 
+RERUN_DELAY = 0.3
 _OPTIONS = {"max_size": None, "proxy": None, "open_timeout": 120, "ping_interval": None}
 
 
@@ -22,6 +23,7 @@ class Tab:
         self.socket, self.query = socket, query
         self.seen = {}  # When each marker word first arrived.
         self.ticket = self._box = self._fragment = self._page = ""
+        self._redraw = None
         self._drawn, self._answered = asyncio.Event(), asyncio.Event()
 
     async def draw(self, text=None):
@@ -37,11 +39,10 @@ class Tab:
         await asyncio.wait_for(self._drawn.wait(), 120)
 
     async def say(self, text):
-        """Send a message, wait for a reply that ends in a marker, and redraw the page."""
+        """Send a message, and wait for a reply that ends in a marker and for the page's redraw."""
         self._answered.clear()
         await self.draw(text)
         await asyncio.wait_for(self._answered.wait(), 120)
-        await self.draw()
 
     async def listen(self):
         async for data in self.socket:
@@ -58,12 +59,32 @@ class Tab:
                 self._drawn.set()
 
     async def read(self, feed):
+        """As transcript.js does, it redraws the page when it is told that that is out of date."""
         await feed.send(json.dumps({"ticket": self.ticket}))
-        async for update in feed:
-            for word in re.findall(r"(?:FIRST|LAST)\d+x", update):
-                if word not in self.seen and word.startswith("LAST"):
-                    self._answered.set()
+        busy = ended = False
+        async for text in feed:
+            for word in re.findall(r"(?:FIRST|LAST)\d+x", text):
+                ended |= word not in self.seen and word.startswith("LAST")
                 self.seen.setdefault(word, time.time())
+            update = json.loads(text)
+            busy = update.get("messages", {}).get("busy", busy)
+            if "stale" not in update or (update["stale"] and busy and self._redraw):
+                continue
+            if self._redraw:
+                self._redraw.cancel()
+            self._redraw = update["stale"] and asyncio.create_task(
+                self._keep_redrawing(update["wait"] + RERUN_DELAY * busy)
+            )
+            if ended and not (busy or update["stale"]):
+                ended = False
+                self._answered.set()
+
+    async def _keep_redrawing(self, wait):
+        await asyncio.sleep(wait)
+        while True:
+            await self._drawn.wait()
+            await self.draw()
+            await asyncio.sleep(2 * RERUN_DELAY)
 
 
 @asynccontextmanager

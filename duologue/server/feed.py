@@ -20,20 +20,20 @@ from duologue.domain.parts import Text, Thinking
 from duologue.engine.events import Delta, Event, Finished, Started, Updated, Waiting
 from duologue.engine.session import Session
 from duologue.errors import DuologueError
+from duologue.server.pacing import Pacer
 from duologue.server.updates import Update, Window
 from duologue.server.view import TranscriptView
 
 #: Codes for closing. Another process may know the ticket, so after the first a tab tries again.
 UNKNOWN_TICKET, SIGNED_OUT = 4404, 4403
 
-_FRAME_SECONDS = 0.04  # Text is sent no more often than this.
-_REST = 8  # On a busy server, it rests this many times as long as sending took.
 _CHECK_SECONDS = 2  # An idle socket asks this often whether its person is still signed in.
 _HELLO_SECONDS = 10
 _FEW_WORDS = 200  # Characters.
 
 # A feed lasts as long as its tab's session state.
 _feeds: "weakref.WeakValueDictionary[str, Feed]" = weakref.WeakValueDictionary()
+_pacer = Pacer()
 
 
 class Feed:
@@ -155,9 +155,9 @@ class _FeedSocket:
                 self._urgent.clear()
                 began = self._loop.time()
                 if await self._send_news(view):
-                    rest = max(_FRAME_SECONDS, _REST * (self._loop.time() - began))
+                    rest = _pacer.rest(began, self._loop.time())
                     with suppress(TimeoutError):
-                        await asyncio.wait_for(self._urgent.wait(), min(rest, 0.5))
+                        await asyncio.wait_for(self._urgent.wait(), rest)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._due.wait(), _CHECK_SECONDS)
 
@@ -191,7 +191,8 @@ class _FeedSocket:
                 await self._socket.send_json(update)
         if self._stale != (stale := self._feed.page_is_stale) or (stale and _moved(events)):
             self._stale = stale
-            await self._socket.send_json({"stale": stale})
+            wait = _pacer.redraw(self._feed.ticket, self._loop.time()) if stale else 0
+            await self._socket.send_json({"stale": stale, "wait": wait})
         return bool(events) and not _moved(events)
 
     async def _render(self, view: TranscriptView, events: list[Event]) -> Update:

@@ -47,10 +47,10 @@ class Transcript {
     if (milliseconds) setTimeout(() => this.warn(""), milliseconds);
   }
 
-  #receive({ messages, stream, stale }) {
+  #receive({ messages, stream, stale, wait }) {
     if (messages) this.#show(messages);
     if (stream && this.#holders.has(stream.id)) write(this.#holders.get(stream.id), stream);
-    if (stale !== undefined) this.#markStale(stale);
+    if (stale !== undefined) this.#markStale(stale, wait);
   }
 
   #show({ order, changed, opened, open, newer, busy, search }) {
@@ -117,7 +117,7 @@ class Transcript {
   }
 
   // The page around a transcript is Streamlit's, and is rerun once it is out of date.
-  #markStale(stale) {
+  #markStale(stale, seconds = 0) {
     const busy = this.root.ariaBusy === "true";
     this.root.toggleAttribute("data-outdated", stale);
     if (stale && busy && this.#rerun) return;
@@ -128,7 +128,7 @@ class Transcript {
       if (!wait) this.trigger("stale", true);
       this.#rerun = setTimeout(rerun, wait ? 50 : 2 * RERUN_DELAY);
     };
-    this.#rerun = stale ? setTimeout(rerun, busy ? RERUN_DELAY : 0) : null;
+    this.#rerun = stale ? setTimeout(rerun, (busy ? RERUN_DELAY : 0) + 1000 * seconds) : null;
   }
 }
 
