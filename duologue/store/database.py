@@ -73,7 +73,7 @@ class Database:
     def at(cls, where: str | Path) -> "Database":
         """Connect afresh to a SQLite file or a PostgreSQL URL, and bring it up to date."""
         backend = SQLite(where) if isinstance(where, Path) else PostgreSQL(where)
-        schema.migrate(backend)
+        schema.prepare(backend)
         if isinstance(backend, SQLite):
             backend.use_log()
         backend.finish_deleting()
@@ -83,7 +83,7 @@ class Database:
     def in_memory(cls, limit: int | None = None) -> "Database":
         """A private database that writes nothing to disk, and holds up to `limit` bytes."""
         backend = SQLite(None)
-        schema.create(backend)
+        schema.prepare(backend)
         if limit:
             backend.cap(limit)
         return cls(backend)

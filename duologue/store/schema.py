@@ -10,20 +10,37 @@ from duologue.store.backends.base import Backend
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 
+_revision = sa.Table(  # As Alembic would make it.
+    "alembic_version",
+    sa.MetaData(),
+    sa.Column("version_num", sa.String(32), nullable=False),
+    sa.PrimaryKeyConstraint("version_num", name="alembic_version_pkc"),
+)
 
-def create(backend: Backend) -> None:
-    """Make the tables directly, for a database that will not live to see another release."""
+
+def prepare(backend: Backend) -> None:
+    """Make a new database's tables as they now are, or migrate an older one's."""
+    with backend.read() as db:
+        version = _version(db)
+    if (version or _create(backend)) != tables.HEAD:
+        migrate(backend)
+
+
+def _create(backend: Backend) -> str:
+    """Returns the database's revision, which another process may have given it first."""
     with backend.write() as db:
+        backend.lock(db, "schema")
+        if version := _version(db):
+            return version
         tables.metadata.create_all(db, checkfirst=False)
         for statement in tables.SEARCH_INDEX[db.dialect.name]:
             db.exec_driver_sql(statement)
+        _revision.create(db, checkfirst=True)
+        db.execute(_revision.insert(), {"version_num": tables.HEAD})
+    return tables.HEAD
 
 
 def migrate(backend: Backend) -> None:
-    with backend.read() as db:
-        if _version(db) == tables.HEAD:
-            return
-
     from alembic import command
     from alembic.config import Config
     from alembic.script import ScriptDirectory
@@ -46,7 +63,7 @@ def migrate(backend: Backend) -> None:
 
 
 def _version(db: sa.Connection) -> str | None:
-    if not sa.inspect(db).has_table("alembic_version"):
+    if not sa.inspect(db).has_table(_revision.name):
         return None
-    version: str | None = db.scalar(sa.text("SELECT version_num FROM alembic_version"))
+    version: str | None = db.scalar(_revision.select())
     return version

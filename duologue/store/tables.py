@@ -13,6 +13,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
 )
 
 from duologue.store.values import AnyText
@@ -47,9 +48,9 @@ conversations = Table(
     Column("tip", AnyText),
     Column("updated", Double, nullable=False),
     Column("revision", BigInteger, nullable=False),
-    Column("personas", Text, nullable=False),  # The speakers' names, as JSON.
-    Column("pinned", Boolean, nullable=False),
-    Column("experiment", AnyText, nullable=False),  # Empty for those in History.
+    Column("personas", Text, nullable=False, server_default="[]"),  # Their names, as JSON.
+    Column("pinned", Boolean, nullable=False, server_default=false()),
+    Column("experiment", AnyText, nullable=False, server_default=""),  # Empty for those in History.
     UniqueConstraint("owner", "id", name="conversations_by_id"),
     Index("conversations_by_time", "owner", "experiment", "updated", "number"),
     Index("conversations_by_pin", "pinned", "owner", "experiment", "updated", "number"),
@@ -138,7 +139,7 @@ ledger = Table(
     Column("estimated", Boolean, nullable=False),
     Column("cost", Double),
     Column("imported", Boolean, nullable=False),
-    Column("cache_write_tokens", Integer, nullable=False),
+    Column("cache_write_tokens", Integer, nullable=False, server_default="0"),
     # It has all that a conversation's totals need, so they are added up without the table.
     Index(
         "ledger_by_conversation",

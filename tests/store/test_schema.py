@@ -2,40 +2,49 @@ import os
 import stat
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from duologue import paths
 from duologue.errors import StoreError
 from duologue.store import Database, schema, tables
+from duologue.store.backends.postgresql import PostgreSQL
+from duologue.store.backends.sqlite import SQLite
 from tests.store.samples import stored, texts
 
+INDEXES = {
+    "sqlite": "SELECT sql FROM sqlite_master"
+    " WHERE sql NOT LIKE 'CREATE TABLE%' OR name LIKE 'passage_index%'",
+    "postgresql": "SELECT indexdef FROM pg_indexes WHERE schemaname = 'public'",
+}
 
-def test_the_migrations_make_the_tables_that_the_code_expects(database):
-    def ours(name, kind, parents):
-        return not (name or "").startswith("passage_index")
 
-    with database.backend.read() as db:
-        context = MigrationContext.configure(db, opts={"include_name": ours})
-        assert compare_metadata(context, tables.metadata) == []
-        for table in tables.metadata.sorted_tables:
-            key = sa.inspect(db).get_pk_constraint(table.name)["constrained_columns"]
-            assert key == table.primary_key.columns.keys()
-            assert not table.c.owner.nullable
+def layout(backend):
+    """All that the database itself tells of its tables, whatever the order of their columns."""
+    with backend.read() as db:
+        found = sa.inspect(db)
+        ours = [name for name in found.get_table_names() if not name.startswith("passage_index")]
+        kinds = (found.get_columns, found.get_foreign_keys, found.get_unique_constraints)
+        parts = {name: sorted(str(it) for kind in kinds for it in kind(name)) for name in ours}
+        keys = {name: found.get_pk_constraint(name)["constrained_columns"] for name in ours}
+        options = {name: found.get_table_options(name) for name in ours}
+        return parts, keys, options, sorted(db.exec_driver_sql(INDEXES[db.dialect.name]).scalars())
+
+
+def test_the_migrations_make_the_same_tables_as_a_new_database_is_given(address, request, tmp_path):
+    on_sqlite = isinstance(address, Path)
+    backend = SQLite(address) if on_sqlite else PostgreSQL(address)
+    new = Database.at(tmp_path / "new.db" if on_sqlite else request.getfixturevalue("postgres_url"))
+
+    schema.migrate(backend)
+
+    assert layout(backend) == layout(new.backend)
+    assert layout(backend)[0].keys() == {"alembic_version", *tables.metadata.tables}
+    assert not any(table.c.owner.nullable for table in tables.metadata.sorted_tables)
     assert ScriptDirectory(str(schema.MIGRATIONS)).get_heads() == [tables.HEAD]
-
-
-def test_a_database_in_memory_has_the_same_search_index_as_a_migrated_one():
-    def index(database):
-        query = "SELECT sql FROM sqlite_master WHERE sql LIKE '%passage_index%' ORDER BY name"
-        with database.backend.read() as db:
-            return db.exec_driver_sql(query).all()
-
-    assert index(Database.in_memory()) == index(Database.open()) != []
 
 
 def test_a_database_from_a_newer_release_is_refused(address):
@@ -46,11 +55,11 @@ def test_a_database_from_a_newer_release_is_refused(address):
         Database.at(address)
 
 
-def test_an_up_to_date_database_opens_without_alembic():
-    Database.open()
+def test_a_new_or_up_to_date_database_opens_without_alembic():
     program = "import sys, duologue.store as s; s.Database.open(); print('alembic' in sys.modules)"
 
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
+    for _ in ("new", "up to date"):
+        assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
 
 
 def test_the_environment_chooses_the_database(postgres_url, monkeypatch):
