@@ -1,6 +1,7 @@
 # Each target makes .venv and installs what it needs. Python 3.11 or later is all that it asks for.
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL ?= $(BIN)/python -m pip install
 
 .PHONY: run test test-models lint bench check-install requirements
 
@@ -38,5 +39,5 @@ requirements: .venv/dev.done
 .venv/dev.done: EXTRAS := [dev]
 .venv/bench.done: EXTRAS := [dev,bench]
 .venv/%.done: pyproject.toml requirements.txt | .venv/pyvenv.cfg
-	$(BIN)/python -m pip install --requirement requirements.txt --editable ".$(EXTRAS)"
+	$(INSTALL) --requirement requirements.txt --editable ".$(EXTRAS)"
 	@touch $@ .venv/run.done

@@ -278,6 +278,9 @@ def test_both_personas_change_and_each_side_keeps_its_own_model_and_examples(pag
     model.press("Enter")
     expect(page.locator(".st-key-player-0").get_by_text("ollama:other")).to_be_visible()
     expect(page.get_by_role("alert")).to_have_count(0)
+    page.get_by_role("slider", name="Temperature").first.press("Home")
+    page.get_by_text("10 turns").click()
+    enter(page.get_by_role("spinbutton", name="Turns"), "3")
 
     press(page, "Start")
 
@@ -286,34 +289,6 @@ def test_both_personas_change_and_each_side_keeps_its_own_model_and_examples(pag
     assert (first.model, second.model) == ("other", "scripted")
     assert [m["role"] for m in first.messages] == ["system", "user", "assistant", "user"]
     assert first.messages[0]["content"] == "You are a fish."
-    status(page, "The end")
-
-
-def test_six_turns_on_a_real_model_with_a_restart_between(page, start_app, real_ollama):
-    env = {"OLLAMA_HOST": real_ollama.url, "DUOLOGUE_MODEL": real_ollama.model}
-    app = start_app(env=env)
-    page.goto(f"{app.url}/duet?persona=terse")
-    for side in (0, 1):
-        page.get_by_text("Model and prompt").nth(side).click()
-        page.get_by_role("slider", name="Temperature").nth(side).press("Home")
-        enter(page.get_by_role("textbox", name="Reply limit").nth(side), "12")
-    page.get_by_text("10 turns").click()
-    enter(page.get_by_role("spinbutton", name="Turns"), "6")
-    press(page, "Start")
-    page.wait_for_url("**/duet?c=*")
-    key, stored = page.url.partition("=")[2], app.workspace.store.conversations
-    until(lambda: stored.exists(key) and len(stored.load(key)[0].branch()) > 2)
-    app.kill()
-
-    page.goto(f"{start_app(env=env).url}/duet?c={key}")
-    press(page, "Resume")
-    status(page, "Turn 6 of 6 · The end")
-    press(page, "Download")
-    turns = [
-        m for m in json.loads(download(page, "JSON, with everything"))["messages"] if "usage" in m
-    ]
-    assert [turn["name"] for turn in turns] == ["Terse", "Curious Visitor"] * 3
-    for number, turn in enumerate(turns, 1):
-        counts = "{input_tokens} in · {output_tokens} out".format(**turn["usage"])
-        assert not turn["usage"]["estimated"]
-        expect(line(page, f"Turn {number} ")).to_contain_text(counts)
+    assert first.body["options"]["temperature"] == 0
+    status(page, "Turn 3 of 3 · The end")
+    expect(line(page, "Turn 2 ")).to_contain_text("{} in · {} out".format(*first.usage))

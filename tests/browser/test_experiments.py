@@ -12,7 +12,9 @@ from tests.lab.experiments.support import SALE
 from tests.support.scripted import Reply
 
 
-def test_an_experiment_is_run_resumed_after_a_restart_charted_and_read(start_app, page, scripted):
+def test_an_experiment_is_run_resumed_after_a_restart_charted_and_read(
+    app, start_app, page, scripted
+):
     turns = itertools.count()
 
     def respond(messages):
@@ -23,16 +25,15 @@ def test_an_experiment_is_run_resumed_after_a_restart_charted_and_read(start_app
         cool = scripted.requests[-1].body["options"]["temperature"] < 0.5
         return f"DEAL at {200 if cool else 250}."
 
-    scripted.respond, env = respond, {"DUOLOGUE_MODEL": "ollama:scripted"}
-    app = start_app(env)
-    page.goto(f"{app.url}/experiments")
+    scripted.respond, doomed = respond, start_app()
+    page.goto(f"{doomed.url}/experiments")
     choose(page, "Add a setting to vary", "Buyer: temperature")
     expect(page.get_by_text("240 calls")).to_be_visible()
     button(page, "Run 20 scenes").click()
     expect(page.get_by_text("6 of 20 runs")).to_be_visible()
 
-    app.kill()
-    page.goto(f"{start_app(env).url}/experiments?{page.url.partition('?')[2]}")
+    doomed.kill()
+    page.goto(f"{app.url}/experiments?{page.url.partition('?')[2]}")
     button(page, "Resume").click()
     page.get_by_role("radio", name="price").click()
     expect(page.get_by_text("it was highest with buyer.temperature = 1")).to_be_visible()

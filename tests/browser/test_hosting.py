@@ -67,17 +67,19 @@ def test_the_browser_is_forbidden_to_fetch_from_another_site(app, page, scripted
     assert "leak" not in str(scripted.lookups)
 
 
-def test_guests_see_nothing_of_the_owners_or_each_others(start_app, proxy, new_page, scripted):
+def test_guests_see_nothing_of_the_owners_or_each_others(
+    start_app, proxy, page, new_page, scripted
+):
     app = start_app({**scripted.hosted_env, "DUOLOGUE_MODEL": NEEDS_KEY})
     config.add_connection(config.Connection(name="aws", kind="bedrock"))
     proxy.target = app.port
-    owner, first, second = new_page(), new_page(), new_page()
+    owner, first, second = page, new_page(), new_page()
 
     owner.goto(app.url)
     owners_chat = say(owner, "the owner's secret")
     save_persona(owner, "The owner's persona")
     expect(owner.get_by_text("not kept")).to_have_count(0)
-    owner.close()
+    owner.goto("about:blank")
 
     first.goto(proxy.url)
     expect(first.get_by_text("not kept").first).to_be_visible()
@@ -111,7 +113,7 @@ def test_guests_see_nothing_of_the_owners_or_each_others(start_app, proxy, new_p
 
 
 def test_members_sign_in_to_their_own_work_on_either_of_two_processes(
-    start_app, proxy, oidc, postgres_url, new_page, scripted, tmp_path
+    start_app, proxy, oidc, postgres_url, page, scripted, tmp_path
 ):
     secrets = {
         "DUOLOGUE_ALLOW": ["@example.org"],
@@ -123,46 +125,44 @@ def test_members_sign_in_to_their_own_work_on_either_of_two_processes(
     (tmp_path / "secrets.toml").write_text(tomli_w.dumps(secrets))
     one, other = start_app(), start_app()
     proxy.target, proxy.bare = one.port, True
-    first, second = new_page(), new_page()
 
-    first.goto(proxy.url)
-    sign_in(first, "1", "first@example.org")
+    page.goto(proxy.url)
+    sign_in(page, "1", "first@example.org")
     scripted.say(Reply("You said: the first's secret", usage=(400, 600)))
-    chat = say(first, "the first's secret")
-    save_persona(first, "The first's persona")
+    chat = say(page, "the first's secret")
+    save_persona(page, "The first's persona")
 
     one.kill()
     proxy.target = other.port
-    first.goto(proxy.url + chat)
-    expect(first.get_by_text("You said: the first's secret")).to_be_visible()
-    first.get_by_test_id("stChatInputTextArea").fill("One more")
-    first.keyboard.press("Enter")
-    expect(first.get_by_text("starts again at midnight")).to_be_visible()
+    page.goto(proxy.url + chat)
+    expect(page.get_by_text("You said: the first's secret")).to_be_visible()
+    page.get_by_test_id("stChatInputTextArea").fill("One more")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("starts again at midnight")).to_be_visible()
     assert len(scripted.requests) == 1
-    first.get_by_role("button", name="Use your own key").click()
-    first.get_by_label("API key").fill("firsts-own-key")
-    first.get_by_role("button", name="Use this key").click()
-    expect(first.get_by_role("button", name="Use your own key")).to_be_hidden()
-    first.locator("article").last.get_by_role("button").first.click()
-    expect(first.get_by_text("You said: One more")).to_be_visible()
+    page.get_by_role("button", name="Use your own key").click()
+    page.get_by_label("API key").fill("firsts-own-key")
+    page.get_by_role("button", name="Use this key").click()
+    expect(page.get_by_role("button", name="Use your own key")).to_be_hidden()
+    page.locator("article").last.get_by_role("button").first.click()
+    expect(page.get_by_text("You said: One more")).to_be_visible()
     assert scripted.requests[-1].headers["authorization"] == "Bearer firsts-own-key"
-    assert "first's persona" in tour(first)
-    beside = first.context.new_page()
+    assert "first's persona" in tour(page)
+    beside = page.context.new_page()
     beside.goto(proxy.url + chat)
     expect(beside.get_by_text("You said: the first's secret")).to_be_visible()
-    first.get_by_role("button", name="Sign out").click()
+    page.get_by_role("button", name="Sign out").click()
     expect(beside.get_by_role("button", name="Sign in")).to_be_visible()
     expect(beside.get_by_text("first's secret")).to_have_count(0)
     beside.close()
-    sign_in(first, "3", "third@example.org", verified=False)
-    expect(first.get_by_text("not a verified address")).to_be_visible()
-    expect(first.get_by_test_id("stChatInputTextArea")).to_have_count(0)
-    first.close()
+    sign_in(page, "3", "third@example.org", verified=False)
+    expect(page.get_by_text("not a verified address")).to_be_visible()
+    expect(page.get_by_test_id("stChatInputTextArea")).to_have_count(0)
 
-    second.goto(proxy.url)
-    sign_in(second, "2", "first@example.org")  # The address has passed to someone else.
-    second.goto(proxy.url + chat)
-    expect(second.get_by_text("no such conversation")).to_be_visible()
-    say(second, "the second's turn")
-    assert "first's" not in tour(second)
+    page.get_by_role("button", name="Sign out").click()
+    sign_in(page, "2", "first@example.org")  # The address has passed to someone else.
+    page.goto(proxy.url + chat)
+    expect(page.get_by_text("no such conversation")).to_be_visible()
+    say(page, "the second's turn")
+    assert "first's" not in tour(page)
     assert not (other.home / "duologue.db").exists()

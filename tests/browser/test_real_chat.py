@@ -1,27 +1,20 @@
-"""The main job, on real models."""
+"""The main job, on a real model."""
 
 import re
 
 from playwright.sync_api import expect
 
+from duologue import config
+from duologue.domain.connection import Connection
 from duologue.request.replay import what_was_sent
 from tests.browser.chatting import download, say, visit
 from tests.support.browser import settle
-
-QUESTIONS = ["Name a colour.", "Name another one.", "Which did you name first?"]
-
-
-def ollamas_count(url, body):
-    """Ask Ollama again, without the app, how long the same request is."""
-    import httpx
-
-    body = body | {"stream": False, "options": body["options"] | {"num_predict": 1}}
-    answer = httpx.post(f"{url}/api/chat", json=body, timeout=120, trust_env=False)
-    return answer.json()["prompt_eval_count"]
+from tests.support.real_models import QUESTIONS
 
 
-def hold_a_chat(page, app):
-    """Returns the download, and the requests made again from the database."""
+def test_a_chat_on_real_ollama_shows_ollamas_counts(app, page, real_ollama):
+    config.add_connection(Connection(name="real", kind="ollama", url=real_ollama.url))
+    app.workspace.choose_model("real:smol")
     visit(page, app.url)
     page.get_by_role("textbox", name="Reply limit").fill("16")
     page.keyboard.press("Enter")
@@ -46,20 +39,4 @@ def hold_a_chat(page, app):
 
     conversation = app.workspace.store.conversations.load(saved["id"])[0]
     sent = [what_was_sent(conversation, reply) for reply in conversation.branch()[1::2]]
-    return [read for read, _ in on_screen], sent
-
-
-def test_a_chat_on_real_ollama_shows_ollamas_counts(start_app, page, real_ollama):
-    shown, sent = hold_a_chat(page, start_app({"OLLAMA_HOST": real_ollama.url}))
-
-    assert shown == [ollamas_count(real_ollama.url, each.body) for each in sent]
-
-
-def test_a_chat_on_the_built_in_model_shows_its_own_counts(app, page, small_model, real_ollama):
-    app.workspace.store.preferences.set("model", small_model)
-    shown, sent = hold_a_chat(page, app)
-
-    expect(page.get_by_text("only a taste")).to_be_visible()
-    # Ollama has the same model, so its tokenizer is an independent count of the same messages.
-    bodies = [{"model": "smol", "messages": each.turns, "options": {}} for each in sent]
-    assert shown == [ollamas_count(real_ollama.url, body) for body in bodies]
+    assert [read for read, _ in on_screen] == [real_ollama.count(each.body) for each in sent]

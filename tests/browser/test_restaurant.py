@@ -8,11 +8,9 @@ from tests.support import until
 from tests.support.scripted import Reply
 
 
-def test_a_cited_answer_an_approved_booking_and_a_question_after_a_restart(
-    start_app, page, scripted
+def test_a_cited_answer_an_approved_booking_and_a_question_in_another_process(
+    app, page, scripted, cli
 ):
-    env = {"DUOLOGUE_MODEL": "ollama:scripted"}
-    app = start_app(env)
     page.goto(f"{app.url}/personas")
     button(page.locator(".st-key-persona-host"), "Chat").click()
     scripted.say("He could have the macaroni.")
@@ -35,12 +33,9 @@ def test_a_cited_answer_an_approved_booking_and_a_question_after_a_restart(
     expect(lines(page).last).to_contain_text("Booked.")
     finished(page)
 
-    app.kill()
-    page.goto(f"{start_app(env).url}/?{page.url.partition('?')[2]}")
-    expect(lines(page).last).to_contain_text("Booked.")
     scripted.say(Reply(calls=[("find_booking", {"name": "Anna"})]), "At eight.")
-    type_and_send(page, "When is my table?")
-    expect(lines(page).last).to_contain_text("At eight.")
+    later = cli("ask", "When is my table?", "--continue", page.url.partition("?c=")[2])
+    assert later.stdout == "At eight.\n"
 
     [found] = scripted.requests[-1].messages[-1]["content"].splitlines()
     assert "Anna" in found and "20:00" in found

@@ -74,10 +74,11 @@ class App:
 
     def reset(self):
         """Forget all that earlier tests stored, and start new chats on the scripted model."""
+        from duologue.store.database import FILE_NAME
         from duologue.store.tables import metadata
 
         store = self.workspace.store
-        (file,) = self.home.glob("*.db")
+        file = self.home / FILE_NAME
         with closing(sqlite3.connect(file, timeout=PATIENCE)) as database, database:
             for table in metadata.tables:
                 database.execute(f"DELETE FROM {table}")
@@ -100,12 +101,22 @@ def app(shared_app, monkeypatch):
     shared_app.check_log()
 
 
+@pytest.fixture(scope="session")
+def usual_port():
+    return free_port()
+
+
 @pytest.fixture
-def start_app():
-    """Start an app of the test's own, on the test's DUOLOGUE_HOME. `args` are Streamlit's flags."""
+def start_app(usual_port):
+    """Start an app of the test's own, on the test's DUOLOGUE_HOME. `args` are Streamlit's flags.
+
+    Each test's first has the same port, for which the browser has Streamlit's scripts cached.
+    """
     with ExitStack() as stack:
+        ports = [usual_port]
 
         def start(env=None, args=(), **options):
+            options.setdefault("port", ports.pop() if ports else None)
             running = stack.enter_context(App({**os.environ, **(env or {})}, args, **options))
             stack.callback(running.check_log)
             return running

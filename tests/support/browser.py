@@ -20,13 +20,18 @@ _QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
+#: A test's page lasts for seconds, too few to repay optimising its code or collecting early.
+_THRIFTY = (
+    "--js-flags=--no-turbofan --no-flush-bytecode --min-semi-space-size=64"
+    " --max-semi-space-size=64 --initial-old-space-size=400"
+)
 _SIZE = {"width": 1280, "height": 900}
 _NAMES = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 _HOW = "No browser. Put Chromium on PATH, or run: .venv/bin/playwright install --with-deps chromium"
 
 
 @contextmanager
-def chromium():
+def chromium(*flags):
     """The Chromium on PATH, or else Playwright's own, which it fetches once."""
     from playwright.sync_api import Error, expect, sync_playwright
 
@@ -37,7 +42,7 @@ def chromium():
             fetch = [sys.executable, "-m", "playwright", "install", "--no-shell", "chromium"]
             subprocess.run(fetch, capture_output=True, check=False)
         try:
-            browser = playwright.chromium.launch(executable_path=program, args=_QUIET)
+            browser = playwright.chromium.launch(executable_path=program, args=[*_QUIET, *flags])
         except Error as error:
             missing(f"{_HOW} ({error.message.splitlines()[0]})")
         with browser:
@@ -107,7 +112,7 @@ class SlowLine:
 
 @pytest.fixture(scope="session")
 def browser():
-    with chromium() as running:
+    with chromium(_THRIFTY) as running:
         yield running
 
 
@@ -129,7 +134,7 @@ def profile(browser, tmp_path_factory):
     with browser.browser_type.launch_persistent_context(
         tmp_path_factory.mktemp("profile"),
         executable_path=browser.program,
-        args=_QUIET,
+        args=[*_QUIET, _THRIFTY],
         viewport=_SIZE,
     ) as context:
         yield context

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import httpx2
 import pytest
 
 from duologue.providers import Models
@@ -16,6 +17,7 @@ from duologue.providers.builtin import folders
 from tests.support import free_port, missing, until
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+QUESTIONS = ["Name a colour.", "Name another one.", "Which did you name first?"]
 
 _CHATML = """{{ range .Messages }}<|im_start|>{{ .Role }}
 {{ .Content }}<|im_end|>
@@ -32,6 +34,12 @@ class RealOllama:
     @property
     def env(self):
         return {"OLLAMA_HOST": self.url, "DUOLOGUE_MODEL": self.model}
+
+    def count(self, body):
+        """Ask it directly how long a request is."""
+        body = body | {"stream": False, "options": body["options"] | {"num_predict": 1}}
+        answer = httpx2.post(f"{self.url}/api/chat", json=body, timeout=120, trust_env=False)
+        return answer.json()["prompt_eval_count"]
 
 
 def model_folder(name=SMALL):
