@@ -10,6 +10,7 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     MetaData,
+    PrimaryKeyConstraint,
     Table,
     Text,
     UniqueConstraint,
@@ -174,14 +175,15 @@ sign_outs = Table(
 documents = Table(
     "documents",
     metadata,
-    _owner(primary_key=True),
-    Column("kind", AnyText, primary_key=True),
-    Column("id", AnyText, primary_key=True),
-    Column("version", Integer, primary_key=True),
+    _owner(),
+    Column("kind", AnyText),
+    Column("id", AnyText),
+    Column("version", Integer),
     Column("name", AnyText, nullable=False),
     Column("created", Double, nullable=False),
     Column("summary", AnyText),  # What a list needs of the body, once a list has asked.
     Column("body", AnyText, nullable=False),
+    PrimaryKeyConstraint("owner", "kind", "id", "version", name="documents_by_id"),
     Index("documents_by_time", "owner", "kind", "created"),
 )
 
