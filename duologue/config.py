@@ -27,11 +27,16 @@ _writing = threading.RLock()
 def connections() -> tuple[dict[str, Connection], list[str]]:
     """The saved connections by name, and what is wrong with any that could not be read."""
     try:
-        written = tables("connections")
+        found, problems = _connections(_read(paths.home() / _CONFIG))
     except FormatError as error:
         return {}, [str(error)]
+    return dict(found), list(problems)
+
+
+@functools.lru_cache(maxsize=1)  # Each call to a model looks its connection up several times.
+def _connections(data: bytes) -> tuple[dict[str, Connection], list[str]]:
     found, problems = {}, []
-    for name, table in written.items():
+    for name, table in _tables(data, "connections", _CONFIG).items():
         try:
             connection = Connection.model_validate({**table, "name": name})
             found[connection.name] = connection
@@ -77,7 +82,11 @@ def _put(file: str, name: str, table: dict[str, Any] | None) -> None:
 
 def tables(section: str, file: str = _CONFIG) -> dict[str, dict[str, Any]]:
     """Each [section.NAME] by name, to be read only. Raises FormatError if the file is damaged."""
-    found = _parse(_read(paths.home() / file), file).get(section, {})
+    return _tables(_read(paths.home() / file), section, file)
+
+
+def _tables(data: bytes, section: str, file: str) -> dict[str, dict[str, Any]]:
+    found = _parse(data, file).get(section, {})
     if not (isinstance(found, dict) and all(isinstance(table, dict) for table in found.values())):
         kind = section.removesuffix("s")
         raise FormatError(f"In {file}, each {kind} must start with [{section}.NAME].")

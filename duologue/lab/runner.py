@@ -60,7 +60,7 @@ class Runner:
         self._throttle = Throttle(1)
         self._failures: dict[str, list[str]] = defaultdict(list)
         gated = copy.copy(workspace)
-        gated.gate, gated.models = self._gate, workspace.models.for_batch()
+        gated.gate = self._gate
         budgets = (self._budget,) if any(self._budget.limits) else ()
         self.caller = Caller(gated, budgets=budgets, patient=True, report=self._report)
 

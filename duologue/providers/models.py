@@ -1,16 +1,14 @@
 """The models within one person's reach, each named "provider:name"."""
 
 import asyncio
-import copy
 import re
 import sys
 import threading
 import time
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
-from typing import TypeVar
+from functools import partial
 
 from duologue.domain.receipt import Usage
 from duologue.errors import LimitError, ProviderError
@@ -20,8 +18,6 @@ from duologue.providers.base import ModelInfo, Output, Request
 from duologue.providers.builtin import folders
 from duologue.providers.catalog import Catalog, Download, Lookup, catalog_of, megabytes
 from duologue.providers.probe import probe
-
-T = TypeVar("T")
 
 _MAX_NAME = 2048  # Bedrock's limit for an ARN.
 _KNOCK_SECONDS, _LIST_SECONDS = 0.3, 5
@@ -49,12 +45,6 @@ class Models:
         self.trusted = trusted
         self.paid = paid
         self.access = Access(secrets or {}, paid=paid)
-
-    def for_batch(self) -> "Models":
-        """The same models, but the settings are read once a second, and not four times a call."""
-        quick = copy.copy(self)
-        quick._entry = _for_a_second(self._entry)  # type: ignore[method-assign, assignment]
-        return quick
 
     @staticmethod
     def split(model: str) -> tuple[str, str]:
@@ -274,11 +264,6 @@ class Models:
         own = self.trusted or entry.host_pays
         ambient = entry.connection.kind in ("openai", "anthropic") and not entry.added and own
         return catalog_of(entry.connection, ambient)
-
-
-def _for_a_second(find: Callable[[str], T]) -> Callable[[str], T]:
-    remembered = lru_cache(maxsize=64)(lambda model, second: find(model))
-    return lambda model: remembered(model, int(time.monotonic()))
 
 
 def _no_key(entry: ConnectionEntry, variable: str) -> ProviderError:
