@@ -12,8 +12,6 @@ from duologue.lab.runner import MAX_PARALLEL, BatchLimits
 
 F = TypeVar("F", bound=Callable[..., object])
 
-_QUICK = 100  # Calls. A check of no more is run again sooner than resumed, so its id is not shown.
-
 _OPTIONS = (
     click.option("--parallel", type=click.IntRange(1, MAX_PARALLEL), help="Calls at once."),
     click.option("--token-budget", type=click.IntRange(1), help="The most tokens for it all."),
@@ -40,10 +38,13 @@ def say(words: object) -> None:
     click.echo(printable(str(words)), err=True)
 
 
+def announce(batch: Batch[Any], command: str) -> None:
+    """Give the id to resume it by, since a kill leaves no later chance."""
+    say(f"{command.capitalize()} {batch.head.id}")
+
+
 def watch(batch: Batch[Any], command: str) -> None:
     """Wait for a batch, with its progress on a terminal. Ctrl-C stops it and keeps what it has."""
-    if command == "experiment" or batch.counts[1] > _QUICK:  # A kill leaves no later chance.
-        say(f"{command.capitalize()} {batch.head.id}")
     terminal, told = sys.stderr.isatty(), ""
     try:
         while not batch.job.wait(0.25):

@@ -19,6 +19,7 @@ from duologue.lab.checks.plan import PARTNER, TURNS, CheckPlan, variants_of
 from duologue.lab.checks.results import Answer, CheckResults
 from duologue.library.workspace import Workspace
 
+_QUICK = 100  # Calls. A check of no more is run again sooner than resumed.
 _EXITS = {"pass": 0, "fail": 1, "no result": 2}
 _SHOWN = 10  # Failures printed in full.
 
@@ -52,6 +53,8 @@ def command(persona: str | None, resume: str | None, as_json: bool, **options: A
     except DuologueError as error:
         batches.say(f"Error: {error}")
         sys.exit(_EXITS["no result"])
+    if batch.counts[1] > _QUICK:
+        batches.announce(batch, "check")
     batches.watch(batch, "check")
     results = batch.results
 

@@ -159,6 +159,7 @@ def _repeat(workspace: Workspace, scenario: Scenario, count: int, *, as_json: bo
 
     plan = make_plan(workspace, scenario, count, judge="")
     batch = ExperimentBatch.start(workspace, plan, listener=report)
+    batches.announce(batch, "experiment")
     batches.watch(batch, "experiment")
     if as_json:
         print_json([runs[number] for number in sorted(runs)])

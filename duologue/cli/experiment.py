@@ -50,6 +50,7 @@ def command(
             raise FormatError(f"There is no folder {file.parent} to write {file.name} in.")
     workspace = Workspace.local()
     batch = _begin(workspace, scenario, resume, options)
+    batches.announce(batch, "experiment")
     batches.watch(batch, "experiment")
     results = batch.results
     if as_json:

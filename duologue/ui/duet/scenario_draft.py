@@ -8,6 +8,7 @@ from pydantic import ValidationError, field_validator
 from duologue.domain.base import Frozen
 from duologue.domain.scenario import Role, Scenario
 from duologue.ui import state
+from duologue.ui.widgets import fields
 
 UNTITLED = "Untitled"
 
@@ -43,7 +44,7 @@ def current() -> ScenarioDraft:
 
 def key() -> str:
     """The start of a field's key. It changes when all the fields are filled anew."""
-    return f"draft-{st.session_state.get('draft-fillings', 0)}"
+    return f"draft-{fields.times_remade(_KEY)}"
 
 
 def load(scenario: Scenario, source: str = "", *, edited: bool = False) -> None:
@@ -52,7 +53,7 @@ def load(scenario: Scenario, source: str = "", *, edited: bool = False) -> None:
     aside = [old.scenario, *old.set_aside] if old.edited else old.set_aside
     kept = tuple(other for other in aside if other != scenario)[:_MOST_SET_ASIDE]
     _keep(scenario=scenario, source=source, edited=edited, set_aside=kept)
-    _renew_fields()
+    fields.remake(_KEY)
 
 
 def saved(scenario: Scenario, source: str) -> None:
@@ -83,11 +84,7 @@ def change(scenario: Scenario) -> None:
 def refill(scenario: Scenario) -> None:
     """Change it in a way that moves rows, so that their fields have to be made anew."""
     change(scenario)
-    _renew_fields()
-
-
-def _renew_fields() -> None:
-    st.session_state["draft-fillings"] = st.session_state.get("draft-fillings", 0) + 1
+    fields.remake(_KEY)
 
 
 def _keep(**changes: object) -> None:

@@ -4,13 +4,12 @@ import json
 from functools import cache
 from typing import Any, Generic, TypeVar
 
-import streamlit as st
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from duologue.domain.parts import File
 from duologue.errors import FormatError, NotFoundError, explain
 from duologue.ui import state
-from duologue.ui.widgets.fields import Field
+from duologue.ui.widgets.fields import Field, remake, times_remade
 
 T = TypeVar("T", bound=BaseModel)
 
@@ -45,7 +44,7 @@ class Draft(Generic[T]):
 
     def key(self, field: str) -> str:
         """A key for a field's widget."""
-        return f"{self.name}-{st.session_state.get(f'refills-{self.name}', 0)}-{field}"
+        return f"{self.name}-{times_remade(self.name)}-{field}"
 
     def field(self, name: str, within: str = "") -> Field:
         """The value, key and change for a widget on a field, or on one `within` another."""
@@ -72,8 +71,7 @@ class Draft(Generic[T]):
     def refill(self, **fields: object) -> None:
         """Take an edit from elsewhere, such as a removed row. The widgets are made anew."""
         self.change(**fields)
-        key = f"refills-{self.name}"
-        st.session_state[key] = st.session_state.get(key, 0) + 1
+        remake(self.name)
 
     def discard(self) -> dict[str, Any]:
         """Drop the edits. Returns them, for `refill` to put back."""

@@ -34,12 +34,16 @@ def bound(name: str, value: object, change: Callable[[Any], object]) -> dict[str
 
 def key_of(name: str) -> str:
     """A key that changes with each `remake`. focus.js knows its form."""
-    return f"{name}--{_remade()[name]}"
+    return f"{name}--{times_remade(name)}"
 
 
 def remake(name: str) -> None:
     """Have a new widget take this one's place. That is also how a menu is closed."""
     _remade()[name] += 1
+
+
+def times_remade(name: str) -> int:
+    return _remade()[name]
 
 
 def _remade() -> Counter[str]:
