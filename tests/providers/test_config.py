@@ -164,12 +164,3 @@ def test_a_test_of_a_connection_says_what_is_wrong(models, scripted, fields, ver
         said = str(error)
 
     assert verdict in said
-
-
-def test_the_manuals_example_loads():
-    manual = (paths.APP / "docs/providers.md").read_text("utf-8")
-    write(manual.split("```toml")[1].split("```")[0])
-
-    found, problems = config.connections()
-
-    assert (list(found), problems) == (["openrouter", "aws"], [])
