@@ -278,8 +278,9 @@ def test_a_picture_and_a_file_are_sent_and_a_bad_one_keeps_the_text(app, page, s
 
 
 def test_a_first_run_offers_sizes_and_shows_the_download_with_cancel(
-    start_app, page, scripted, small_model, tmp_path
+    start_app, own_page, scripted, small_model, tmp_path
 ):
+    page = own_page
     scripted.hub, scripted.models = {SMALL: model_folder()}, []
     scripted.pull.hold = threading.Event()
     hub = {

@@ -40,7 +40,8 @@ def test_the_sidebars_buttons_take_a_prompt_that_was_typed_a_moment_before(app, 
     expect(prompt(page)).to_have_value("You are a rook.")
 
 
-def test_a_dialogs_button_waits_for_the_app_and_not_for_a_timer(app, page):
+def test_a_dialogs_button_waits_for_the_app_and_not_for_a_timer(app, own_page):
+    page = own_page
     page.add_init_script(  # That of forms.js, for a run that fails, never ends.
         "const wait = setTimeout; setTimeout = (f, ms, ...r) => ms === 5000 || wait(f, ms, ...r)"
     )
@@ -51,7 +52,8 @@ def test_a_dialogs_button_waits_for_the_app_and_not_for_a_timer(app, page):
     expect(page.get_by_text("contains “green”")).to_be_visible()
 
 
-def test_a_download_that_is_pressed_as_the_page_reruns_arrives(app, page):
+def test_a_download_that_is_pressed_as_the_page_reruns_arrives(app, own_page):
+    page = own_page
     line = SlowLine(page)
     visit(page, app.url + stored_chat(app.workspace, ["Hi", "Mrow"]))
     with page.expect_download() as arriving, line:

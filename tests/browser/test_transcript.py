@@ -129,7 +129,8 @@ def test_a_very_long_message_is_folded_and_a_very_long_paste_is_attached(app, pa
     expect(box(page)).to_have_value("")
 
 
-def test_a_dropped_feed_catches_up_with_nothing_missing_or_doubled(app, page, scripted):
+def test_a_dropped_feed_catches_up_with_nothing_missing_or_doubled(app, own_page, scripted):
+    page = own_page
     page.add_init_script(
         "window.sockets = []; WebSocket = class extends WebSocket {"
         " constructor(...given) { super(...given); sockets.push(this); } }"

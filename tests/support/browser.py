@@ -51,7 +51,7 @@ def chromium(*flags):
 
 
 @contextmanager
-def watched_page(context):
+def watched(page):
     """A page that may fetch only from sites that it has been taken to."""
     visited, fetched = set(), set()
 
@@ -61,12 +61,13 @@ def watched_page(context):
         if site.scheme in ("http", "https") and request.failure != "csp":
             (visited if request.is_navigation_request() else fetched).add(site.netloc)
 
-    context.set_default_timeout(PATIENCE * 500)
-    page = context.new_page()
-    page.on("requestfinished", note)
-    page.on("requestfailed", note)
+    page.context.set_default_timeout(PATIENCE * 500)
+    for event in ("requestfinished", "requestfailed"):
+        page.on(event, note)
     yield page
-    for each in context.pages:
+    for event in ("requestfinished", "requestfailed"):
+        page.remove_listener(event, note)
+    for each in page.context.pages:
         assert each.get_by_test_id("stException").all_inner_texts() == []
     assert fetched <= visited, f"The browser made requests to {fetched - visited}."
 
@@ -78,7 +79,7 @@ def settle(page):
 
 
 class SlowLine:
-    """Make one before the page loads. Inside `with`, nothing that Streamlit sends arrives."""
+    """Make one before an `own_page` loads. Inside `with`, nothing that Streamlit sends arrives."""
 
     def __init__(self, page):
         self._page, self._held = page, None
@@ -123,7 +124,7 @@ def new_page(browser):
 
         def new(**options):
             context = stack.enter_context(browser.new_context(**{"viewport": _SIZE, **options}))
-            return stack.enter_context(watched_page(context))
+            return stack.enter_context(watched(context.new_page()))
 
         yield new
 
@@ -142,16 +143,29 @@ def profile(browser, tmp_path_factory):
 
 @pytest.fixture
 def page(profile):
-    blank = profile.pages[0]
+    """The same tab for every test, as its engine is warm, which halves a load's time again."""
+    tab = profile.pages[0]
     try:
-        with watched_page(profile) as opened:
-            yield opened
+        with watched(tab):
+            yield tab
     finally:
         sites = {urlsplit(each.url).netloc for each in profile.pages} - {""}
         for each in profile.pages[1:]:
             each.close()
-        devtools = profile.new_cdp_session(blank)
+        tab.goto("about:blank")
+        tab.set_viewport_size(_SIZE)
+        tab.mouse.move(0, 0)
+        profile.clear_cookies()
+        devtools = profile.new_cdp_session(tab)
+        devtools.send("Page.resetNavigationHistory")
         for site in sites:
-            stored = {"origin": f"http://{site}", "storageTypes": "cookies,local_storage"}
+            stored = {"origin": f"http://{site}", "storageTypes": "local_storage"}
             devtools.send("Storage.clearDataForOrigin", stored)
         devtools.detach()
+
+
+@pytest.fixture
+def own_page(page):
+    """For a test that adds a route or a script to its tab, which cannot be taken off again."""
+    with watched(page.context.new_page()) as opened:
+        yield opened
