@@ -22,7 +22,7 @@ from duologue.hosting.admission import Admission, is_loopback
 from duologue.hosting.guard import Guard
 from duologue.store.database import FILE_NAME, Database
 from duologue.ui import host
-from duologue.ui.compat import downloads
+from duologue.ui.compat import downloads, interruptions
 
 
 def serve(address: str | None = None, port: int | None = None) -> None:
@@ -48,6 +48,7 @@ async def lifespan(_: st.App) -> AsyncIterator[None]:
     # Python's default of 5 ms would let one thread that is importing hold up every file and token.
     sys.setswitchinterval(0.0005)
     downloads.keep_ids()
+    interruptions.spare_input()
     if (paths.home() / FILE_NAME).exists() or os.environ.get("DUOLOGUE_DATABASE_URL"):
         with suppress(DuologueError):  # The first page will say what is wrong.
             await asyncio.to_thread(lambda: Database.open().tidy())
