@@ -3,7 +3,7 @@
 let timer = 0;
 
 export default function ({ data, setTriggerValue }) {
-  dispatchEvent(new CustomEvent("duologue:mark", { detail: data })); // See forms.js.
+  dispatchEvent(new CustomEvent("duologue:mark", { detail: data })); // See assets/forms.js.
   clearTimeout(timer);
   if (data.again) timer = setTimeout(setTriggerValue, 300, "tick", true);
   return () => clearTimeout(timer);

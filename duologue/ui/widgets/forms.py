@@ -1,8 +1,8 @@
 """Makes every button act on what is on screen.
 
 Streamlit sends a field's text when it loses the focus. A click straight after typing would reach a
-button whose callback, arguments and download were made before the edit. So forms.js follows each
-edit with a mark, and holds back clicks until a whole run has sent that mark back.
+button whose callback, arguments and download were made before the edit. So assets/forms.js follows
+each edit with a mark, and holds back clicks until a whole run has sent that mark back.
 """
 
 from pathlib import Path
