@@ -60,7 +60,8 @@ class Runner:
         self._throttle = Throttle(1)
         self._failures: dict[str, list[str]] = defaultdict(list)
         gated = copy.copy(workspace)
-        gated.gate = self._gate
+        gated.gate, gated.models = self._gate, copy.copy(workspace.models)
+        gated.models.access = workspace.models.access.for_batch()
         budgets = (self._budget,) if any(self._budget.limits) else ()
         self.caller = Caller(gated, budgets=budgets, patient=True, report=self._report)
 

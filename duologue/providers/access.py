@@ -1,6 +1,8 @@
 """Which connections one person may use, and with which keys."""
 
+import copy
 import os
+import time
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -64,6 +66,13 @@ class Access:
         self._secrets = secrets
         self._paid = paid
         self._typed: dict[tuple[str, str], str] = {}  # By name and address.
+        self._lately: dict[str, tuple[float, ConnectionEntry]] | None = None
+
+    def for_batch(self) -> "Access":
+        """The same, but it reads the settings once a second, and not several times a call."""
+        quick = copy.copy(self)
+        quick._lately = {}
+        return quick
 
     def entries(self) -> tuple[list[ConnectionEntry], list[str]]:
         """Every connection that can be read, and what is wrong with the others."""
@@ -78,7 +87,10 @@ class Access:
         return entries, list(dict.fromkeys(problems))
 
     def entry(self, name: str) -> ConnectionEntry:
-        return self._entry(name, *config.connections())
+        lately, now = {} if self._lately is None else self._lately, time.monotonic()
+        if name not in lately or lately[name][0] < now:
+            lately[name] = now + 1, self._entry(name, *config.connections())
+        return lately[name][1]
 
     def set_key(self, connection: Connection, key: str) -> None:
         try:
