@@ -74,8 +74,10 @@ def _other_records(db: sa.Connection, owner: str) -> Iterator[object]:
         .outerjoin_from(ledger, conversations)
         .where(ledger.c.owner == owner)
     )
-    for batch in db.execute(calls.execution_options(yield_per=500)).partitions():
-        yield {"calls": [row._asdict() for row in batch]}
+    counted = db.execute(calls.execution_options(yield_per=500))
+    names = [*map(str, counted.keys())]  # SQLAlchemy's kind of string is slow to write.
+    for batch in counted.partitions():
+        yield {"calls": [dict(zip(names, row, strict=True)) for row in batch]}
 
     chosen = db.execute(preferences.select().filter_by(owner=owner))
     yield {"preferences": {row.name: row.value for row in chosen}}

@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -22,6 +23,9 @@ from duologue.store.values import to_json
 #: Fields of a Conversation that have a column or a table of their own.
 _OWN_PLACE = {"id", "kind", "title", "tip", "messages", "prompts"}
 
+_HEAD = sa.select(*conversations.c["id", "kind", "title", "tip"]).filter_by(
+    number=sa.bindparam("number")
+)
 _HAS_MESSAGE = sa.select(messages.c.number).filter_by(
     conversation=sa.bindparam("conversation"), id=sa.bindparam("id")
 )
@@ -71,8 +75,7 @@ class Tree:
             ) from None
 
     def _assemble(self) -> Conversation:
-        head = sa.select(*conversations.c["id", "kind", "title", "tip"])
-        whole = self.db.execute(head.filter_by(number=self.number)).one()._asdict()
+        whole = self.db.execute(_HEAD, {"number": self.number}).one()._asdict()
         whole |= {name: json.loads(body) for name, body in self._rows(fields, "name", "body")}
         whole["prompts"] = {
             key: Persona.model_validate_json(body)
@@ -165,8 +168,12 @@ class Tree:
         return {"owner": self.owner, "conversation": self.number, **values}
 
     def _rows(self, table: sa.Table, *columns: str) -> Sequence[Any]:
-        query = sa.select(*table.c[columns]).filter_by(conversation=self.number)
-        return self.db.execute(query).all()
+        return self.db.execute(_rows_of(table, columns), {"number": self.number}).all()
+
+
+@cache
+def _rows_of(table: sa.Table, columns: tuple[str, ...]) -> sa.Executable:
+    return sa.select(*table.c[columns]).filter_by(conversation=sa.bindparam("number"))
 
 
 def _compact(value: Message | Persona) -> str:
