@@ -20,7 +20,7 @@ from duologue.domain.parts import Text, Thinking
 from duologue.engine.events import Delta, Event, Finished, Started, Updated, Waiting
 from duologue.engine.session import Session
 from duologue.errors import DuologueError
-from duologue.server.pacing import Pacer
+from duologue.server.pacing import FRAME_SECONDS, RedrawQueue, TimeShare
 from duologue.server.updates import Update, Window
 from duologue.server.view import TranscriptView
 
@@ -33,7 +33,7 @@ _FEW_WORDS = 200  # Characters.
 
 # A feed lasts as long as its tab's session state.
 _feeds: "weakref.WeakValueDictionary[str, Feed]" = weakref.WeakValueDictionary()
-_pacer = Pacer()
+_all_text, _redraws = TimeShare(), RedrawQueue()
 
 
 class Feed:
@@ -106,6 +106,7 @@ class _FeedSocket:
         self._events: deque[Event] = deque()
         self._requests: asyncio.Queue[FeedRequest] = asyncio.Queue(100)
         self._stale = False
+        self._own_messages = TimeShare(ahead=1)  # Only a scene at full speed uses this up.
 
     async def run(self) -> None:
         self._feed.wake = self._wake  # Any earlier socket sees this, and closes.
@@ -152,12 +153,7 @@ class _FeedSocket:
                     await self._answer(view, self._requests.get_nowait())
                 if view is not self._feed.view:
                     continue
-                self._urgent.clear()
-                began = self._loop.time()
-                if await self._send_news(view):
-                    rest = _pacer.rest(began, self._loop.time())
-                    with suppress(TimeoutError):
-                        await asyncio.wait_for(self._urgent.wait(), rest)
+                await self._send_and_rest(view)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._due.wait(), _CHECK_SECONDS)
 
@@ -181,9 +177,19 @@ class _FeedSocket:
             self._window.at = request.at
             self._events.append(Updated())
 
-    async def _send_news(self, view: TranscriptView) -> bool:
-        """Returns whether there was nothing but more text."""
+    async def _send_and_rest(self, view: TranscriptView) -> None:
+        self._urgent.clear()
         events = [self._events.popleft() for _ in range(len(self._events))]
+        began = self._loop.time()
+        await self._send_news(view, events)
+        if any(isinstance(event, Finished) for event in events):
+            await asyncio.sleep(self._own_messages.rest(began, self._loop.time()))
+        elif events and not _moved(events):
+            rest = max(_all_text.rest(began, self._loop.time()), FRAME_SECONDS)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._urgent.wait(), rest)
+
+    async def _send_news(self, view: TranscriptView, events: list[Event]) -> None:
         # The last words go ahead of the finished message, which takes longer if it is long.
         ended = next((at for at, event in enumerate(events) if isinstance(event, Finished)), 0)
         for batch in (events[:ended], events[ended:]):
@@ -191,9 +197,8 @@ class _FeedSocket:
                 await self._socket.send_json(update)
         if self._stale != (stale := self._feed.page_is_stale) or (stale and _moved(events)):
             self._stale = stale
-            wait = _pacer.redraw(self._feed.ticket, self._loop.time()) if stale else 0
+            wait = _redraws.wait(self._feed.ticket, self._loop.time()) if stale else 0
             await self._socket.send_json({"stale": stale, "wait": wait})
-        return bool(events) and not _moved(events)
 
     async def _render(self, view: TranscriptView, events: list[Event]) -> Update:
         """A few words take less time than handing them to a thread would."""
