@@ -1,8 +1,8 @@
-"""Intervals and tests, from SciPy. It is slow to load, so each function imports it."""
+"""Intervals and tests. SciPy is slow to load, so each function that needs it imports it."""
 
 import math
 from collections.abc import Sequence
-from statistics import fmean, stdev
+from statistics import NormalDist, fmean, stdev
 
 #: How often a difference may be claimed where there is none.
 RISK = 0.05
@@ -10,12 +10,16 @@ RISK = 0.05
 Interval = tuple[float, float]
 
 
-def share_interval(count: int, total: int, risk: float = RISK) -> Interval:
-    """Wilson's score interval, which has a width even when all agree."""
-    from scipy import stats
+def share_interval(share: float, total: float, risk: float = RISK) -> Interval:
+    """Wilson's score interval, which has a width even when all agree.
 
-    low, high = stats.binomtest(count, total).proportion_ci(1 - risk, method="wilson")
-    return float(low), float(high)
+    SciPy's takes only whole counts, which answers that depend on each other are seldom worth.
+    """
+    z = NormalDist().inv_cdf(1 - risk / 2)
+    middle = share + z * z / (2 * total)
+    reach = z * math.sqrt(share * (1 - share) / total + z * z / (4 * total * total))
+    low, high = ((middle + sign * reach) / (1 + z * z / total) for sign in (-1, 1))
+    return low if share else 0.0, high if share < 1 else 1.0
 
 
 def mean_interval(values: Sequence[float]) -> Interval | None:

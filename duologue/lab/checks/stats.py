@@ -8,11 +8,11 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist, fmean, variance
+from statistics import fmean, variance
 
 from duologue.lab import rules
 from duologue.lab.checks.results import Answer, CheckResults
-from duologue.lab.statistics import RISK
+from duologue.lab.statistics import RISK, share_interval
 
 #: How many conversations' evidence it takes to weigh as much as the starting assumption, which is
 #: that the answers within one conversation all stand or fall together.
@@ -35,14 +35,7 @@ class Rate:
         return self.passed / self.decided if self.decided else None
 
     def interval(self, risk: float = RISK) -> tuple[float, float]:
-        """Wilson's score interval. SciPy's takes whole counts, and `worth` is seldom one."""
-        if self.share is None:
-            return 0, 1
-        p, n, z = self.share, self.worth, NormalDist().inv_cdf(1 - risk / 2)
-        centre = p + z * z / (2 * n)
-        spread = z * math.sqrt(p * (1 - p) / n + z * z / (4 * n * n))
-        scale = 1 + z * z / n
-        return max((centre - spread) / scale, 0), min((centre + spread) / scale, 1)
+        return (0, 1) if self.share is None else share_interval(self.share, self.worth, risk)
 
 
 @dataclass(frozen=True)

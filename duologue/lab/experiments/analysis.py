@@ -31,7 +31,7 @@ class Sample:
     @property
     def interval(self) -> statistics.Interval | None:
         if self.values and self.kind == "yes_no":
-            return statistics.share_interval(self.values.count(True), len(self.values))
+            return statistics.share_interval(fmean(self.numbers), len(self.values))
         found = statistics.mean_interval(self.numbers) if self.kind == "number" else None
         return found and (max(found[0], self.least), found[1])
 
