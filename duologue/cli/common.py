@@ -1,6 +1,5 @@
 """What the subcommands share."""
 
-import json
 import re
 
 import click
@@ -19,4 +18,6 @@ def printable(text: str) -> str:
 
 def print_json(value: object) -> None:
     """In ASCII, so that it reads the same whatever the terminal's or the pipe's encoding."""
-    click.echo(json.dumps(value, indent=2))
+    from duologue.store.values import to_json
+
+    click.echo(to_json(value, indent=2, ensure_ascii=True))

@@ -13,12 +13,12 @@ def well_formed(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def to_json(value: object) -> str:
+def to_json(value: object, indent: int | None = None, *, ensure_ascii: bool = False) -> str:
     try:
-        return pydantic_core.to_json(value).decode()
+        return pydantic_core.to_json(value, indent=indent, ensure_ascii=ensure_ascii).decode()
     except pydantic_core.PydanticSerializationError:
         plain = pydantic_core.SchemaSerializer({"type": "any"}).to_python(value)
-        return well_formed(json.dumps(plain, ensure_ascii=False))
+        return well_formed(json.dumps(plain, indent=indent, ensure_ascii=ensure_ascii))
 
 
 class AnyText(TypeDecorator[str]):

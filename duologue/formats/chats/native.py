@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import json
 from typing import Any
 
 from duologue.domain import audience
@@ -16,6 +15,7 @@ from duologue.formats.found import Item, Record
 from duologue.formats.loose import Loose, data_in, get, seconds
 from duologue.request.briefing import briefed
 from duologue.store.blobs import Blobs
+from duologue.store.values import to_json
 
 TITLE = "Duologue conversation"
 VERSION = 2
@@ -89,7 +89,7 @@ def export(conversation: Conversation, blobs: Blobs | None = None) -> dict[str, 
 
 
 def dumps(conversation: Conversation, blobs: Blobs | None = None) -> str:
-    return json.dumps(export(conversation, blobs), ensure_ascii=False, indent=2)
+    return to_json(export(conversation, blobs), indent=2)
 
 
 def system_prompt(conversation: Conversation, speaker: SpeakerId) -> str:

@@ -1,6 +1,5 @@
 """One run of an experiment: its outcomes, and the transcript that they come from."""
 
-import json
 from collections import defaultdict
 from functools import partial
 
@@ -34,7 +33,7 @@ def draw(results: ExperimentResults, record: RunRecord) -> None:
             state.open_conversation(copy.id, copy.kind)
         st.download_button(
             "Download",
-            lambda: json.dumps(native.export(conversation), indent=2, ensure_ascii=False),
+            lambda: native.dumps(conversation),
             file_name(conversation.title, ".json"),
             "application/json",
             icon=":material/download:",
