@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from duologue.domain import upgrade
-from duologue.domain.cue import Cue
+from duologue.domain.base import Frozen
 from duologue.domain.parts import File, Part, Text, Thinking, ToolCall, ToolResult
 from duologue.domain.receipt import Receipt
 
@@ -48,6 +48,23 @@ Label = Literal[
 #: A running reply is saved as "interrupted", so that a crash leaves the truth behind.
 #: "failed" means that no text came.
 Status = Literal["complete", "length", "stopped", "interrupted", "failed"]
+
+Ending = Literal["turns", "outcome", "budget", "stuck", "stopped", "failed"]
+
+
+class Cue(Frozen):
+    """What a scene reads back from a message, so that it never has to read the words."""
+
+    curveball: int | None = None  # Its place among the scenario's.
+    ending: Ending | None = None
+    why: str = ""  # The reason for an early ending, for the note that will end the scene.
+    # The rest hold speakers' ids.
+    enters: tuple[str, ...] = ()
+    leaves: tuple[str, ...] = ()
+    mutes: tuple[str, ...] = ()  # They stay and listen, but take no turns.
+    unmutes: tuple[str, ...] = ()
+    calls: str | None = None  # Who speaks next, whatever the order.
+    passes: str | None = None  # The user's seat, which let its turn go by.
 
 
 def new_id() -> str:

@@ -2,8 +2,7 @@
 
 from duologue.domain import captions
 from duologue.domain.conversation import Conversation
-from duologue.domain.cue import Cue, Ending
-from duologue.domain.message import NARRATOR, Message, SpeakerId
+from duologue.domain.message import NARRATOR, Cue, Ending, Message, SpeakerId
 from duologue.domain.scenario import Scenario
 from duologue.engine import tool_use
 from duologue.scenes import lines, stuck

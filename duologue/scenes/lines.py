@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from duologue.domain.conversation import Conversation
-from duologue.domain.cue import Cue
-from duologue.domain.message import NARRATOR, Label, Message, SpeakerId
+from duologue.domain.message import NARRATOR, Cue, Label, Message, SpeakerId
 from duologue.domain.parts import text_parts
 from duologue.errors import FormatError
 from duologue.scenes.progress import Progress

@@ -7,8 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from duologue.domain.conversation import Conversation
-from duologue.domain.cue import Cue, Ending
-from duologue.domain.message import Label, Message, SpeakerId
+from duologue.domain.message import Cue, Ending, Label, Message, SpeakerId
 from duologue.domain.scenario import MAX_CAST, Scenario
 
 #: The labels of what a model writes.

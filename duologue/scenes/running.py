@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from duologue.domain.conversation import Conversation, Speaker
-from duologue.domain.cue import Ending
-from duologue.domain.message import Message, SpeakerId
+from duologue.domain.message import Ending, Message, SpeakerId
 from duologue.domain.scenario import Scenario
 from duologue.engine.loop import SessionLoop
 from duologue.engine.model_call import Caller

@@ -3,8 +3,7 @@
 from typing import Literal, get_args
 
 from duologue.domain.conversation import Conversation
-from duologue.domain.cue import Cue
-from duologue.domain.message import NARRATOR, Message, SpeakerId
+from duologue.domain.message import NARRATOR, Cue, Message, SpeakerId
 from duologue.errors import FormatError
 from duologue.scenes import lines
 from duologue.scenes.progress import Progress

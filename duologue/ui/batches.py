@@ -17,7 +17,7 @@ from duologue.lab.estimate import REPLY_TOKENS, CostEstimate
 from duologue.lab.runner import BatchLimits
 from duologue.store import Store
 from duologue.ui import state
-from duologue.ui.widgets import clock, dialogs, fields, forms, models, problems, unreadable
+from duologue.ui.widgets import clock, dialogs, fields, forms, models, problems
 from duologue.ui.widgets.text import plain
 
 _LISTED = 15
@@ -74,7 +74,7 @@ class BatchPage(Generic[R]):
             return self.load(id) if id else None
         except UnreadableError as error:
             if error.id not in [listed.id for listed in self._heads()[1]]:
-                unreadable.draw([error], self._delete)  # The sidebar shows the others.
+                problems.show_unreadable([error], self._delete)  # The sidebar shows the others.
         except NotFoundError as error:
             problems.report(error)
         self.go({})
@@ -95,7 +95,7 @@ class BatchPage(Generic[R]):
         if heads or damaged:
             with st.sidebar.container(gap="xsmall"):
                 st.subheader(f"{self.noun.capitalize()}s", anchor=False)
-                unreadable.draw(damaged, self._delete)
+                problems.show_unreadable(damaged, self._delete)
                 for head in heads[:listed]:
                     self._listing(head, bool(shown and shown.results.head.id == head.id))
                 if len(heads) > listed:

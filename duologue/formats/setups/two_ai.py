@@ -10,8 +10,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
 from duologue.domain.conversation import Conversation, Speaker
-from duologue.domain.cue import Cue
-from duologue.domain.message import Label, Message, SpeakerId
+from duologue.domain.message import Cue, Label, Message, SpeakerId
 from duologue.domain.parts import text_parts
 from duologue.domain.persona import Persona
 from duologue.domain.receipt import Receipt

@@ -6,8 +6,7 @@ from functools import partial
 from typing import Self
 
 from duologue.domain.conversation import Conversation
-from duologue.domain.cue import Ending
-from duologue.domain.message import Message
+from duologue.domain.message import Ending, Message
 from duologue.lab import batch
 from duologue.lab.archive import BatchHead
 from duologue.lab.batch import Batch

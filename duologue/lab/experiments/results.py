@@ -7,7 +7,7 @@ from pydantic import Field
 
 from duologue.domain.base import Frozen
 from duologue.domain.conversation import Conversation
-from duologue.domain.cue import Ending
+from duologue.domain.message import Ending
 from duologue.domain.outcome import Outcome, Value
 from duologue.errors import FormatError
 from duologue.lab.archive import Archive, BatchHead

@@ -16,7 +16,7 @@ from duologue.library.shelf import Entry
 from duologue.scenes import drafting
 from duologue.ui import state
 from duologue.ui.duet import scenario_draft
-from duologue.ui.widgets import dialogs, labels, models, problems, unreadable
+from duologue.ui.widgets import dialogs, labels, models, problems
 from duologue.ui.widgets.text import plain
 
 _MOST_PILLS = 16
@@ -59,7 +59,7 @@ def picker() -> None:
                 f"Back to your unsaved “{plain(clip(words or aside.opening or aside.title, 30))}”"
             )
             st.button(label, f"aside-{at}", icon=":material/undo:", type="tertiary", on_click=back)
-    unreadable.draw(shelf.unreadable, shelf.delete)
+    problems.show_unreadable(shelf.unreadable, shelf.delete)
     for problem in shelf.broken_files:
         st.warning(plain(problem))
 

@@ -13,7 +13,7 @@ from duologue.ui import state
 from duologue.ui.personas import editing
 from duologue.ui.personas.editing import NEW, origin, show, start_duet
 from duologue.ui.personas.importing import drop_zone
-from duologue.ui.widgets import problems, undo, unreadable
+from duologue.ui.widgets import problems, undo
 from duologue.ui.widgets.labels import emoji
 from duologue.ui.widgets.text import plain
 
@@ -29,7 +29,7 @@ def draw() -> None:
     with left:
         _create()
     with st.container():
-        unreadable.draw(library.unreadable, library.delete)
+        problems.show_unreadable(library.unreadable, library.delete)
         for problem in library.broken_files:
             st.warning(plain(problem), icon=":material/warning:")
     gallery = st.container()

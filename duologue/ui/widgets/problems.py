@@ -1,6 +1,6 @@
 """Showing a DuologueError as a message, where Streamlit would show a traceback."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from typing import ParamSpec
@@ -8,6 +8,7 @@ from typing import ParamSpec
 import streamlit as st
 
 from duologue.errors import DuologueError
+from duologue.formats.stored import UnreadableError
 from duologue.ui.widgets.text import plain
 
 P = ParamSpec("P")
@@ -47,6 +48,20 @@ def show_reported() -> None:
     """Draw a callback's failure here. On a page that does not, it appears as a toast."""
     if problem := st.session_state.pop("problem", ""):
         show(problem)
+
+
+def show_unreadable(errors: Iterable[UnreadableError], delete: Callable[[str], None]) -> None:
+    """Name stored documents that cannot be read, and offer to delete them."""
+    for error in errors:
+        st.warning(plain(str(error)), icon=":material/warning:")
+        st.button(
+            "Delete it for good",
+            key=f"unreadable-{error.id}",
+            icon=":material/delete:",
+            type="tertiary",
+            on_click=reported(delete),
+            args=(error.id,),
+        )
 
 
 def toast_reported() -> None:
