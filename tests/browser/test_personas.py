@@ -11,7 +11,7 @@ from duologue.domain.scenario import Role, Scenario
 from duologue.formats import detect
 from duologue.library import importer
 from tests.formats import files
-from tests.support.browser import settle
+from tests.support.browser import SlowLine, settle
 
 
 def press(where, name):
@@ -182,7 +182,8 @@ def test_files_are_previewed_chosen_from_and_imported_once(app, page, scripted):
     assert answers == ["The Moon.", "And the Sun."]
 
 
-def test_an_unreadable_persona_is_deleted_and_settings_can_be_emptied(app, page):
+def test_an_unreadable_persona_is_deleted_and_settings_can_be_emptied(app, own_page):
+    page, line = own_page, SlowLine(own_page)
     app.workspace.store.documents.put("persona", "odd", "Odd", "{}")
     owl = Persona(name="Owl", system="Hoot.", temperature=0.3, max_tokens=90)
     app.workspace.personas.save(owl)
@@ -200,6 +201,14 @@ def test_an_unreadable_persona_is_deleted_and_settings_can_be_emptied(app, page)
     press(page, "Save")
     expect(page.get_by_text("Yours · version 2")).to_be_visible()
     assert saved(app.workspace)[0].value == Persona(name="Owl", system="Hoot.")
+
+    with line:  # Typing goes on before the page has heard of a save.
+        page.get_by_role("button", name="Save", exact=True).press("Enter")
+        line.wait_for_run()
+        page.get_by_role("textbox", name="Nickname").press_sequentially("Hoo")
+    settle(page)
+    page.keyboard.type("ty")
+    expect(page.get_by_role("textbox", name="Nickname")).to_have_value("Hooty")
 
 
 def test_every_part_of_a_new_persona_is_written_in_haste_and_kept(app, page):

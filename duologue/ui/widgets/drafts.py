@@ -80,6 +80,12 @@ class Draft(Generic[T]):
         self.refill()
         return edits
 
+    def settle(self, saved: T) -> None:
+        """The edits have been saved. If that changed nothing, the widgets stay, with any typing."""
+        if saved != self.value:
+            remake(self.name)
+        self._write({})
+
     def _read(self) -> dict[str, Any]:
         try:
             stored = json.loads(self._documents.get(_KIND, self.name).body)
