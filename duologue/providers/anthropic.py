@@ -32,9 +32,10 @@ _CACHE: Settings = {"cache_control": {"type": "ephemeral"}}
 class Anthropic(Provider):
     def __init__(self, connection: Connection, *, ambient: bool = False) -> None:
         super().__init__(connection)
-        headers = {"anthropic-version": _VERSION}
+        key = connection.key or "none"  # Gateways look for it in one header or the other.
+        headers = {"anthropic-version": _VERSION, "authorization": f"Bearer {key}"}
         headers |= http.headers_in("ANTHROPIC_CUSTOM_HEADERS") if ambient else {}
-        headers["authorization"] = f"Bearer {connection.key or 'none'}"
+        headers["x-api-key"] = key
         self._client = http.Client(connection, connection.url, headers)
         self._longest: dict[str, int] = {}
 

@@ -29,9 +29,17 @@ _HEADERS = {"accept": "application/json", "user-agent": "Duologue"}
 _NO_ROUTE = re.compile(r"^\W*(404\W+)?(\w+ )?not found\W*$|\bURL\b|\broute\b|not allowed", re.I)
 
 
+def header_text(variable: str) -> str:
+    """What an environment variable holds, which must be fit to send in a header."""
+    text = os.environ.get(variable, "").strip()
+    if not text.isascii():
+        raise ProviderError("setup", f"{variable} has a letter that is not ASCII. Take it out.")
+    return text
+
+
 def headers_in(variable: str) -> dict[str, str]:
     """The lines "Name: value" of an environment variable, with the names in lower case."""
-    lines = (line.partition(":") for line in os.environ.get(variable, "").split("\n"))
+    lines = (line.partition(":") for line in header_text(variable).split("\n"))
     return {name.strip().lower(): value.strip() for name, colon, value in lines if colon}
 
 
@@ -40,7 +48,7 @@ class Client:
 
     def __init__(self, connection: Connection, url: str, headers: Mapping[str, str]) -> None:
         """`headers` have their names in lower case."""
-        self._connection, self._url, self._headers = connection, url, {**_HEADERS, **headers}
+        self._connection, self._url, self._own = connection, url, headers
         self._use(_transport(connection))
         self._begun = self._ended = 0  # Streams.
         self._moving: asyncio.Future[None] | None = None
@@ -108,8 +116,16 @@ class Client:
 
     def _use(self, transport: httpx2.AsyncBaseTransport) -> None:
         self._http = httpx2.AsyncClient(
-            transport=transport, headers=self._headers, follow_redirects=True
+            transport=transport,
+            headers={**_HEADERS, **self._own},
+            follow_redirects=True,
+            event_hooks={"request": [self._keep_from_others]},
         )
+
+    async def _keep_from_others(self, request: httpx2.Request) -> None:
+        """On a redirect to another site, httpx takes off Authorization alone."""
+        for name in () if "authorization" in request.headers else self._own:
+            request.headers.pop(name, None)
 
     async def _sent(self, response: httpx2.Response) -> AsyncGenerator[str, None]:
         """A server that sends one whole answer, and not a stream, gives one event."""
@@ -178,6 +194,9 @@ def _transport(connection: Connection) -> httpx2.AsyncBaseTransport:
     limits = httpx2.Limits(max_connections=None, max_keepalive_connections=100)
     try:
         return httpx2.AsyncHTTPTransport(proxy=proxy, limits=limits, verify=verify)
+    except OSError as error:
+        cause = f"The certificates could not be loaded: {error.strerror}."
+        raise ProviderError("setup", f"{cause} Check SSL_CERT_FILE, or unset it.") from None
     except (ValueError, httpx2.InvalidURL):
         where = proxies.shown(proxy or "")
         cause = f"“{connection.name}” cannot be reached through the proxy {where}."

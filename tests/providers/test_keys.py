@@ -9,7 +9,7 @@ from duologue.domain.connection import Connection
 from duologue.errors import FormatError, LimitError
 from duologue.providers import BUILTIN_MODEL, Models, faults
 from tests.providers.calls import AGENT, call, failure
-from tests.support.scripted import Scripted
+from tests.support.scripted import Reply, Scripted
 
 AMBIENT = {
     "OPENAI_API_KEY": "secret-key",
@@ -164,6 +164,35 @@ def test_a_proxy_is_not_used_for_this_machine(models, scripted, model):
         models.listing(30)
 
         assert proxy.requests + proxy.lookups == []
+
+
+@pytest.mark.parametrize(
+    ("model", "path"),
+    [("openai:scripted", "/v1/chat/completions"), ("anthropic:scripted", "/v1/messages")],
+)
+def test_no_key_or_header_follows_a_redirect_to_another_site(models, scripted, model, path):
+    os.environ.update(AMBIENT, ANTHROPIC_API_KEY="secret-key")
+    with Scripted() as other:
+        moved = f"HTTP/1.1 307 Moved\r\nLocation: {other.url}{path}\r\nContent-Length: 0\r\n\r\n"
+        scripted.say(Reply(wire=[moved.encode()]))
+
+        call(models, model)
+
+        assert "secret" in str(scripted.requests[0].headers)
+        assert "secret" not in str(other.requests[0].headers)
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"OPENAI_CUSTOM_HEADERS": "X-Title: café"},
+        {"SSL_CERT_FILE": "absent.pem", "OPENAI_BASE_URL": "https://models.invalid/v1"},
+    ],
+)
+def test_a_variable_that_cannot_be_used_is_named(models, variables):
+    os.environ.update(variables)
+
+    assert next(iter(variables)) in str(failure(models, "openai:scripted"))
 
 
 def test_a_short_key_that_a_server_echoes_is_hidden_too():

@@ -59,11 +59,16 @@ def essence(received):
 )
 def test_the_request_and_the_reply_are_as_with_the_vendors_library(models, scripted, name, vendor):
     os.environ.update(OPENAI_ORG_ID="org", OPENAI_PROJECT_ID="project")
-    os.environ.update(OPENAI_CUSTOM_HEADERS="X-Team: tea", ANTHROPIC_CUSTOM_HEADERS="X-Team: a: b")
+    os.environ.update(
+        OPENAI_CUSTOM_HEADERS="X-Team: tea",
+        ANTHROPIC_CUSTOM_HEADERS="X-Team: a: b\nAuthorization: Bearer gateway",
+    )
     config.add_connection(Connection(name="box", kind="ollama", url=scripted.url, key="its-key"))
 
     said = text(call(models, f"{name}:scripted", max_tokens=50))
 
     assert vendor(scripted, scripted.requests[0].body) == said == "You said: 你好, café?"
     ours, theirs = map(essence, scripted.requests)
+    if name == "anthropic":  # For gateways.
+        assert ours[1].pop("x-api-key") == os.environ["ANTHROPIC_API_KEY"]
     assert ours == theirs

@@ -1,7 +1,6 @@
 """OpenAI's Chat Completions protocol, which most services and model servers speak."""
 
 import asyncio
-import os
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing, suppress
@@ -115,7 +114,7 @@ class ChatCompletions(Provider):
 def _ambient_headers() -> dict[str, str]:
     """Those that OpenAI's own libraries take from the environment."""
     named = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
-    given = {name: value for name in named if (value := os.environ.get(named[name]))}
+    given = {name: value for name in named if (value := http.header_text(named[name]))}
     return given | http.headers_in("OPENAI_CUSTOM_HEADERS")
 
 
