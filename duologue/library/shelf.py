@@ -121,6 +121,11 @@ class Shelf(Generic[T]):
             or [entry for entry in entries if entry.id.casefold() == folded]
         )
 
+    def once_named(self, name: str, version: int) -> list[Entry[T]]:
+        """Those that had a name in one version, as they were then."""
+        names, folded = self._documents.names_at(self._kind.noun, version), name.strip().casefold()
+        return [self.entry(id, version) for id in names if names[id].casefold() == folded]
+
     def find(self, wanted: str | Path) -> Entry[T]:
         """One by id or by name or, for the machine's owner, from a file of any format."""
         noun = self._kind.noun

@@ -74,6 +74,10 @@ class ServiceError(ProviderError):
     said = ""
 
 
+class FilteredError(ProviderError):
+    """The service, or the model, stopped a reply for what it was about to say."""
+
+
 def classify(status: int, said: str) -> Fault:
     """The kind of a fault, from its HTTP status (0 inside a stream) and its code and message."""
     for fault, sign in _SIGNS if status == 429 else _SIGNS + _WEAK_SIGNS:
@@ -123,9 +127,11 @@ def ending(connection: Connection, reason: str, model: str) -> End:
     if reason in ("length", "max_tokens", "max_output_tokens"):
         return End("length")
     if reason in ("content_filter", "content_filtered", "sensitive", "guardrail_intervened"):
-        raise failure(connection, "refused", "Its content filter stopped the reply.")
+        said = "Its content filter stopped the reply."
+        raise FilteredError("refused", str(failure(connection, "refused", said)))
     if reason == "refusal":
-        raise failure(connection, "refused", "The model declined to go on.")
+        said = "The model declined to go on."
+        raise FilteredError("refused", str(failure(connection, "refused", said)))
     if reason == "model_context_window_exceeded":
         raise failure(connection, "overflow", model=model)
     raise failure(connection, "server", f"The reply ended with “{reason}”.")

@@ -107,6 +107,12 @@ class Documents(OwnerTables):
         """Every version, newest first."""
         return self._fetch(self._select(kind).filter_by(id=id).order_by(documents.c.version.desc()))
 
+    def names_at(self, kind: str, version: int) -> dict[str, str]:
+        """By id, the name that each had in one version."""
+        query = sa.select(*documents.c["id", "name"]).filter_by(owner=self._owner, kind=kind)
+        with self._backend.read() as db:
+            return {row.id: row.name for row in db.execute(query.filter_by(version=version))}
+
     def delete(self, kind: str, id: str, *, also: tuple[str, ...] = ()) -> None:
         """Remove every version for good, if there are any, and those of the `also` kinds.
 

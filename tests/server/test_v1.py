@@ -109,6 +109,31 @@ def test_documents_and_tools_apply_and_a_named_version_holds(app, connect, keepe
     assert len(app.workspace.store.usage.rows()) == 3
 
 
+def test_a_version_outlasts_a_renaming_and_tools_can_be_turned_off(app, connect, keeper, scripted):
+    renamed = KEEPER.altered(name="Warden", mock_tools=(MockTool(name="tide"),))
+    app.workspace.personas.save(renamed, keeper)
+    client = connect()
+
+    ask(client, model="keeper@1")
+    ask(client, model="Warden")
+    ask(client, model="Warden", tool_choice="none")
+
+    assert [request.tools for request in scripted.requests] == [[], ["tide"], []]
+    assert "no saved version 9" in refusal(client, model="Warden@9").message
+    assert refusal(connect(personas=("yoda",)), model="Keeper@1").status_code == 404
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_content_filter_is_a_finish_reason(app, connect, scripted, stream):
+    app.workspace.choose_model("openai:scripted")
+    scripted.say(Reply("One two", finish="content_filter"))
+
+    answer = ask(connect(), stream=stream)
+
+    last = [*answer][-1] if stream else answer
+    assert last.choices[0].finish_reason == "content_filter"
+
+
 def test_a_token_is_needed_reaches_what_it_was_given_and_can_be_revoked(app, cli, keeper):
     secret = cli("token", "--persona", "Keeper").stdout.removesuffix("\n")
     client = openai.OpenAI(base_url=f"{app.url}/v1", api_key=secret)
@@ -125,6 +150,7 @@ def test_a_token_is_needed_reaches_what_it_was_given_and_can_be_revoked(app, cli
 
     assert refusal(client).status_code == 401
     assert httpx.get(f"{app.url}/v1/models", trust_env=False).status_code == 401
+    assert "error" in httpx.delete(f"{app.url}/v1/models", trust_env=False).json()
 
 
 @pytest.mark.parametrize(
@@ -133,6 +159,7 @@ def test_a_token_is_needed_reaches_what_it_was_given_and_can_be_revoked(app, cli
         ({"n": 2}, "n"),
         ({"tools": [{"type": "function", "function": {"name": "f"}}]}, "tools"),
         ({"response_format": {"type": "json_object"}}, "response_format"),
+        ({"tool_choice": "required"}, "tool_choice"),
         ({"temperature": 9}, "temperature"),
         ({"reasoning_effort": "high"}, "reasoning_effort"),
         ({"messages": []}, "messages"),

@@ -16,6 +16,7 @@ from duologue.engine.model_call import Caller
 from duologue.engine.turn import Turn
 from duologue.errors import DuologueError, ProviderError
 from duologue.jobs import Job
+from duologue.providers.faults import FilteredError
 from duologue.server.v1 import errors
 from duologue.server.v1.clients import TokenHolder
 from duologue.server.v1.completion import Completion
@@ -45,7 +46,7 @@ class ServedReply:
         self._rounds: list[Message] = []
         self._pieces: asyncio.Queue[str | errors.ApiError | None] = asyncio.Queue()
         self._loop = asyncio.get_running_loop()
-        self._in_line = False
+        self._in_line = self._filtered = False
         self._job = Job(self._run())
 
     def stop(self) -> None:
@@ -64,6 +65,8 @@ class ServedReply:
 
     @property
     def finish_reason(self) -> str:
+        if self._filtered:
+            return "content_filter"
         return "length" if self._rounds and self._rounds[-1].status == "length" else "stop"
 
     @property
@@ -104,7 +107,8 @@ class ServedReply:
                     await asyncio.shield(
                         asyncio.to_thread(workspace.store.conversations.create, chat)
                     )
-        if policy.failure:
+        self._filtered = isinstance(policy.failure, FilteredError)
+        if policy.failure and not self._filtered:
             raise policy.failure
 
     def _hear(self, event: Event) -> None:

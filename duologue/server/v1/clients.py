@@ -36,6 +36,8 @@ class TokenHolder:
         if not (name and version.isdecimal() and len(version) < 9):
             name, version = model, ""
         matches = list(filter(self._reaches, shelf.named(name)))
+        if version and not matches:
+            matches = list(filter(self._reaches, shelf.once_named(name, int(version))))
         if matches[1:]:
             advice = f"Use an id: {', '.join(entry.id for entry in matches)}."
             raise ApiError(
@@ -47,6 +49,8 @@ class TokenHolder:
             if matches:
                 return cast(self.workspace, matches[0].value, matches[0].id)
         message = f"There is no persona called “{model}”. GET /v1/models lists them."
+        if matches and version:
+            message = f"“{name}” has no saved version {version}. Its Versions tab lists them."
         raise ApiError(404, "model_not_found", message, "model")
 
     def _reaches(self, entry: Entry[Persona]) -> bool:

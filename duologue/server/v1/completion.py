@@ -26,7 +26,7 @@ _IDLE: dict[str, tuple[object, ...]] = {
     "logit_bias": ({},),
     "store": (False,),
     "tools": ([],),
-    "tool_choice": ("none", "auto"),
+    "tool_choice": ("auto",),
     "parallel_tool_calls": (True, False),
     "response_format": ({"type": "text"},),
     "modalities": (["text"],),
@@ -60,6 +60,7 @@ class Completion(Sampling):
     temperature: Temperature | None = None
     max_tokens: ReplyLimit | None = None
     max_completion_tokens: ReplyLimit | None = None
+    tool_choice: Literal["none"] | None = None
 
     @classmethod
     def read(cls, body: bytes) -> "Completion":
@@ -107,6 +108,8 @@ class Completion(Sampling):
         prompts = [speaker.persona.system, *(turn.content for turn in turns[:first])]
         sampling = speaker.persona.sampling.model_copy(update=self._sampling())
         changes = {"system": "\n\n".join(filter(None, prompts)), "sampling": sampling}
+        if self.tool_choice:
+            changes |= {"tools": (), "mock_tools": ()}
         limits = speaker.max_tokens, self.max_tokens, self.max_completion_tokens
         speaker = speaker.altered(
             persona=speaker.persona.model_copy(update=changes),

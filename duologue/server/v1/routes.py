@@ -5,6 +5,7 @@ import json
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
+from http import HTTPMethod
 from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
@@ -45,7 +46,7 @@ def routes(workspaces: Callable[[], Workspaces], base_path: str = "") -> list[Ro
     return [
         Route(f"{root}/models", partial(serve, _models)),
         Route(f"{root}/chat/completions", partial(serve, _complete), methods=["POST"]),
-        Route(f"{root}/{{rest:path}}", partial(serve, _unknown), methods=["GET", "POST"]),
+        Route(f"{root}/{{rest:path}}", partial(serve, _unknown), methods=list(HTTPMethod)),
     ]
 
 

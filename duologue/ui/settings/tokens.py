@@ -1,12 +1,13 @@
 """Making and revoking the bearer tokens with which other programs reach /v1."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 import streamlit as st
 
 from duologue.store.access import Token
 from duologue.ui import state, visitor
-from duologue.ui.widgets import dialogs, forms, labels
+from duologue.ui.widgets import clock, dialogs, forms, labels
 from duologue.ui.widgets.text import plain
 
 NOT_FOR_GUESTS = "A guest's personas are not kept, so they cannot be served."
@@ -19,11 +20,15 @@ def draw() -> None:
     if not workspace.kept:
         st.info(NOT_FOR_GUESTS)
         return
-    st.caption("A token lets another program chat with your personas. It never sees their prompts.")
+    st.caption("A token lets another program chat with your personas.")
     st.button("Make a token", icon=":material/add:", type="primary", on_click=make)
+    names = {entry.id: entry.name for entry in workspace.personas.all()}
     for token in workspace.store.tokens.all():
+        named = token.altered(personas=[names.get(id, id) for id in token.personas])
+        made = datetime.fromtimestamp(token.created, clock.zone())
+        about = f"{named.terms} · made {made.day} {made:%b %Y, %H:%M}"
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
-            st.markdown(f"**{plain(token.name)}**  \n:small[{plain(token.terms)}]", width="stretch")
+            st.markdown(f"**{plain(token.name)}**  \n:small[{plain(about)}]", width="stretch")
             st.button(
                 "Revoke", f"revoke-{token.id}", type="tertiary", on_click=_revoke, args=(token,)
             )
