@@ -202,8 +202,10 @@ class _Stream:
             self._receipt.first_token_seconds = round(now - self._started, 3)
         self.thinking.write(part)
         self._uncounted.append(text)
-        if not self._receipt.usage or now - self._counted > 1:  # So that a crash leaves counts.
+        if now - self._counted > 1:  # So that a crash leaves counts.
             self._estimate()
+        elif not self._receipt.usage:  # Counting the first words would hold up their showing.
+            self._receipt.usage = Usage(input_tokens=self._size, output_tokens=1, estimated=True)
 
     def _estimate(self) -> None:
         self._counted = time.monotonic()

@@ -1,6 +1,7 @@
 """The personas, or the scenarios, that someone can use: shipped, in their folder, or saved."""
 
 import json
+import os
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
@@ -206,8 +207,8 @@ class Shelf(Generic[T]):
     def _paths(self) -> dict[str, Path]:
         found: dict[str, Path] = {}
         for root in [paths.APP, paths.home()] if self._trusted else [paths.APP]:
-            for path in sorted((root / self._kind.folder).glob("[!.]*.[tT][oO][mM][lL]")):
-                found[f"my-{path.stem}" if path.stem in found else path.stem] = path
+            for stem, path in _toml_files(root / self._kind.folder):
+                found[f"my-{stem}" if stem in found else stem] = path
         return found
 
     def _files(self) -> tuple[list[Entry[T]], list[str]]:
@@ -260,6 +261,20 @@ def _listed(value: Persona | Scenario) -> dict[str, Any]:
 def _documents_of(value: Persona | Scenario) -> list[File]:
     held = [value] if isinstance(value, Persona) else [r.persona for r in value.roles.values()]
     return [file for each in held if isinstance(each, Persona) for file in each.documents]
+
+
+def _toml_files(folder: Path) -> list[tuple[str, Path]]:
+    """Each with its stem. The folder is listed anew for every request to /v1."""
+    try:
+        return _among(folder, tuple(os.listdir(folder)))  # noqa: PTH208 - Making paths is slow.
+    except OSError:
+        return []
+
+
+@lru_cache(maxsize=8)
+def _among(folder: Path, names: tuple[str, ...]) -> list[tuple[str, Path]]:
+    found = sorted(folder / name for name in names if name.lower().endswith(".toml"))
+    return [(path.stem, path) for path in found if not path.name.startswith(".")]
 
 
 @lru_cache(maxsize=2048)

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
+from functools import lru_cache
 from typing import Any
 
 import httpx2
@@ -26,6 +27,7 @@ Refusal = httpx2.HTTPStatusError
 BUSY = 3
 
 _HEADERS = {"accept": "application/json", "user-agent": "Duologue"}
+_parsed = lru_cache(maxsize=64)(httpx2.URL)
 _NO_ROUTE = re.compile(r"^\W*(404\W+)?(\w+ )?not found\W*$|\bURL\b|\broute\b|not allowed", re.I)
 
 
@@ -83,7 +85,7 @@ class Client:
     ) -> AsyncIterator[httpx2.Response]:
         request = self._http.build_request(
             "GET" if body is None else "POST",
-            self._url + path if path.startswith("/") else path,
+            _parsed(self._url + path if path.startswith("/") else path),
             json=body,
             timeout=httpx2.Timeout(patience, connect=faults.CONNECT_SECONDS),
         )

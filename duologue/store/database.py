@@ -3,6 +3,7 @@
 import os
 import threading
 from contextlib import AbstractContextManager
+from functools import cache
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -25,6 +26,11 @@ FILE_NAME = "duologue.db"
 
 _opened: dict[str | Path, "Database"] = {}
 _opening = threading.Lock()
+
+
+@cache
+def _file_in(home: Path) -> Path:
+    return home.resolve() / FILE_NAME
 
 
 class Store(OwnerTables):
@@ -63,7 +69,7 @@ class Database:
     def open(cls) -> "Database":
         """The process's database: at DUOLOGUE_DATABASE_URL, or else in the data folder."""
         url = os.environ.get("DUOLOGUE_DATABASE_URL", "").strip()
-        where = url or paths.home().resolve() / FILE_NAME
+        where = url or _file_in(paths.home().absolute())
         with _opening:
             if where not in _opened:
                 _opened[where] = cls.at(where)
