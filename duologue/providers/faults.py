@@ -38,6 +38,11 @@ _WEAK_SIGNS: list[tuple[Fault, str]] = [
 ]
 _BY_STATUS: dict[int, Fault] = {401: "key", 402: "credit", 408: "server", 413: "overflow"}
 
+_FILTERED = dict.fromkeys(
+    ["content_filter", "content_filtered", "sensitive", "guardrail_intervened"],
+    "Its content filter stopped the reply.",
+) | {"refusal": "The model declined to go on."}
+
 _WORDS: dict[Fault, str] = {
     "unreachable": "Could not reach {name} at {url}.{said} Check that the server is running and "
     "the address is right.",
@@ -126,11 +131,7 @@ def ending(connection: Connection, reason: str, model: str) -> End:
         return End("complete")
     if reason in ("length", "max_tokens", "max_output_tokens"):
         return End("length")
-    if reason in ("content_filter", "content_filtered", "sensitive", "guardrail_intervened"):
-        said = "Its content filter stopped the reply."
-        raise FilteredError("refused", str(failure(connection, "refused", said)))
-    if reason == "refusal":
-        said = "The model declined to go on."
+    if said := _FILTERED.get(reason):
         raise FilteredError("refused", str(failure(connection, "refused", said)))
     if reason == "model_context_window_exceeded":
         raise failure(connection, "overflow", model=model)

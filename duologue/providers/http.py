@@ -154,6 +154,8 @@ class Client:
             raise self._refusal(error.response, model) from None
         except httpx2.TimeoutException:
             raise faults.failure(connection, "unreachable", "It timed out.") from None
+        except httpx2.InvalidURL:
+            raise faults.failure(connection, "unreachable", "That is no address.") from None
         except httpx2.HTTPError:
             raise faults.failure(connection, "cut") from None
         except faults.MALFORMED:

@@ -147,6 +147,12 @@ def test_a_proxy_that_fails_is_named_without_its_password(models, scheme, place)
     assert "hunter2" not in said
 
 
+def test_a_host_that_cannot_be_written_in_a_request_is_named(models):
+    config.add_connection(Connection(name="odd", url="http://127.0.0.999/v1"))
+
+    assert "no address" in str(failure(models, "odd:scripted"))
+
+
 def test_pipes_carry_utf8_whatever_the_code_page(cli):
     asked = "“Tea” 🐈"
     result = cli(
