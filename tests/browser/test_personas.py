@@ -202,10 +202,14 @@ def test_an_unreadable_persona_is_deleted_and_settings_can_be_emptied(app, own_p
     expect(page.get_by_text("Yours · version 2")).to_be_visible()
     assert saved(app.workspace)[0].value == Persona(name="Owl", system="Hoot.")
 
+    page.goto(f"{app.url}/personas?p=terse&tab=Settings")
+    expect(box).to_be_visible()
+    settle(page)
     with line:  # Typing goes on before the page has heard of a save.
-        page.get_by_role("button", name="Save", exact=True).press("Enter")
+        page.get_by_role("button", name="Save as a copy").press("Enter")
         line.wait_for_run()
         page.get_by_role("textbox", name="Nickname").press_sequentially("Hoo")
+    expect(page.get_by_text("Yours · version 1")).to_be_visible()
     settle(page)
     page.keyboard.type("ty")
     expect(page.get_by_role("textbox", name="Nickname")).to_have_value("Hooty")

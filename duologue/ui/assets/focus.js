@@ -22,16 +22,11 @@
       heir.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowDown", bubbles: true }));
   }
 
-  // A widget that is made anew keeps its key up to the "--": see fields.bound. One in a form
-  // that is filled anew keeps only its label.
+  // A widget that is made anew keeps its key up to the "--": see fields.bound.
   function successor(gone) {
     if (gone?.closest(LEAD)) return document.querySelector(`${LEAD} button`);
     const name = gone?.closest(".stElementContainer")?.className.match(/st-key-\S+?--/)?.[0];
-    if (!name) return null;
-    const fields = [...document.querySelectorAll(".stMain :is(input, textarea)")];
-    const namesakes = fields.filter((field) => field.ariaLabel === gone.ariaLabel);
-    const remade = document.querySelector(`[class*="${name}"] :is(input, textarea)`);
-    return remade ?? (namesakes.length === 1 ? namesakes[0] : null);
+    return name && document.querySelector(`[class*="${name}"] :is(input, textarea)`);
   }
 
   function enter() {

@@ -175,7 +175,7 @@ def _discard(draft: Draft[Persona]) -> None:
 
 
 def _leave(draft: Draft[Persona], saved: Entry[Persona], news: str) -> None:
-    draft.settle(saved.value)
+    draft.settle(editing.draft_of(saved))
     undo.forget()
     show(saved.id)
     st.toast(news, icon=":material/check:")

@@ -4,6 +4,7 @@ import json
 from functools import cache
 from typing import Any, Generic, TypeVar
 
+import streamlit as st
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from duologue.domain.parts import File
@@ -24,6 +25,7 @@ class Draft(Generic[T]):
 
     def __init__(self, name: str, saved: T) -> None:
         self.name, self.saved = name, saved
+        self._form = st.session_state.get(f"form-{name}", name)  # See `settle`.
         self._documents = state.workspace().store.documents
         self.edits = self._read()
 
@@ -44,7 +46,7 @@ class Draft(Generic[T]):
 
     def key(self, field: str) -> str:
         """A key for a field's widget."""
-        return f"{self.name}-{times_remade(self.name)}-{field}"
+        return f"{self._form}-{times_remade(self._form)}-{field}"
 
     def field(self, name: str, within: str = "") -> Field:
         """The value, key and change for a widget on a field, or on one `within` another."""
@@ -71,7 +73,7 @@ class Draft(Generic[T]):
     def refill(self, **fields: object) -> None:
         """Take an edit from elsewhere, such as a removed row. The widgets are made anew."""
         self.change(**fields)
-        remake(self.name)
+        remake(self._form)
 
     def discard(self) -> dict[str, Any]:
         """Drop the edits. Returns them, for `refill` to put back."""
@@ -80,10 +82,14 @@ class Draft(Generic[T]):
         self.refill()
         return edits
 
-    def settle(self, saved: T) -> None:
-        """The edits have been saved. If that changed nothing, the widgets stay, with any typing."""
-        if saved != self.value:
-            remake(self.name)
+    def settle(self, successor: "Draft[T]") -> None:
+        """The edits have been saved, perhaps under a new name.
+
+        Unless that changed them, the widgets pass to the saved value's draft, with any typing.
+        """
+        if successor.saved != self.value:
+            remake(self._form)
+        st.session_state[f"form-{successor.name}"] = self._form
         self._write({})
 
     def _read(self) -> dict[str, Any]:
