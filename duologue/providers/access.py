@@ -87,10 +87,11 @@ class Access:
         return entries, list(dict.fromkeys(problems))
 
     def entry(self, name: str) -> ConnectionEntry:
-        lately, now = {} if self._lately is None else self._lately, time.monotonic()
-        if name not in lately or lately[name][0] < now:
-            lately[name] = now + 1, self._entry(name, *config.connections())
-        return lately[name][1]
+        if self._lately is None:
+            return self._entry(name, *config.connections())
+        if name not in self._lately or self._lately[name][0] < time.monotonic():
+            self._lately[name] = time.monotonic() + 1, self._entry(name, *config.connections())
+        return self._lately[name][1]
 
     def set_key(self, connection: Connection, key: str) -> None:
         try:

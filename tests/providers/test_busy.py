@@ -47,10 +47,10 @@ def test_calls_at_once_move_it_while_they_go_on(models, scripted):
 
     until(lambda: len(scripted.requests) == len(calls) and has_moved(models, "openai:scripted"))
     hold.set()
+    for job in calls:
+        job.result()
 
-    assert [job.result() or text(events) for job, events in zip(calls, heard, strict=True)] == [
-        "Hm, well"
-    ] * http.BUSY
+    assert list(map(text, heard)) == ["Hm, well"] * http.BUSY
 
 
 STREAM = b"Content-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
