@@ -9,8 +9,9 @@ The copies are made on the first run, which takes some minutes more, and are kep
 import os
 import shutil
 import statistics
+import subprocess
 import time
-from contextlib import aclosing, contextmanager, suppress
+from contextlib import aclosing, contextmanager
 from pathlib import Path
 from unittest import mock
 
@@ -28,8 +29,10 @@ from duologue.providers.catalog import Catalogs
 from tests.support.environment import isolated
 from tests.support.real_models import model_folder, ollama_server
 
-_PROMPT_WORDS, _REPLY_TOKENS, _WINDOW = 410, 32, 4096  # About 500 tokens are read.
-_TRIES = 3
+_PROMPT_WORDS, _REPLY_TOKENS, _WINDOW = 410, 64, 4096  # About 500 tokens are read.
+_TRIES = 5
+#: Without one, the model's own chat template adds a system prompt, and Ollama's does not.
+_SYSTEM = {"role": "system", "content": "You tell stories."}
 _COLUMNS = ("Second start, s", "First token, s", "Tokens a second", "Next turn, s", "Peak, GB")
 
 
@@ -48,17 +51,26 @@ def _compare(rig, size, quantisation, by_name):
     file = _gguf(name, quantisation)
     title, model = (f"by name, {_own_format(name)}", name) if by_name else ("the same file", file)
     table(f"SmolLM2-{size}, {quantisation}", "Prompt tokens", *_COLUMNS, heading=True)
-    with mock.patch.dict(os.environ, isolated(rig.folder / "home", {}), clear=True):
-        with ollama_server(gguf=file) as ollama:
-            os.environ.update(ollama.env)
-            theirs = _measure(ollama.model)
-            version = httpx2.get(f"{ollama.url}/api/version", trust_env=False).json()["version"]
-        table(f"Ollama {version}", *theirs)
-        with _started(f"builtin:{model}"):
-            pass  # The first start makes the files that later ones use.
-        ours = _measure(f"builtin:{model}")
+    with (
+        mock.patch.dict(os.environ, isolated(rig.folder / "home", {}), clear=True),
+        ollama_server(gguf=file) as ollama,
+    ):
+        os.environ.update(ollama.env)
+        version = httpx2.get(f"{ollama.url}/api/version", trust_env=False).json()["version"]
+        pair = (ollama.model, f"builtin:{model}")
+        for each in pair:
+            with _started(each):
+                pass  # A first start imports libraries, and makes the files that later ones use.
+        # The two take turns, so that a change in the machine's speed falls on both.
+        rounds = [[_measure(each, seed) for each in pair] for seed in range(_TRIES)]
+    theirs, ours = (_medians(rows) for rows in zip(*rounds, strict=True))
+    table(f"Ollama {version}", *theirs)
     ratios = (f"{a:.3g} ({a / b:.2f}×)" for a, b in zip(ours[1:], theirs[1:], strict=True))
     table(f"Built-in, {title}", ours[0], *ratios)
+
+
+def _medians(rows):
+    return [statistics.median(column) for column in zip(*rows, strict=True)]
 
 
 def _own_format(name):
@@ -80,36 +92,38 @@ def _gguf(name, quantisation):
 
 @contextmanager
 def _started(model):
-    """Load a model. Yields the Models that hold it, and the seconds to the end of a short reply."""
-    models, before = Models(catalogs=Catalogs()), set(psutil.Process().children())
-    jobs.run(models.describe(model))  # This imports the provider's libraries.
+    """Load a model, and unload it afterwards.
+
+    Yields the Models that hold it, the processes that run it, and the seconds from asking to the
+    end of a one-token reply. Ollama's server is already running, with no model loaded.
+    """
+    models, before = Models(catalogs=Catalogs()), set(psutil.Process().children(recursive=True))
     began = time.monotonic()
+    jobs.run(_reply(models, model, [_SYSTEM, _user("Hello")], 1))
+    seconds = time.monotonic() - began
+    workers = set(psutil.Process().children(recursive=True)) - before
+    if not workers:
+        raise RuntimeError(f"{model} was already loaded, so its start cannot be timed.")
     try:
-        jobs.run(_reply(models, model, [_user("Hello")], 1))
-        yield models, time.monotonic() - began
+        yield models, workers, seconds
     finally:
-        workers = set(psutil.Process().children()) - before
-        for worker in workers:
-            with suppress(psutil.NoSuchProcess):
+        if model.startswith("ollama:"):
+            subprocess.run(["ollama", "stop", bare_name(model)], check=True, capture_output=True)
+        else:
+            for worker in workers:
                 worker.kill()
         psutil.wait_procs(workers)
 
 
-def _measure(model):
+def _measure(model, seed):
     """The prompt's tokens, and a figure for each of the columns."""
-    with _started(model) as (models, start):
-        rows = [_two_turns(models, model, seed) for seed in range(_TRIES)]
-        peak = max(map(_peak_gigabytes, psutil.Process().children(recursive=True)))
-    tokens, *times = map(statistics.median, zip(*rows, strict=True))
-    return tokens, start, *times, peak
-
-
-def _two_turns(models, model, seed):
     prose = " ".join(words(_PROMPT_WORDS, seed))
-    asked = [_user(f"{prose}\n\nIgnore that, and tell a long story.")]
-    usage, first, rate, text = jobs.run(_reply(models, model, asked, _REPLY_TOKENS))
-    asked += [{"role": "assistant", "content": text}, _user("Go on.")]
-    return usage.input_tokens, first, rate, jobs.run(_reply(models, model, asked, 1))[1]
+    asked = [_SYSTEM, _user(f"{prose}\n\nIgnore that, and tell a long story.")]
+    with _started(model) as (models, workers, start):
+        usage, first, rate, text = jobs.run(_reply(models, model, asked, _REPLY_TOKENS))
+        asked += [{"role": "assistant", "content": text}, _user("Go on.")]
+        later = jobs.run(_reply(models, model, asked, 1))[1]
+        return usage.input_tokens, start, first, rate, later, max(map(_peak_gigabytes, workers))
 
 
 async def _reply(models, model, messages, limit):
