@@ -30,11 +30,16 @@ def workers(models):
 
 
 def write_gguf(path, **settings):
-    """A GGUF file with these strings as its metadata, and no weights."""
-    strings = [
-        [struct.pack("<Q", len(text)) + text.encode() for text in pair] for pair in settings.items()
-    ]
-    entries = b"".join(key + struct.pack("<I", 8) + value for key, value in strings)
+    """A GGUF file with these strings and whole numbers as its metadata, and no weights."""
+
+    def string(text):
+        return struct.pack("<Q", len(text)) + text.encode()
+
+    def typed(value):
+        number = isinstance(value, int)
+        return struct.pack("<II", 4, value) if number else struct.pack("<I", 8) + string(value)
+
+    entries = b"".join(string(key) + typed(value) for key, value in settings.items())
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(b"GGUF" + struct.pack("<IQQ", 3, 0, len(settings)) + entries)
     return path
@@ -276,7 +281,18 @@ def test_a_split_gguf_needs_all_of_its_parts(tmp_path):
     assert "has no m-00002-of-00002.gguf" in str(failure(Models(), f"builtin:{first}"))
 
     write_gguf(tmp_path / "m-00002-of-00002.gguf")
-    assert not describe(Models(), f"builtin:{first}").takes_tools
+    assert describe(Models(), f"builtin:{first}")
+
+
+@pytest.mark.parametrize(
+    ("template", "width", "led"),
+    [("tools", 2048, True), ("tools", 4096, False), ("Hello", 4096, True)],
+)
+def test_only_a_large_model_trained_on_tools_is_left_to_call_them(tmp_path, template, width, led):
+    settings = {"general.architecture": "llama", "llama.embedding_length": width}
+    file = write_gguf(tmp_path / "m.gguf", **settings, **{"tokenizer.chat_template": template})
+
+    assert describe(Models(), f"builtin:{file}").takes_tools is led
 
 
 @pytest.mark.parametrize(("gigabytes", "best"), [(16, QWEN_4B), (8, QWEN_2B), (4, SMOL_MEDIUM)])

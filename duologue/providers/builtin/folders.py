@@ -17,6 +17,8 @@ from duologue.providers.builtin import gguf, hub, offers
 #: OWNER/REPO, or OWNER/REPO/FILE.gguf, where the file may be in a folder.
 _HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/((?:\w[\w.-]*/)*\w[\w.+-]*\.gguf))?", re.ASCII)
 _MAX_HUB_NAME = 300
+#: The width of the layers in a model of seven billion parameters. Those of four have 3,072 or less.
+_LARGE_WIDTH = 3584
 
 
 class HubName(NamedTuple):
@@ -31,7 +33,7 @@ class Installed(NamedTuple):
     template: str
     window: int | None
     sees_pictures: bool = False
-    width: int | None = None  # Of its layers. It is read only for a model in safetensors.
+    width: int | None = None  # Of its layers.
 
     @property
     def thinks(self) -> bool:
@@ -39,9 +41,13 @@ class Installed(NamedTuple):
         return bool(re.search("enable_thinking|reasoning_effort", self.template))
 
     @property
-    def knows_tools(self) -> bool:
-        """Whether its chat template has a place for tools, which means it was trained on them."""
-        return bool(re.search(r"\btools\b", self.template))
+    def calls_tools_itself(self) -> bool:
+        """Whether it was trained on tools, as its chat template shows, and is large enough.
+
+        SmolLM3 3B was trained on them, yet it says that it has booked a table and calls nothing.
+        """
+        large = (self.width or 0) >= _LARGE_WIDTH
+        return large and bool(re.search(r"\btools\b", self.template))
 
 
 def hub_name(name: str) -> HubName | None:
@@ -146,9 +152,10 @@ def _lacking(path: Path) -> str | None:
 def _read_gguf(path: Path) -> Installed:
     first = weights(path)[0]
     settings = gguf.settings(first)
-    window = settings.get(f"{settings.get('general.architecture')}.context_length")
-    template = str(settings.get("tokenizer.chat_template", ""))
-    return Installed(first, template, window if isinstance(window, int) else None)
+    architecture = settings.get("general.architecture")
+    window = _whole(settings.get(f"{architecture}.context_length"))
+    width = _whole(settings.get(f"{architecture}.embedding_length"))
+    return Installed(first, str(settings.get("tokenizer.chat_template", "")), window, width=width)
 
 
 def _read_folder(folder: Path) -> Installed:
@@ -160,9 +167,12 @@ def _read_folder(folder: Path) -> Installed:
         template = str(settings.get("chat_template", ""))
     config = _read_json(folder / "config.json")
     text = config.get("text_config", config)
-    window, width = text.get("max_position_embeddings"), text.get("hidden_size")
-    width = width if isinstance(width, int) else None
+    window, width = _whole(text.get("max_position_embeddings")), _whole(text.get("hidden_size"))
     return Installed(folder.resolve(), template, window, "vision_config" in config, width)
+
+
+def _whole(setting: object) -> int | None:
+    return setting if isinstance(setting, int) else None
 
 
 def _read_json(path: Path) -> dict[str, Any]:

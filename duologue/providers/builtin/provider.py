@@ -243,9 +243,9 @@ def _abilities(model: folders.Installed) -> ModelInfo:
         takes_pictures=model.sees_pictures,
         # A model that thinks with no setting to stop it may leave out the opening tag.
         thinks_untagged=None if "<think>" in model.template and not model.thinks else False,
-        # A model that was trained on tools has them described in its prompt, and calls them itself.
-        # For any other, this provider takes the tools and leads it through `tool_steps`.
-        takes_tools=not model.knows_tools,
+        # A model that can call tools itself has them described in its prompt. For any other, this
+        # provider takes the tools and leads it through `tool_steps`.
+        takes_tools=not model.calls_tools_itself,
         takes_sampling=sampling if model.thinks else sampling - {"reasoning_effort"},
     )
 
