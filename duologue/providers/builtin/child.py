@@ -17,6 +17,9 @@ from typing import Any
 import psutil
 
 _SCRIPT = str(Path(__file__).with_name("worker.py"))
+#: Has Linux's C library ask for memory in huge pages, which takes a third off the time to load a
+#: model. Other systems ignore it, and the user's own value replaces it.
+_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 
 class ChildError(Exception):
@@ -44,7 +47,7 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env={**os.environ, "HF_HUB_DISABLE_TELEMETRY": "1"},
+            env={**_HUGE_PAGES, **os.environ, "HF_HUB_DISABLE_TELEMETRY": "1"},
             text=True,
         )
         for work in (self._write, self._read):
