@@ -180,7 +180,7 @@ class Turn:
             self.receipt.notices.append(
                 f"The reply limit was lowered to {limit:,} to fit the window."
             )
-        name = bare_name(speaker.model)
+        name, scenario = bare_name(speaker.model), self.conversation.scenario
         return Request(
             name,
             plan.messages,
@@ -192,6 +192,7 @@ class Turn:
             self.tools,
             speaker.reply_schema,
             self._blobs,
+            vary_wording=bool(scenario and scenario.nudges),
         )
 
 

@@ -54,6 +54,7 @@ class Request:
     schema: dict[str, JsonValue] | None = None  # The JSON schema that the reply must meet.
     blobs: Mapping[str, bytes] = field(default_factory=dict)  # The pictures' bytes, by key.
     uses_host_key: bool = False  # Whether the call is billed to an account of the host's.
+    vary_wording: bool = False  # Steer away from earlier phrases, if the provider can.
 
     def sampled(self, **names: str) -> Settings:
         """The sampling settings that are set, by name. `names` renames them for a protocol."""

@@ -144,6 +144,23 @@ def test_a_later_turn_of_a_duet_reads_only_what_is_new(small_model, tmp_path):
         assert later.cached_tokens >= before.input_tokens - 1
 
 
+@pytest.mark.parametrize(("nudge", "allowed"), [("true", 2), ("false", 24)])
+def test_a_scene_that_may_be_nudged_is_steered_off_earlier_phrases(
+    small_model, workspace, tmp_path, nudge, allowed
+):
+    (scene := tmp_path / "scene.toml").write_text(
+        f'title = "Tea"\nopening = "Is it time for tea?"\nturns = 1\nnudge = {nudge}\n'
+        'a = { max_tokens = 2, persona = { name = "Ann", system = "You like tea." } }\n'
+        'b = { max_tokens = 2, persona = { name = "Bob", system = "You like coffee." } }'
+    )
+    duet = Duet(scene, model=small_model, save=True)
+    duet.run()
+
+    conversation, _ = workspace.store.conversations.load(duet.id)
+    [receipt] = [line.receipt for line in conversation.branch() if line.receipt]
+    assert receipt.settings["dry_allowed_length"] == allowed
+
+
 def test_a_reply_is_held_to_a_schema(small_model):
     colours = {"type": "array", "items": {"enum": ["red"]}, "maxItems": 1, "uniqueItems": True}
     schema = {

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import string
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
@@ -48,6 +49,13 @@ _LOOP_BREAKER: Settings = {
     "dry_base": 1.75,
     "dry_allowed_length": 24,
     "dry_sequence_breakers": ["\n"],
+}
+#: In a scene, small models copy each other's phrases until the talk stands still. This steers them
+#: off any run of more than two earlier tokens. A run ends at a lone digit, as many models write
+#: numbers a digit at a time, and at an exclamation mark, so that a catchphrase survives.
+_ECHO_BREAKER: Settings = _LOOP_BREAKER | {
+    "dry_allowed_length": 2,
+    "dry_sequence_breakers": ["\n", "!", *string.digits],
 }
 _PENALTIES = {"repetition_penalty", "frequency_penalty", "presence_penalty"}
 #: Keeps JSON on one line, as a small model may otherwise write white space without end, and skips
@@ -261,7 +269,8 @@ def _settings(request: Request) -> Settings:
     if not settings.keys() & {"top_p", "top_k", "min_p"}:
         settings["min_p"] = _DEFAULT_MIN_P
     if not (settings.keys() & _PENALTIES or request.schema):
-        settings |= _LOOP_BREAKER
+        # A reply may have to quote a tool's result word for word.
+        settings |= _ECHO_BREAKER if request.vary_wording and not request.tools else _LOOP_BREAKER
     if "reasoning_effort" not in settings:
         settings["enable_thinking"] = False  # On a CPU, thinking can delay a reply by minutes.
     elif settings["reasoning_effort"] == "minimal":
