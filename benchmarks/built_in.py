@@ -80,7 +80,7 @@ def _own_format(name):
 
 
 def _gguf(name, quantisation):
-    folder = hub.library().cached_assets_path("duologue", "benchmarks")
+    folder = hub.assets("benchmarks")
     file = folder / f"{name.rpartition('/')[2]}-{quantisation}.gguf"
     model_folder(name)
     if not file.exists():

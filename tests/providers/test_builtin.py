@@ -15,7 +15,7 @@ from duologue.domain.receipt import Usage
 from duologue.domain.tool import Tool
 from duologue.providers import Models, wire_body
 from duologue.providers.base import End, Sent
-from duologue.providers.builtin import folders, loading, offers, recommending, runner
+from duologue.providers.builtin import folders, loading, offers, recommending, runner, seeding
 from duologue.providers.catalog import Catalogs
 from tests.providers.calls import call, describe, failure, only, start, text
 from tests.support import until
@@ -100,8 +100,9 @@ def test_requests_that_arrive_together_all_get_their_replies(small_model):
     assert [events[-1] for events in heard] == [End("length")] * 6
 
 
-def test_a_new_process_does_not_replay_the_last_ones_replies(small_model):
-    models = Models()
+def test_a_new_process_does_not_replay_the_last_ones_replies(small_model, monkeypatch):
+    models, counts = Models(), iter([1, 2, 3])
+    monkeypatch.setattr(runner, "tokens_to_skip", lambda: next(counts))
 
     def first_reply():
         reply = text(call(models, small_model, messages=STORY, max_tokens=12, temperature=1.5))
@@ -109,9 +110,14 @@ def test_a_new_process_does_not_replay_the_last_ones_replies(small_model):
         return reply
 
     first_reply()  # An earlier test may have left a process running.
-    first = first_reply()
 
-    assert any(first_reply() != first for _ in range(6))  # One pair in 16 is alike by chance.
+    assert first_reply() != first_reply()
+
+
+def test_sixteen_loads_in_a_row_each_skip_another_count(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path))
+
+    assert sorted(seeding.tokens_to_skip() for _ in range(16)) == list(range(1, 17))
 
 
 def test_a_process_that_has_grown_finishes_its_reply_and_is_replaced(small_model, monkeypatch):

@@ -34,7 +34,7 @@ def brief(error: Exception) -> str:
 class Child:
     """A worker process. Threads serve its pipes, as not every asyncio loop can run a subprocess."""
 
-    def __init__(self, task: str, subject: str) -> None:
+    def __init__(self, task: str, *arguments: str) -> None:
         self._loop = asyncio.get_running_loop()
         self._numbers = itertools.count()
         self._orders: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
@@ -43,7 +43,7 @@ class Child:
         self._call_finished = asyncio.Event()
         self.ended = ""  # Why the process ended; empty while it runs.
         self._process: Any = subprocess.Popen(
-            [sys.executable, "-P", _SCRIPT, task, subject],
+            [sys.executable, "-P", _SCRIPT, task, *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

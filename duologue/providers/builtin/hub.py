@@ -1,6 +1,7 @@
 """Hugging Face's client library, which is slow to import and so is imported on first use."""
 
 import os
+from pathlib import Path
 from types import ModuleType
 
 
@@ -15,3 +16,9 @@ def library() -> ModuleType:
     import huggingface_hub.errors
 
     return huggingface_hub
+
+
+def assets(kind: str, name: str = "default") -> Path:
+    """A folder of Duologue's under HF_ASSETS_CACHE, which is for files derived from models."""
+    root = library().constants.HF_ASSETS_CACHE
+    return Path(library().cached_assets_path("duologue", kind, name, assets_dir=root))

@@ -60,11 +60,7 @@ def quantisation_for(weight_bytes: int, width: int | None) -> str:
 async def _made_once(source: Path, kind: str, make: Callable[[Path], Awaitable[None]]) -> Path:
     """The folder that `make` fills. It is remade if `kind`, the weights or the engine change."""
     stamps = [(file.stat().st_size, file.stat().st_mtime_ns) for file in folders.weights(source)]
-    library = hub.library()
-    assets = library.constants.HF_ASSETS_CACHE
-    home: Path = library.cached_assets_path(
-        "duologue", "models", _digest(source), assets_dir=assets
-    )
+    home = hub.assets("models", _digest(source))
     finished = home / _digest([kind, stamps, importlib.metadata.version("mistralrs")])
     if finished.is_dir():
         return finished

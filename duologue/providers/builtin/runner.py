@@ -13,6 +13,7 @@ from typing import Any
 import psutil
 
 from duologue.providers.builtin.child import Child
+from duologue.providers.builtin.seeding import tokens_to_skip
 
 #: The least and the most that a process may grow by, in bytes.
 MIN_GROWTH, MAX_GROWTH = 1_000_000_000, 8_000_000_000
@@ -25,7 +26,7 @@ def allowed_growth() -> int:
 
 class Runner(Child):
     def __init__(self, arguments: dict[str, Any]) -> None:
-        super().__init__("run", json.dumps(arguments))
+        super().__init__("run", json.dumps(arguments), str(tokens_to_skip()))
         self._first_size = 0  # After its first reply, during which the engine unpacks the weights.
 
     async def generate(self, body: dict[str, Any]) -> AsyncGenerator[dict[str, Any], None]:

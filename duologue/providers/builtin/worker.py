@@ -10,19 +10,16 @@ import _thread
 import itertools
 import json
 import os
-import random
 import signal
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 #: How many recent prompts the engine keeps on a GPU, so that a later turn reads only what is new.
 #: Each speaker in a scene needs one, and a turn with a tool call needs three. On a CPU it keeps
 #: them all: see runner.py.
 _CACHED_PROMPTS = 4
-#: The most tokens that `_skip_ahead` writes. Each one adds to the wait for a model to load.
-_MAX_SKIPPED = 16
 
 _writing = threading.Lock()
 
@@ -46,15 +43,10 @@ def _load(model: dict[str, Any], dtype: str, **options: Any) -> Any:
     return mistralrs.Runner(which, token_source="none", **options)
 
 
-def _skip_ahead(runner: Any) -> None:
-    """Use up a random count of the engine's random numbers, by writing that many tokens.
-
-    The engine starts from the same seed in every process, and refuses another on a CPU. Without
-    this, each `duologue ask` would give the same reply, and a rerun would replay an experiment.
-    """
+def _skip_ahead(runner: Any, count: int) -> None:
+    """Use up `count` of the engine's random numbers, by writing that many tokens."""
     import mistralrs
 
-    count = random.randint(1, _MAX_SKIPPED)
     request = mistralrs.CompletionRequest(
         prompt="A", model="default", max_tokens=count, temperature=1.0, top_k=2, ignore_eos=True
     )
@@ -68,12 +60,12 @@ def quantise(model: str) -> None:
     _say(call=order["call"], done=True)
 
 
-def run(model: str) -> None:
+def run(model: str, skipped: str) -> None:
     """Answer chat requests. An empty one is answered as soon as the model has loaded."""
     import mistralrs
 
     runner = _load(json.loads(model), "F32", prefix_cache_n=_CACHED_PROMPTS)
-    _skip_ahead(runner)
+    _skip_ahead(runner, int(skipped))
     wanted: set[int] = set()
     reading = threading.Lock()
 
@@ -156,8 +148,8 @@ if __name__ == "__main__":
     sys.stdout = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     try:
-        tasks = {"run": run, "quantise": quantise, "fetch": fetch}
-        tasks[sys.argv[1]](sys.argv[2])
+        tasks: dict[str, Callable[..., None]] = {"run": run, "quantise": quantise, "fetch": fetch}
+        tasks[sys.argv[1]](*sys.argv[2:])
     except BaseException as error:
         _say(error=str(error))
     finally:
