@@ -22,7 +22,7 @@ from tests.support import until
 from tests.support.real_models import model_folder
 
 STORY = [{"role": "user", "content": "Tell me a very long story."}]
-QWEN_4B, QWEN_2B, SMOL_LARGE, SMOL_MEDIUM, SMOL_SMALL = offers.OFFERS
+QWEN_4B, SMOL_3B, QWEN_2B, SMOL_LARGE, SMOL_MEDIUM, SMOL_SMALL = offers.OFFERS
 
 
 def workers(models):
@@ -318,7 +318,9 @@ def test_only_a_large_model_trained_on_tools_is_left_to_call_them(tmp_path, temp
     assert describe(Models(), f"builtin:{file}").takes_tools is led
 
 
-@pytest.mark.parametrize(("gigabytes", "best"), [(16, QWEN_4B), (8, QWEN_2B), (4, SMOL_MEDIUM)])
+@pytest.mark.parametrize(
+    ("gigabytes", "best"), [(16, QWEN_4B), (12, SMOL_3B), (8, QWEN_2B), (4, SMOL_MEDIUM)]
+)
 def test_the_best_model_that_fits_is_recommended(
     models, scripted, tmp_path, monkeypatch, gigabytes, best
 ):

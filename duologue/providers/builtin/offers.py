@@ -18,25 +18,31 @@ class Offer(NamedTuple):
 
 
 #: Best first. All are under the Apache 2.0 licence. The memory of the two Qwen models is an
-#: estimate: three times the file's size, as measured on SmolLM2's GGUF, with room for a history.
+#: estimate: three and a half times the file's size, as measured on SmolLM3 at four bits.
 OFFERS = (
     Offer(
         "unsloth/Qwen3.5-4B-GGUF/Qwen3.5-4B-Q4_K_M.gguf",
         2_740_937_888,
-        9_000_000_000,
+        9_600_000_000,
         "The most capable, and the slowest",
+    ),
+    Offer(
+        "HuggingFaceTB/SmolLM3-3B",
+        6_167_528_782,
+        7_000_000_000,
+        "Holds a persona and calls tools, in several languages",
     ),
     Offer(
         "unsloth/Qwen3.5-2B-GGUF/Qwen3.5-2B-Q4_K_M.gguf",
         1_280_835_840,
         4_500_000_000,
-        "A recent model at half the size",
+        "A recent model, and a small download",
     ),
     Offer(
         "HuggingFaceTB/SmolLM2-1.7B-Instruct",
         3_424_887_312,
         6_800_000_000,
-        "Holds a persona and calls tools, in English",
+        "Older and quicker, in English only",
     ),
     Offer(
         "HuggingFaceTB/SmolLM2-360M-Instruct",
