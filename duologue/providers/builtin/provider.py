@@ -39,9 +39,9 @@ _MAX_LOADED = 2
 #: A larger window is used only if the user asks, as a CPU takes minutes to read this much.
 _MAX_DEFAULT_WINDOW = 32_768
 _MAX_STEP_TOKENS = 256  # For a tool's name, or its arguments.
-#: Used unless the user limits the choice of tokens. The engine would otherwise sample from its
-#: whole vocabulary, and one unlikely token is enough to derail a small model.
-_DEFAULT_MIN_P = 0.1
+#: Used unless the user limits the choice of tokens. One unlikely token is enough to derail a small
+#: model, which `min_p` prevents. `top_k` spares the engine a sort of its whole vocabulary.
+_LIKELY_TOKENS: Settings = {"min_p": 0.1, "top_k": 40}
 #: Used unless the user sets a penalty. A small model can repeat one sentence until its window is
 #: full. The DRY sampler steers it off a line that copies more than 24 earlier tokens.
 _LOOP_BREAKER: Settings = {
@@ -267,7 +267,7 @@ def _settings(request: Request) -> Settings:
     settings = _base_settings(request.max_tokens or request.room)
     settings |= request.sampled(repeat_penalty="repetition_penalty", stop="stop_seqs")
     if not settings.keys() & {"top_p", "top_k", "min_p"}:
-        settings["min_p"] = _DEFAULT_MIN_P
+        settings |= _LIKELY_TOKENS
     if not (settings.keys() & _PENALTIES or request.schema):
         # A reply may have to quote a tool's result word for word.
         settings |= _ECHO_BREAKER if request.vary_wording and not request.tools else _LOOP_BREAKER
