@@ -88,8 +88,8 @@ class Scenario(Frozen):
     order: Order = "round"
     turns: int = Field(default=10, ge=1, le=MAX_TURNS)  # Generated lines, counting all speakers.
     summary: bool = False  # Whether the last cast member's model writes a closing summary.
-    #: Whether to intervene when the speakers are stuck. If unset, a scene does and an experiment
-    #: does not.
+    #: Whether to intervene when the speakers are stuck, and to steer a built-in model off earlier
+    #: phrases. If unset, a scene does and an experiment does not.
     nudge: bool | None = None
     token_budget: int | None = Field(default=None, ge=1)
     cost_budget: float | None = Field(default=None, gt=0, allow_inf_nan=False)  # US dollars.

@@ -181,6 +181,8 @@ class Turn:
                 f"The reply limit was lowered to {limit:,} to fit the window."
             )
         name, scenario = bare_name(speaker.model), self.conversation.scenario
+        # A speaker may have to repeat a tool's result or a document word for word.
+        quotes = speaker.persona.has_tools or any(s.kind == "passage" for s in self.receipt.sources)
         return Request(
             name,
             plan.messages,
@@ -192,7 +194,7 @@ class Turn:
             self.tools,
             speaker.reply_schema,
             self._blobs,
-            vary_wording=bool(scenario and scenario.nudges),
+            vary_wording=bool(scenario and scenario.nudges and not quotes),
         )
 
 

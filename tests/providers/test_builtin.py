@@ -150,21 +150,30 @@ def test_a_later_turn_of_a_duet_reads_only_what_is_new(small_model, tmp_path):
         assert later.cached_tokens >= before.input_tokens - 1
 
 
-@pytest.mark.parametrize(("nudge", "allowed"), [("true", 2), ("false", 24)])
+@pytest.mark.parametrize(
+    ("nudge", "tools", "allowed", "breakers"),
+    [
+        ("true", [], 2, ["\n", "!", "0", "2", "240", "4"]),
+        ("false", [], 24, ["\n"]),
+        ("true", ["bookings"], 24, ["\n"]),
+    ],
+)
 def test_a_scene_that_may_be_nudged_is_steered_off_earlier_phrases(
-    small_model, workspace, tmp_path, nudge, allowed
+    small_model, workspace, tmp_path, nudge, tools, allowed, breakers
 ):
     (scene := tmp_path / "scene.toml").write_text(
-        f'title = "Tea"\nopening = "Is it time for tea?"\nturns = 1\nnudge = {nudge}\n'
-        'a = { max_tokens = 2, persona = { name = "Ann", system = "You like tea." } }\n'
-        'b = { max_tokens = 2, persona = { name = "Bob", system = "You like coffee." } }'
+        f'title = "Tea"\nopening = "Is tea 240 pence?"\nturns = 1\nnudge = {nudge}\n'
+        'a = { persona = { name = "Ann", system = "You like tea." } }\n'
+        f'b = {{ max_tokens = 2, persona = {{ name = "Bob", system = "Sell.", tools = {tools} }} }}'
     )
     duet = Duet(scene, model=small_model, save=True)
     duet.run()
 
     conversation, _ = workspace.store.conversations.load(duet.id)
-    [receipt] = [line.receipt for line in conversation.branch() if line.receipt]
-    assert receipt.settings["dry_allowed_length"] == allowed
+    *_, line = (line for line in conversation.branch() if line.receipt)
+    asked = [{"role": "user", "content": "Is tea 240 pence?"}]
+    sent = wire_body("builtin", line.receipt.settings, asked)
+    assert (sent["dry_allowed_length"], sent["dry_sequence_breakers"]) == (allowed, breakers)
 
 
 def test_a_reply_is_held_to_a_schema(small_model):

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-import string
+import re
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
@@ -40,22 +40,26 @@ _MAX_LOADED = 2
 _MAX_DEFAULT_WINDOW = 32_768
 _MAX_STEP_TOKENS = 256  # For a tool's name, or its arguments.
 #: Used unless the user limits the choice of tokens. One unlikely token is enough to derail a small
-#: model, which `min_p` prevents. `top_k` spares the engine a sort of its whole vocabulary.
+#: model, so `min_p` excludes those. `top_k` spares the engine a sort of its whole vocabulary.
 _LIKELY_TOKENS: Settings = {"min_p": 0.1, "top_k": 40}
+_BREAKERS = "dry_sequence_breakers"
 #: Used unless the user sets a penalty. A small model can repeat one sentence until its window is
 #: full. The DRY sampler steers it off a line that copies more than 24 earlier tokens.
 _LOOP_BREAKER: Settings = {
     "dry_multiplier": 0.8,
     "dry_base": 1.75,
     "dry_allowed_length": 24,
-    "dry_sequence_breakers": ["\n"],
+    _BREAKERS: ["\n"],
 }
+#: Among a receipt's settings, it means that the request's numbers were added to the breakers.
+_NUMBERS_KEY = "duologue_spare_numbers"
 #: In a scene, small models copy each other's phrases until the talk stands still. This steers them
-#: off any run of more than two earlier tokens. A run ends at a lone digit, as many models write
-#: numbers a digit at a time, and at an exclamation mark, so that a catchphrase survives.
+#: off any run of more than two earlier tokens. A breaker ends a run and is never penalised, which
+#: lets a catchphrase, a price or a time be said again.
 _ECHO_BREAKER: Settings = _LOOP_BREAKER | {
     "dry_allowed_length": 2,
-    "dry_sequence_breakers": ["\n", "!", *string.digits],
+    _BREAKERS: ["\n", "!"],
+    _NUMBERS_KEY: True,
 }
 _PENALTIES = {"repetition_penalty", "frequency_penalty", "presence_penalty"}
 #: Keeps JSON on one line, as a small model may otherwise write white space without end, and skips
@@ -106,6 +110,8 @@ class Builtin(Provider):
         if step := sent.pop(_STEP_KEY, None):
             with suppress(ValidationError):  # An imported receipt may hold anything.
                 messages = _Step.model_validate(step).apply(messages)
+        if sent.pop(_NUMBERS_KEY, None) and isinstance(own := sent.get(_BREAKERS), list):
+            sent[_BREAKERS] = [*own, *_number_tokens(messages)]
         return ChatCompletions.body(sent, messages, blobs)
 
     async def list_models(self) -> list[str]:
@@ -269,8 +275,7 @@ def _settings(request: Request) -> Settings:
     if not settings.keys() & {"top_p", "top_k", "min_p"}:
         settings |= _LIKELY_TOKENS
     if not (settings.keys() & _PENALTIES or request.schema):
-        # A reply may have to quote a tool's result word for word.
-        settings |= _ECHO_BREAKER if request.vary_wording and not request.tools else _LOOP_BREAKER
+        settings |= _ECHO_BREAKER if request.vary_wording else _LOOP_BREAKER
     if "reasoning_effort" not in settings:
         settings["enable_thinking"] = False  # On a CPU, thinking can delay a reply by minutes.
     elif settings["reasoning_effort"] == "minimal":
@@ -281,3 +286,9 @@ def _settings(request: Request) -> Settings:
 def _json_grammar(schema: dict[str, Any]) -> Settings:
     grammar = json.dumps({**schema, "x-guidance": _GRAMMAR_OPTIONS})
     return {"grammar_type": "json_schema", "grammar": grammar}
+
+
+def _number_tokens(messages: Sequence[WireMessage]) -> list[str]:
+    """The tokens of the numbers in a request. Models write one digit at a time, or up to three."""
+    text = " ".join(message["content"] for message in messages)
+    return sorted({*re.findall("[0-9]", text), *re.findall("[0-9]{1,3}", text)})

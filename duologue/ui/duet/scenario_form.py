@@ -92,7 +92,8 @@ class Form:
             self.draft.part("nudge").key,
             lambda on: self.draft.change(nudge=None if on else False),
             help="When the speakers repeat themselves, say goodbye or say nothing. "
-            "If they stay stuck, the scene ends early.",
+            "If they stay stuck, the scene ends early. "
+            "A built-in model is also steered off earlier phrases, on every turn.",
         )
 
     def title(self, unset: str) -> None:

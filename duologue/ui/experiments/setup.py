@@ -169,7 +169,10 @@ def _options(origin: _Origin, draft: Draft[ExperimentSetup]) -> None:
         )
         fields.optional_number("Seed", *draft.field("seed"), placeholder="A new one each time")
         fields.text("Name", *draft.field("name"), placeholder="After the scenario and what varies")
-        advice = "This adds lines to a run that repeats itself, and may end it early."
+        advice = (
+            "This adds lines to a run that repeats itself, and may end it early. "
+            "It also steers a built-in model off earlier phrases, on every turn."
+        )
         fields.checkbox("Nudge a run that is stuck", *draft.field("nudge"), help=advice)
 
 
