@@ -75,8 +75,7 @@ def _medians(rows):
 
 def _own_format(name):
     model = folders.installed(name)
-    size = sum(file.stat().st_size for file in folders.weights(model.path))
-    return loading.quantisation_for(size, model.width)
+    return loading.quantisation_for(model.weight_bytes, model.width)
 
 
 def _gguf(name, quantisation):

@@ -317,12 +317,20 @@ def test_a_split_gguf_needs_all_of_its_parts(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("template", "width", "led"),
-    [("tools", 2048, True), ("tools", 4096, False), ("Hello", 4096, True)],
+    ("template", "width", "gigabytes", "led"),
+    [
+        ("tools", 2048, 6, True),
+        ("tools", 4096, 4, False),
+        ("tools", 2048, 18, False),
+        ("Hello", 4096, 4, True),
+    ],
 )
-def test_only_a_large_model_trained_on_tools_is_left_to_call_them(tmp_path, template, width, led):
+def test_only_a_large_model_trained_on_tools_is_left_to_call_them(
+    tmp_path, template, width, gigabytes, led
+):
     settings = {"general.architecture": "llama", "llama.embedding_length": width}
     file = write_gguf(tmp_path / "m.gguf", **settings, **{"tokenizer.chat_template": template})
+    os.truncate(file, gigabytes * 10**9)  # The file is sparse, so it takes no room.
 
     assert describe(Models(), f"builtin:{file}").takes_tools is led
 

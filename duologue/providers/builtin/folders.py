@@ -17,8 +17,9 @@ from duologue.providers.builtin import gguf, hub, offers
 #: OWNER/REPO, or OWNER/REPO/FILE.gguf, where the file may be in a folder.
 _HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/((?:\w[\w.-]*/)*\w[\w.+-]*\.gguf))?", re.ASCII)
 _MAX_HUB_NAME = 300
-#: The width of the layers in a model of seven billion parameters. Those of four have 3,072 or less.
-_LARGE_WIDTH = 3584
+#: The width of the layers in a model of seven billion parameters. At four billion it is at most
+#: 3,072. A mixture of experts can be large and narrow, so it is known by the size of its weights.
+_LARGE_WIDTH, _LARGE_BYTES = 3584, 10_000_000_000
 
 
 class HubName(NamedTuple):
@@ -30,6 +31,7 @@ class Installed(NamedTuple):
     """A model that is ready to run."""
 
     path: Path
+    weight_bytes: int
     template: str
     window: int | None
     sees_pictures: bool = False
@@ -46,7 +48,7 @@ class Installed(NamedTuple):
 
         SmolLM3 3B was trained on them, yet it says that it has booked a table and calls nothing.
         """
-        large = (self.width or 0) >= _LARGE_WIDTH
+        large = (self.width or 0) >= _LARGE_WIDTH or self.weight_bytes >= _LARGE_BYTES
         return large and bool(re.search(r"\btools\b", self.template))
 
 
@@ -155,7 +157,8 @@ def _read_gguf(path: Path) -> Installed:
     architecture = settings.get("general.architecture")
     window = _whole(settings.get(f"{architecture}.context_length"))
     width = _whole(settings.get(f"{architecture}.embedding_length"))
-    return Installed(first, str(settings.get("tokenizer.chat_template", "")), window, width=width)
+    template = str(settings.get("tokenizer.chat_template", ""))
+    return Installed(first, _weight_bytes(path), template, window, width=width)
 
 
 def _read_folder(folder: Path) -> Installed:
@@ -168,7 +171,12 @@ def _read_folder(folder: Path) -> Installed:
     config = _read_json(folder / "config.json")
     text = config.get("text_config", config)
     window, width = _whole(text.get("max_position_embeddings")), _whole(text.get("hidden_size"))
-    return Installed(folder.resolve(), template, window, "vision_config" in config, width)
+    sees = "vision_config" in config
+    return Installed(folder.resolve(), _weight_bytes(folder), template, window, sees, width)
+
+
+def _weight_bytes(path: Path) -> int:
+    return sum(file.stat().st_size for file in weights(path))
 
 
 def _whole(setting: object) -> int | None:

@@ -31,8 +31,7 @@ async def arguments(model: folders.Installed) -> dict[str, Any]:
     if await asyncio.to_thread(path.is_dir):
         loader = {"kind": "MultimodalPlain" if model.sees_pictures else "Plain"}
         loader["model_id"] = str(path)
-        size = sum(file.stat().st_size for file in folders.weights(path))
-        quantisation = quantisation_for(size, model.width)
+        quantisation = quantisation_for(model.weight_bytes, model.width)
         made = await _made_once(path, quantisation, partial(_quantise, loader, quantisation))
         return {**loader, "from_uqff": sorted(map(str, made.glob("*.uqff")))}
     found: dict[str, Any] = {
