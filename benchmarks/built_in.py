@@ -24,7 +24,7 @@ from duologue.domain.parts import Text
 from duologue.domain.receipt import Usage
 from duologue.providers import Models, bare_name
 from duologue.providers.base import Request
-from duologue.providers.builtin import folders, hub, loading
+from duologue.providers.builtin import folders, hub, loading, runner, seeding
 from duologue.providers.catalog import Catalogs
 from tests.support.environment import isolated
 from tests.support.real_models import model_folder, ollama_server
@@ -53,7 +53,8 @@ def _compare(rig, size, quantisation, by_name):
     table(f"SmolLM2-{size}, {quantisation}", "Prompt tokens", *_COLUMNS, heading=True)
     with (
         mock.patch.dict(os.environ, isolated(rig.folder / "home", {}), clear=True),
-        ollama_server(gguf=file) as ollama,
+        mock.patch.object(runner, "tokens_to_skip", lambda: seeding.MAX_SKIPPED // 2),
+        ollama_server(gguf=file, parameters={"num_ctx": _WINDOW}) as ollama,
     ):
         os.environ.update(ollama.env)
         version = httpx2.get(f"{ollama.url}/api/version", trust_env=False).json()["version"]
