@@ -55,10 +55,10 @@ _LOOP_BREAKER: Settings = {
 _NUMBERS_KEY = "duologue_spare_numbers"
 #: In a scene, small models copy each other's phrases until the talk stands still. This steers them
 #: off any run of more than two earlier tokens. A breaker ends a run and is never penalised, which
-#: lets a catchphrase, a price or a time be said again.
+#: lets a catchphrase, a price or a time be said again, and a sentence end where it should.
 _ECHO_BREAKER: Settings = _LOOP_BREAKER | {
     "dry_allowed_length": 2,
-    _BREAKERS: ["\n", "!"],
+    _BREAKERS: ["\n", "!", "."],
     _NUMBERS_KEY: True,
 }
 _PENALTIES = {"repetition_penalty", "frequency_penalty", "presence_penalty"}
