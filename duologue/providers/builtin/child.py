@@ -17,8 +17,8 @@ from typing import Any
 import psutil
 
 _SCRIPT = str(Path(__file__).with_name("worker.py"))
-#: Has Linux's C library ask for memory in huge pages, which takes a third off the time to load a
-#: model. Other systems ignore it, and the user's own value replaces it.
+#: Has Linux's C library ask for memory in huge pages, which takes up to a third off the time to
+#: load a model. Other systems ignore it, and the user's own value replaces it.
 _HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 

@@ -8,7 +8,7 @@ import psutil
 class Offer(NamedTuple):
     name: str  # Without the `builtin:` prefix.
     download_bytes: int
-    memory_bytes: int  # Peak memory use, which is during the first load.
+    memory_bytes: int  # The most that it was seen to take while running.
     summary: str
     capable: bool = True  # Whether it can stay in character and call tools.
 
@@ -29,7 +29,7 @@ OFFERS = (
     Offer(
         "HuggingFaceTB/SmolLM3-3B",
         6_167_528_782,
-        7_000_000_000,
+        7_200_000_000,
         "Holds a persona and calls tools, in several languages",
     ),
     Offer(
