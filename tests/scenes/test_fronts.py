@@ -37,7 +37,7 @@ def test_a_config_streams_to_the_terminal_and_is_saved(cli, tmp_path, workspace,
 def test_json_is_one_value_and_repeats_are_one_to_a_line():
     short = ("debate", "--model", "ollama:scripted", "--turns", 3)
     spoken = [m for m in json.loads(duologue(*short, "--json").stdout)["messages"] if "usage" in m]
-    assert [m["name"] for m in spoken] == ["The Planner", "The Shopkeeper", "The Planner"]
+    assert [m["name"] for m in spoken] == ["The Shopkeeper", "The Planner", "The Shopkeeper"]
     runs = [json.loads(line) for line in duologue(*short, "--repeat", 3).stdout.splitlines()]
     assert len({run["id"] for run in runs}) == 3
     assert len(json.loads(duologue(*short, "--repeat", 2, "--json").stdout)) == 2
