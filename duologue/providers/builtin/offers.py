@@ -8,7 +8,7 @@ import psutil
 class Offer(NamedTuple):
     name: str  # Without the `builtin:` prefix.
     download_bytes: int
-    memory_bytes: int  # The most that it was seen to take while running.
+    memory_bytes: int  # The most that it takes while running, measured or estimated.
     summary: str
     capable: bool = True  # Whether it can stay in character and call tools.
 

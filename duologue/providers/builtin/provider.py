@@ -42,10 +42,12 @@ _MAX_STEP_TOKENS = 256  # For a tool's name, or its arguments.
 #: Used unless the user limits the choice of tokens. One unlikely token is enough to derail a small
 #: model, so `min_p` excludes those. `top_k` spares the engine a sort of its whole vocabulary.
 _LIKELY_TOKENS: Settings = {"min_p": 0.1, "top_k": 40}
+#: The setting that lists the breakers: tokens that end a copied run, and are never penalised.
 _BREAKERS = "dry_sequence_breakers"
 #: Used unless the user sets a penalty. A small model can repeat one sentence until its window is
-#: full. The DRY sampler steers it off a line that copies more than 24 earlier tokens.
-_LOOP_BREAKER: Settings = {
+#: full. The DRY ("don't repeat yourself") sampler steers it off a line that copies more than 24
+#: earlier tokens.
+_LOOP_PENALTY: Settings = {
     "dry_multiplier": 0.8,
     "dry_base": 1.75,
     "dry_allowed_length": 24,
@@ -54,9 +56,9 @@ _LOOP_BREAKER: Settings = {
 #: Among a receipt's settings, it means that the request's numbers were added to the breakers.
 _NUMBERS_KEY = "duologue_spare_numbers"
 #: In a scene, small models copy each other's phrases until the talk stands still. This steers them
-#: off any run of more than two earlier tokens. A breaker ends a run and is never penalised, which
-#: lets a catchphrase, a price or a time be said again, and a sentence end where it should.
-_ECHO_BREAKER: Settings = _LOOP_BREAKER | {
+#: off any run of more than two earlier tokens. Its breakers let a catchphrase, a price or a time
+#: be said again, and a sentence end where it should.
+_ECHO_PENALTY: Settings = _LOOP_PENALTY | {
     "dry_allowed_length": 2,
     _BREAKERS: ["\n", "!", "."],
     _NUMBERS_KEY: True,
@@ -275,7 +277,7 @@ def _settings(request: Request) -> Settings:
     if not settings.keys() & {"top_p", "top_k", "min_p"}:
         settings |= _LIKELY_TOKENS
     if not (settings.keys() & _PENALTIES or request.schema):
-        settings |= _ECHO_BREAKER if request.vary_wording else _LOOP_BREAKER
+        settings |= _ECHO_PENALTY if request.vary_wording else _LOOP_PENALTY
     if "reasoning_effort" not in settings:
         settings["enable_thinking"] = False  # On a CPU, thinking can delay a reply by minutes.
     elif settings["reasoning_effort"] == "minimal":

@@ -1,4 +1,4 @@
-"""Tool calls for a model too small to make them itself, as two short, constrained requests.
+"""Tool calls for a model that cannot make them itself, as two short, constrained requests.
 
 Given a persona and a list of tools, such a model nearly always just talks. So it is first asked
 only which tool the user's message calls for, and then only for that tool's arguments. Each request
